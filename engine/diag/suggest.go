@@ -1,0 +1,44 @@
+package diag
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+const (
+	maxSuggestions = 3
+	maxListed      = 12
+	maxCompared    = 128 // longer names are compared by their start, which bounds the cost
+)
+
+// Unknown reports a name that is not among the valid ones, with the nearest of those as its hint.
+func Unknown(pos Pos, what, name string, valid []string) *Error {
+	err := Invalidf(pos, "unknown %s %q", what, name)
+	err.Hint = Suggest(name, valid)
+	return err
+}
+
+// Suggest names the valid names closest to name, or lists them when none is close.
+func Suggest(name string, valid []string) string {
+	if len(valid) == 0 {
+		return ""
+	}
+	short := func(s string) string { return strings.ToLower(s[:min(len(s), maxCompared)]) }
+	distances := make(map[string]int, len(valid))
+	for _, candidate := range valid {
+		distances[candidate] = levenshtein.ComputeDistance(short(name), short(candidate))
+	}
+	sorted := slices.Compact(slices.Sorted(slices.Values(valid)))
+	near := slices.Clone(sorted)
+	slices.SortStableFunc(near, func(a, b string) int { return distances[a] - distances[b] })
+	if best := distances[near[0]]; best <= max(2, len(name)/3) && best < len(name) {
+		near = slices.DeleteFunc(near, func(candidate string) bool { return distances[candidate] > best })
+		return "did you mean " + strings.Join(near[:min(len(near), maxSuggestions)], " or ") + "?"
+	}
+	if len(sorted) > maxListed {
+		return "the nearest are " + strings.Join(near[:maxListed], ", ")
+	}
+	return "use one of " + strings.Join(sorted, ", ")
+}

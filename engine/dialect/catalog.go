@@ -1,0 +1,51 @@
+package dialect
+
+// Column is a column of a table or of a query's result.
+type Column struct {
+	Name    string
+	Type    Type
+	NotNull bool
+	// HasDefault means that the database fills the column when an INSERT leaves it out.
+	HasDefault bool
+	// Generated means that the database refuses a value for it.
+	Generated bool
+}
+
+// Table is what a catalog says about a table or a view.
+type Table struct {
+	// Name is the catalog's own spelling, with its schema.
+	Name    TableName
+	Columns []Column
+	// Plain is true for an ordinary table, and false for a view, a foreign table or a table with partitions or children.
+	Plain bool
+	// Stored is true when the rows are the database's own, so that a transaction's snapshot covers them and reading
+	// them twice gives the same answer. It is false for a view or a foreign table.
+	Stored bool
+	// Rows is the catalog's estimate, or 0 when it has none.
+	Rows int64
+	// Uniques are the primary key, unique constraints and valid unique indexes that cover the whole table with plain columns.
+	Uniques     []Unique
+	ForeignKeys []ForeignKey
+	Checks      []Check
+}
+
+// Unique is a set of columns whose values no two rows share.
+type Unique struct {
+	Name    string
+	Columns []string
+}
+
+// ForeignKey is a reference to another table, or to the same one.
+type ForeignKey struct {
+	Name    string
+	Columns []string
+	Parent  TableName
+	To      []string
+}
+
+// Check is a CHECK constraint.
+type Check struct {
+	Name      string
+	Columns   []string // those that it reads
+	Condition string   // SQL over the unqualified columns
+}

@@ -1,0 +1,89 @@
+// Package dialect writes SQL for one kind of database: names, literals, types, conversions and comparisons.
+// It does no I/O and imports no driver.
+package dialect
+
+// Dialect is what kmrun knows about one database's SQL.
+type Dialect interface {
+	// Name is the URL scheme, and the value that a step's dialect= attribute names.
+	Name() string
+	Features() Features
+
+	// Ident quotes a name.
+	Ident(name string) string
+	// Literal quotes text. The result is a value whatever the text holds.
+	Literal(text string) string
+	// Typed is a literal of type t, given the value's canonical text (ISO 8601, a decimal point, true or false).
+	Typed(text string, t Type) string
+
+	// ParseType reads a type as the catalog or a user spells it. The portable spellings (see Type.String) work on
+	// every dialect. A name that it does not know is kept as a Native type; text that is no type name is an error.
+	ParseType(spelling string) (Type, error)
+	// TypeName spells a type for CREATE TABLE and CAST. The type must be one that ParseType or Carry returned.
+	TypeName(t Type) string
+	// Carry returns this dialect's type for values of t, which may come from another dialect. If whole is false the
+	// result holds only some of t's values, and a transfer refuses the others. The error names a type with no home.
+	Carry(t Type) (carried Type, whole bool, err error)
+	// Convert turns expr from one of this dialect's types into another without changing any value.
+	// It fails if no value of the one can be a value of the other.
+	Convert(expr string, from, to Type) (Conversion, error)
+
+	// Text spells expr as text, for messages.
+	Text(expr string, t Type) string
+	// Comparable turns expr into something that =, GROUP BY and IS DISTINCT FROM accept, and under which two values
+	// are equal only if they are the same value. For most types that is expr itself.
+	Comparable(expr string, t Type) string
+	// Differs is a condition, never NULL, that holds when two values of type t are not the same.
+	Differs(a, b string, t Type) string
+	// Fingerprint is a never-NULL hash of some values, in which NULL, empty text and separators cannot collide.
+	Fingerprint(exprs []string, types []Type) string
+}
+
+// Features are a database's capabilities. Templates read them as .Dialect.
+type Features struct {
+	Name string
+	// Writable is false for a database that can only be a source.
+	Writable bool
+	// TransactionalDDL means that CREATE and ALTER can be rolled back.
+	TransactionalDDL bool
+	// Indexes means that joins on a key need an index to be fast.
+	Indexes bool
+	// Statistics means that the planner needs ANALYZE on a table that was just filled.
+	Statistics bool
+	// WorkTable follows CREATE for a table that need not survive a crash, such as UNLOGGED TABLE.
+	WorkTable string
+	// RowID is the pseudo-column that tells a plain table's rows apart within one statement, if there is one.
+	RowID string
+	// MaxName is the longest name, in bytes.
+	MaxName int
+}
+
+// Conversion is the SQL that converts one expression.
+type Conversion struct {
+	// Value has the new type. It is NULL where the value does not fit, and never raises an error.
+	Value string
+	// Misfit is a condition that is true for a value that would be rounded, cut or unreadable, and false or NULL for
+	// any other, NULL included. It is empty when every value fits.
+	Misfit string
+	// Setup is a repeatable statement that the session must have run before it uses Value or Misfit, if any.
+	Setup string
+}
+
+// TableName names a table. An empty schema is the connection's default.
+type TableName struct {
+	Schema, Name string
+}
+
+func (n TableName) String() string {
+	if n.Schema == "" {
+		return n.Name
+	}
+	return n.Schema + "." + n.Name
+}
+
+// Quote spells the name in SQL.
+func (n TableName) Quote(d Dialect) string {
+	if n.Schema == "" {
+		return d.Ident(n.Name)
+	}
+	return d.Ident(n.Schema) + "." + d.Ident(n.Name)
+}

@@ -1,0 +1,215 @@
+package mapping
+
+import (
+	"time"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver/file"
+)
+
+// Name is a name as the user wrote it, with its place. The zero Name is an absent one.
+type Name struct {
+	Text string
+	Pos  diag.Pos
+}
+
+// SQL is a piece of the user's SQL, which may call var, now and table. The zero SQL is an absent one.
+type SQL struct {
+	Text string
+	Pos  diag.Pos
+}
+
+// Table is a table on a connection.
+type Table struct {
+	Connection string            // never empty
+	Name       dialect.TableName // in the context's physical schema
+	Pos        diag.Pos
+}
+
+// File is a path or glob, relative to the project, with its variables filled in.
+type File struct {
+	Path   string
+	Format file.Format
+	Pos    diag.Pos
+}
+
+// Mapping says what one target holds.
+type Mapping struct {
+	Name string
+	Pos  diag.Pos
+
+	Source   Source
+	Joins    []Join
+	Where    SQL
+	GroupBy  []SQL
+	Having   SQL
+	Distinct bool
+
+	Columns []Column
+	Automap bool // also true when the mapping lists no columns
+	Key     []Name
+	// Target is nil in a mapping that exists only to be reused.
+	Target *Target
+	Checks []Check // its own, then those of its target's model
+
+	IKM, CKM Use
+	// Staging is the connection that the user named, if any.
+	Staging Name
+
+	Before, After []SQL
+	Needs         []Name
+	Tags          []string
+}
+
+// Source is something that yields rows. Exactly one of Table, Query, File, Mapping and Union is set.
+type Source struct {
+	Pos     diag.Pos
+	Table   *Table
+	Query   SQL
+	File    *File
+	Mapping *Mapping
+	// Union adds up the rows of its members, whose columns are matched by name. Distinct removes repeats from it.
+	Union    []Source
+	Distinct bool
+
+	// Connection is where a table or a query runs, and empty for other sources.
+	Connection string
+	// As is never empty, and differs from every other alias of the mapping in more than letter case.
+	As          string
+	Where       SQL
+	LKM         Use
+	Incremental *Incremental
+	// Model describes the table or file, if models/ does.
+	Model *Model
+}
+
+// Incremental limits a source to what earlier runs have not loaded.
+type Incremental struct {
+	Pos diag.Pos
+	// Files loads each file once. Otherwise Column holds a watermark.
+	Files  bool
+	Column Name
+	// Lookback is for a date or time column, and LookbackBy for a number.
+	Lookback   time.Duration
+	LookbackBy int64
+}
+
+// JoinType is how a join treats rows without a partner, or with several.
+type JoinType string
+
+// The types of join.
+const (
+	Inner  JoinType = "inner"
+	Left   JoinType = "left"
+	Full   JoinType = "full"
+	Lookup JoinType = "lookup"
+)
+
+// Join adds a source to the flow.
+type Join struct {
+	Source   Source
+	Type     JoinType
+	On       SQL
+	Required bool // a lookup must find a row
+	AsOf     SQL
+}
+
+// Target is where a mapping writes. Exactly one of Table and File is set.
+type Target struct {
+	Pos   diag.Pos
+	Table *Table
+	File  *File
+	// Where is the slice of the table that the mapping owns.
+	Where SQL
+	Model *Model
+}
+
+// Column is one column of the target. With neither Expr nor Value it is the source's column of the same name.
+type Column struct {
+	Name     Name
+	Expr     SQL // a spelled-out NULL is the expression NULL
+	Value    *Value
+	Type     Name
+	OnChange Name // empty, or one of OnChangeValues
+	Tags     []string
+}
+
+// OnChangeValues are the ways in which a column can follow its source.
+var OnChangeValues = []string{"version", "overwrite", "overwrite_all", "keep", "ignore"}
+
+// ValueKind is the class of a YAML value.
+type ValueKind int
+
+// The kinds of value.
+const (
+	Null ValueKind = iota
+	String
+	Number
+	Bool
+	List
+	Map
+)
+
+// Value is a constant: a variable, a KM's option, a column's value. A scalar keeps its text, so no digit is lost.
+type Value struct {
+	Kind ValueKind
+	Pos  diag.Pos
+	// Text of a Number is a valid SQL number, and of a Bool is true or false. A date, or digits with a leading zero
+	// such as 00420, is a String.
+	Text   string
+	Items  []Value
+	Fields []Field
+}
+
+// Field is one entry of a Map.
+type Field struct {
+	Name  Name
+	Value Value
+}
+
+// Use names a KM and sets its options. An empty name asks for the default KM, and then Name.Pos is the owner's place.
+type Use struct {
+	Name    Name
+	Options []Field
+}
+
+// CheckKind is the sort of a rule.
+type CheckKind string
+
+// The kinds of rule.
+const (
+	NotNull    CheckKind = "not_null"
+	Unique     CheckKind = "unique"
+	References CheckKind = "references"
+	Condition  CheckKind = "condition"
+	Values     CheckKind = "values"
+)
+
+// Check is a rule over the target's columns.
+type Check struct {
+	Pos     diag.Pos
+	Kind    CheckKind
+	Name    string // may be empty
+	Message string // may be empty
+	Warn    bool   // severity: warn
+
+	Columns   []Name // for every kind but Condition; exactly one for Values
+	Condition SQL
+	Values    []Value
+	Parent    *Table // for References
+	To        []Name // as many as Columns, and the same names unless the user gave others
+}
+
+// Model is what models/ says about a table or a file.
+type Model struct {
+	Pos     diag.Pos
+	Columns []ModelColumn
+	Key     []Name // the default key of a mapping that targets it
+	Checks  []Check
+}
+
+// ModelColumn declares a column's type.
+type ModelColumn struct {
+	Name, Type Name
+}

@@ -1,0 +1,151 @@
+// Package sqltext splits SQL into tokens, so that names can be told from strings and comments. It is not a parser.
+package sqltext
+
+import (
+	"regexp"
+	"strings"
+)
+
+// Kind is the class of a token.
+type Kind int
+
+// The kinds of token. Comments and white space yield none.
+const (
+	Word   Kind = iota // a keyword or an unquoted name
+	Quoted             // a name in double quotes or backticks
+	String
+	Number
+	Symbol
+)
+
+// Token is a piece of SQL. Text is unquoted for a Quoted name and as written otherwise.
+type Token struct {
+	Kind       Kind
+	Text       string
+	Start, End int
+}
+
+// Is reports whether t is the given keyword, in any letter case, or symbol.
+func (t Token) Is(text string) bool {
+	return (t.Kind == Word || t.Kind == Symbol) && strings.EqualFold(t.Text, text)
+}
+
+// IsName reports whether t can name a column or a table.
+func (t Token) IsName() bool { return t.Kind == Word || t.Kind == Quoted }
+
+var (
+	dollarTag = regexp.MustCompile(`^\$([\pL_][\pL\d_]*)?\$`)
+	number    = regexp.MustCompile(`^\d[\d_]*(\.\d*)?([eE][+-]?\d+)?`)
+)
+
+// Tokens splits sql. A string or comment that never ends runs to the end of the text.
+func Tokens(sql string) []Token {
+	var tokens []Token
+	for at := 0; at < len(sql); {
+		rest := sql[at:]
+		if skip := blankLength(rest); skip > 0 {
+			at += skip
+			continue
+		}
+		kind, length := scan(rest)
+		token := Token{Kind: kind, Text: rest[:length], Start: at, End: at + length}
+		if kind == Quoted {
+			quote := rest[:1]
+			token.Text = strings.ReplaceAll(strings.TrimSuffix(token.Text[1:], quote), quote+quote, quote)
+		}
+		tokens = append(tokens, token)
+		at += length
+	}
+	return tokens
+}
+
+// Blank reports whether sql holds nothing but white space and comments.
+func Blank(sql string) bool {
+	for sql != "" {
+		skip := blankLength(sql)
+		if skip == 0 {
+			return false
+		}
+		sql = sql[skip:]
+	}
+	return true
+}
+
+// Statements splits a script at its semicolons. Each statement runs from its first token to its last.
+func Statements(script string) []string {
+	var statements []string
+	start, end := -1, 0
+	for _, token := range append(Tokens(script), Token{Kind: Symbol, Text: ";"}) {
+		switch {
+		case !token.Is(";"):
+			if start < 0 {
+				start = token.Start
+			}
+			end = token.End
+		case start >= 0:
+			statements = append(statements, script[start:end])
+			start = -1
+		}
+	}
+	return statements
+}
+
+func blankLength(s string) int {
+	switch {
+	case strings.HasPrefix(s, "--"):
+		return through(s, 2, "\n")
+	case strings.HasPrefix(s, "/*"):
+		return through(s, 2, "*/")
+	}
+	return len(s) - len(strings.TrimLeft(s, " \t\r\n\f"))
+}
+
+// through returns the length of s up to and including the first closer at or after from.
+func through(s string, from int, closer string) int {
+	if i := strings.Index(s[from:], closer); i >= 0 {
+		return from + i + len(closer)
+	}
+	return len(s)
+}
+
+func scan(s string) (Kind, int) {
+	switch c := s[0]; {
+	case c == '\'':
+		return String, quotedLength(s, false)
+	case strings.HasPrefix(s, "e'") || strings.HasPrefix(s, "E'"):
+		return String, 1 + quotedLength(s[1:], true)
+	case c == '"' || c == '`':
+		return Quoted, quotedLength(s, false)
+	case c == '$':
+		if tag := dollarTag.FindString(s); tag != "" {
+			return String, through(s, len(tag), tag)
+		}
+	case isDigit(c):
+		return Number, len(number.FindString(s))
+	case isLetter(c):
+		n := 1
+		for n < len(s) && (isLetter(s[n]) || isDigit(s[n]) || s[n] == '$') {
+			n++
+		}
+		return Word, n
+	case strings.HasPrefix(s, "::"):
+		return Symbol, 2
+	}
+	return Symbol, 1
+}
+
+func quotedLength(s string, backslashEscapes bool) int {
+	for i := 1; i < len(s); i++ {
+		switch {
+		case backslashEscapes && s[i] == '\\', s[i] == s[0] && i+1 < len(s) && s[i+1] == s[0]:
+			i++
+		case s[i] == s[0]:
+			return i + 1
+		}
+	}
+	return len(s)
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+func isLetter(c byte) bool { return c == '_' || c >= 0x80 || 'a' <= c|0x20 && c|0x20 <= 'z' }
