@@ -1,5 +1,7 @@
 package dialect
 
+import "fmt"
+
 // Kind is a family of types.
 type Kind int
 
@@ -35,3 +37,82 @@ type Type struct {
 	// character(3), UBIGINT, an enum. Other dialects ignore it.
 	Spelling, Home string
 }
+
+// microseconds is the Scale of a time or timestamp whose precision is not stated.
+const microseconds = 6
+
+var (
+	text     = Type{Kind: Text}
+	smallint = Type{Kind: Integer, Bits: 16}
+	integer  = Type{Kind: Integer, Bits: 32}
+	bigint   = Type{Kind: Integer, Bits: 64}
+	single   = Type{Kind: Float, Bits: 32}
+	double   = Type{Kind: Float, Bits: 64}
+)
+
+func decimal(precision, scale int) Type {
+	return Type{Kind: Decimal, Precision: precision, Scale: scale}
+}
+
+func arrayOf(elem Type) Type { return Type{Kind: Array, Elem: &elem} }
+
+var kindNames = map[Kind]string{
+	Unknown: "unknown", Boolean: "boolean", Integer: "integer", Decimal: "decimal", Float: "double", Text: "text",
+	Binary: "binary", Date: "date", Time: "time", Timestamp: "timestamp", TimestampTZ: "timestamptz",
+	Interval: "interval", UUID: "uuid", JSON: "json", Enum: "enum", Native: "native",
+}
+
+// String is the type's Spelling if it has one, and otherwise its portable name, which every dialect can parse.
+func (t Type) String() string {
+	switch {
+	case t.Spelling != "":
+		return t.Spelling
+	case t.Kind == Array:
+		return t.Elem.String() + "[]"
+	case t.Kind == Integer && t.Bits == 16:
+		return "smallint"
+	case t.Kind == Integer && t.Bits == 64:
+		return "bigint"
+	case t.Kind == Float && t.Bits == 32:
+		return "real"
+	case t.Kind == Text && t.Length > 0:
+		return "varchar" + t.modifier()
+	}
+	return kindNames[t.Kind] + t.modifier()
+}
+
+// modifier is the parenthesis that follows the type's name, if it needs one.
+func (t Type) modifier() string {
+	switch {
+	case t.Kind == Decimal && t.Precision > 0:
+		return fmt.Sprintf("(%d,%d)", t.Precision, t.Scale)
+	case t.Kind == Text && t.Length > 0:
+		return fmt.Sprintf("(%d)", t.Length)
+	case t.hasClock() && t.Scale != microseconds:
+		return fmt.Sprintf("(%d)", t.Scale)
+	}
+	return ""
+}
+
+// Equal reports whether two types are the same. The == operator would compare the addresses of array elements.
+func (t Type) Equal(other Type) bool {
+	if t.Elem != nil && other.Elem != nil && t.Elem.Equal(*other.Elem) {
+		other.Elem = t.Elem
+	}
+	return t == other
+}
+
+func (t Type) isExact() bool   { return t.Kind == Integer || t.Kind == Decimal }
+func (t Type) isNumber() bool  { return t.isExact() || t.Kind == Float }
+func (t Type) hasClock() bool  { return t.Kind == Time || t.Kind == Timestamp || t.Kind == TimestampTZ }
+func (t Type) hasDate() bool   { return t.Kind == Date || t.Kind == Timestamp || t.Kind == TimestampTZ }
+func (t Type) unbounded() bool { return t.Kind == Decimal && t.Precision == 0 }
+
+// spelled returns t as one dialect's own type.
+func (t Type) spelled(home, spelling string) Type {
+	t.Home, t.Spelling = home, spelling
+	return t
+}
+
+// portable returns the type that t's fields describe, which holds all of t's values.
+func (t Type) portable() Type { return t.spelled("", "") }

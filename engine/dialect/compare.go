@@ -1,0 +1,35 @@
+package dialect
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+func (d database) Differs(a, b string, t Type) string {
+	return d.distinct(operand(d.Comparable(a, t)), operand(d.Comparable(b, t)))
+}
+
+func isDistinctFrom(a, b string) string { return a + " IS DISTINCT FROM " + b }
+
+// maxArguments stays under PostgreSQL's limit of 100 arguments to a function.
+const maxArguments = 90
+
+func (d database) Fingerprint(exprs []string, types []Type) string {
+	if len(exprs) == 0 {
+		return "md5('')"
+	}
+	// An exclamation mark escapes itself and the separator, and !0 is NULL.
+	parts := make([]string, len(exprs))
+	for i, expr := range exprs {
+		parts[i] = fmt.Sprintf("coalesce(replace(replace(%s, '!', '!!'), ',', '!,'), '!0')", d.canonical(expr, types[i]))
+	}
+	for len(parts) > 1 {
+		var joined []string
+		for group := range slices.Chunk(parts, maxArguments) {
+			joined = append(joined, "concat_ws(',', "+strings.Join(group, ", ")+")")
+		}
+		parts = joined
+	}
+	return "md5(" + parts[0] + ")"
+}
