@@ -8,6 +8,7 @@ import (
 const (
 	duckdbName         = "duckdb"
 	duckdbMaxPrecision = 38
+	bignum             = "BIGNUM"
 )
 
 type duckdb struct{}
@@ -119,7 +120,7 @@ func (duckdb) fixedType(name string) (Type, bool) {
 		return size.holder().spelled(duckdbName, name), true
 	}
 	switch name {
-	case "BIGNUM":
+	case bignum:
 		return decimal(0, 0).spelled(duckdbName, name), true
 	case "FLOAT":
 		return single, true
