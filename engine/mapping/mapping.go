@@ -32,6 +32,8 @@ type File struct {
 	Path   string
 	Format file.Format
 	Pos    diag.Pos
+
+	unfilled error // why Path still holds its template; Project.Validate reports it
 }
 
 // Mapping says what one target holds.

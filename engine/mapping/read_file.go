@@ -1,0 +1,81 @@
+package mapping
+
+import (
+	"reflect"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/driver/file"
+)
+
+// formatFields are the names of file.Format's fields, in its order.
+var formatFields = func() []string {
+	var names []string
+	for field := range reflect.TypeFor[file.Format]().Fields() {
+		names = append(names, field.Tag.Get("yaml"))
+	}
+	return names
+}()
+
+// file reads the file field and the format beside it. It returns nil if there is no path.
+func (l *loader) file(r record) *File {
+	written := l.name(r["file"])
+	if written.Text == "" {
+		return nil
+	}
+	pieces, err := compile(SQL(written))
+	if err != nil {
+		l.errs = append(l.errs, err)
+		return nil
+	}
+	for i, part := range pieces {
+		switch part.kind {
+		case varPiece:
+			pieces[i].kind = rawPiece
+		case nowPiece, tablePiece:
+			l.failf(written.Pos, "a file's path can use only var")
+			return nil
+		}
+	}
+	f := &File{Format: l.format(r), Pos: written.Pos}
+	var problems diag.List
+	problems.Add(f.Format.Validate())
+	for _, problem := range problems {
+		l.failf(f.Pos, "%w", problem)
+	}
+	if f.Path, f.unfilled = l.render(pieces, written.Pos, Env{}); f.unfilled != nil {
+		f.Path = written.Text
+	}
+	return f
+}
+
+func (l *loader) format(r record) file.Format {
+	var format file.Format
+	for i, name := range formatFields {
+		f, ok := r[name]
+		if !ok {
+			continue
+		}
+		switch to := reflect.ValueOf(&format).Elem().Field(i).Addr().Interface().(type) {
+		case *string:
+			*to = l.name(f).Text
+		case *bool:
+			*to = l.bool(f)
+		case **bool:
+			*to = new(l.bool(f))
+		case **int:
+			*to = new(l.int(f))
+		case *[]int:
+			*to = each(f, l.int)
+		case *[]string:
+			*to = each(f, l.textOrEmpty)
+		}
+	}
+	return format
+}
+
+func (l *loader) textOrEmpty(f Field) string {
+	if f.Value.Kind == String {
+		return f.Value.Text
+	}
+	return l.name(f).Text
+}

@@ -1,0 +1,224 @@
+package mapping
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/diag"
+)
+
+// maxSources bounds a flow with its reused mappings written out, which could otherwise double at each level.
+const maxSources = 256
+
+var mappingFields = []string{
+	"source", "joins", "where", "group_by", "having", "distinct", "columns", "automap", "key", "target", "checks",
+	"ikm", "ckm", "staging", "before", "after", "needs", "tags",
+}
+
+// mappingFile is a mapping on its way to being read. One is read when its turn comes or when another reuses it.
+type mappingFile struct {
+	name, path   string
+	read, reused bool
+	mapping      *Mapping // nil if it could not be read
+	sources      int
+}
+
+func (l *loader) readMappings(paths []string) {
+	for _, file := range paths {
+		name := strings.TrimSuffix(path.Base(file), path.Ext(file))
+		if other := l.files[strings.ToLower(name)]; other != nil {
+			l.failf(diag.Pos{File: file, Line: 1, Col: 1}, "mapping %q is already defined in %s", name, other.path).
+				WithHint("a mapping is named after its file, so rename one of the two")
+			continue
+		}
+		l.files[strings.ToLower(name)] = &mappingFile{name: name, path: file}
+	}
+	names := sortedKeys(l.files)
+	for _, name := range names {
+		l.readMapping(l.files[name])
+	}
+	for _, name := range names {
+		file := l.files[name]
+		if file.mapping == nil {
+			continue
+		}
+		l.Mappings = append(l.Mappings, file.mapping)
+		if file.mapping.Target == nil && !file.reused {
+			l.failf(file.mapping.Pos, "mapping %s has no target", file.name).
+				WithHint("add target: SCHEMA.TABLE, or reuse it in another with {mapping: %s}", file.name)
+		}
+	}
+}
+
+// find returns the mapping of that name, or nil.
+func (l *loader) find(name Name) *mappingFile {
+	file := l.files[strings.ToLower(name.Text)]
+	if file == nil && name.Text != "" {
+		var names []string
+		for _, known := range l.files {
+			names = append(names, known.name)
+		}
+		l.unknown(name, "mapping", names)
+	}
+	return file
+}
+
+// reuse returns the named mapping, or nil if its flow cannot be used.
+func (l *loader) reuse(name Name) *mappingFile {
+	file := l.find(name)
+	if file == nil {
+		return nil
+	}
+	file.reused = true
+	if start := slices.Index(l.reading, file.name); start >= 0 {
+		l.failf(name.Pos, "mappings reuse each other: %s -> %s", strings.Join(l.reading[start:], " -> "), file.name)
+		return nil
+	}
+	if l.readMapping(file); file.mapping == nil {
+		return nil
+	}
+	if file.mapping.Source.Incremental != nil {
+		l.failf(name.Pos, "mapping %s is incremental and cannot be reused", file.name).
+			WithHint("move incremental to the source that reuses it, or read its target")
+	}
+	return file
+}
+
+func (l *loader) readMapping(file *mappingFile) {
+	if file.read {
+		return
+	}
+	file.read = true
+	doc, ok := l.document(file.path, "a mapping")
+	if !ok {
+		return
+	}
+	l.reading = append(l.reading, file.name)
+	defer func() { l.reading = l.reading[:len(l.reading)-1] }()
+
+	r := l.record(doc, mappingFields...)
+	m := &Mapping{
+		Name:     file.name,
+		Pos:      doc.Name.Pos,
+		Where:    l.expression(r["where"]),
+		GroupBy:  each(r["group_by"], l.expression),
+		Having:   l.expression(r["having"]),
+		Distinct: l.bool(r["distinct"]),
+		Columns:  l.columns(r["columns"]),
+		Key:      l.names(r["key"]),
+		IKM:      l.use(r["ikm"], doc.Name.Pos),
+		CKM:      l.use(r["ckm"], doc.Name.Pos),
+		Staging:  Name{Text: l.connection(r["staging"], ""), Pos: r["staging"].Value.Pos},
+		Before:   each(r["before"], l.script),
+		After:    each(r["after"], l.script),
+		Needs:    l.names(r["needs"]),
+		Tags:     texts(l.names(r["tags"])),
+	}
+	m.Automap = l.bool(r["automap"]) || len(m.Columns) == 0
+	file.sources, ok = l.readFlow(m, r)
+	m.Target = l.target(r["target"])
+	m.Checks = l.checks(r["checks"], m.targetConnection())
+	if m.Target != nil && m.Target.Model != nil {
+		m.Checks = append(m.Checks, m.Target.Model.Checks...)
+		if !r.has("key") {
+			m.Key = m.Target.Model.Key
+		}
+	}
+	l.checkKey(m)
+	l.checkIncremental(m)
+	if ok && (m.Target != nil || !r.has("target")) {
+		file.mapping = m
+	}
+}
+
+// readFlow reads the source and the joins, and counts all the sources behind them.
+func (l *loader) readFlow(m *Mapping, r record) (sources int, ok bool) {
+	fr := &flowReader{loader: l, aliases: map[string]bool{}}
+	if r.has("source") {
+		m.Source, ok = fr.source(r["source"], l.tableRecord(r["source"], sourceFields...), mainSource)
+	} else {
+		l.failf(m.Pos, "mapping %s has no source", m.Name).WithHint("add source: SCHEMA.TABLE or source: {file: PATH}")
+	}
+	for _, item := range r["joins"].items() {
+		if join, ok := fr.join(item); ok {
+			m.Joins = append(m.Joins, join)
+		}
+	}
+	if fr.sources > maxSources {
+		l.failf(m.Pos, "mapping %s has more than %d sources, counting those of the mappings that it reuses", m.Name, maxSources).
+			WithHint("give a reused mapping a target, and read that")
+		return 0, false
+	}
+	return fr.sources, ok
+}
+
+func (l *loader) target(f Field) *Target {
+	if !f.given() {
+		return nil
+	}
+	r := l.tableRecord(f, append([]string{"table", "connection", "where", "file"}, formatFields...)...)
+	t := &Target{Pos: f.Value.Pos, Where: l.expression(r["where"])}
+	switch l.oneOf(r, t.Pos, "a target", "table", "file") {
+	case "table":
+		l.refuse(r, "is only for a file", formatFields...)
+		if t.Table = l.tableOf(r, DefaultConnection); t.Table != nil {
+			t.Model = l.models[tableLocation(t.Table)]
+			return t
+		}
+	case "file":
+		l.refuse(r, "is only for a table", "connection", "where")
+		if t.File = l.file(r); t.File != nil {
+			if strings.ContainsAny(t.File.Path, "*?") {
+				l.failf(t.File.Pos, "a target is one file, so its path cannot hold * or ?")
+			}
+			t.Model = l.fileModel(t.File)
+			return t
+		}
+	}
+	return nil
+}
+
+func (m *Mapping) targetConnection() string {
+	if m.Target != nil && m.Target.Table != nil {
+		return m.Target.Table.Connection
+	}
+	return DefaultConnection
+}
+
+// checkKey finds a misspelt key early, where the mapping lists all its columns.
+func (l *loader) checkKey(m *Mapping) {
+	if m.Automap {
+		return
+	}
+	var columns []string
+	for _, column := range m.Columns {
+		columns = append(columns, column.Name.Text)
+	}
+	for _, key := range m.Key {
+		if !slices.ContainsFunc(columns, func(column string) bool { return strings.EqualFold(column, key.Text) }) {
+			l.unknown(key, "column", columns)
+		}
+	}
+}
+
+// checkIncremental refuses flows whose rows depend on source rows that an earlier run has read.
+func (l *loader) checkIncremental(m *Mapping) {
+	var conflict string
+	switch {
+	case m.Source.Incremental == nil:
+		return
+	case len(m.GroupBy) > 0:
+		conflict = "group_by"
+	case m.Having.Text != "":
+		conflict = "having"
+	case m.Distinct || m.Source.Distinct:
+		conflict = "distinct"
+	case slices.ContainsFunc(m.Joins, func(j Join) bool { return j.Type == Full }):
+		conflict = "a full join"
+	default:
+		return
+	}
+	l.failf(m.Source.Incremental.Pos, "incremental cannot be used with %s, which needs all the rows", conflict).
+		WithHint("load the new rows into a table with one mapping, and read that table with another")
+}

@@ -1,0 +1,67 @@
+package mapping
+
+import (
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/sqltext"
+)
+
+// script reads a query or statements, and checks their template.
+func (l *loader) script(f Field) SQL {
+	sql, _ := l.tokenized(f)
+	return sql
+}
+
+// expression reads SQL that will be set inside a statement, and so must not reach out of its place.
+func (l *loader) expression(f Field) SQL {
+	sql, tokens := l.tokenized(f)
+	depth := 0
+	for _, token := range tokens {
+		switch {
+		case depth < 0:
+		case token.Is("("):
+			depth++
+		case token.Is(")"):
+			depth--
+		case token.Is(";"):
+			l.failf(sql.Pos, "%s is an expression and cannot hold a semicolon", f.Name.Text)
+		}
+	}
+	if depth != 0 {
+		l.failf(sql.Pos, "the parentheses of %s do not match", f.Name.Text).Hint = commaHint
+	}
+	return sql
+}
+
+func (l *loader) tokenized(f Field) (SQL, []sqltext.Token) {
+	sql := SQL(l.name(f))
+	if sql.Text == "" {
+		return SQL{}, nil
+	}
+	sql.Text = strings.TrimSpace(sql.Text)
+	pieces, err := compileSQL(sql)
+	if err != nil {
+		l.errs = append(l.errs, err)
+		return sql, nil
+	}
+	for _, part := range pieces {
+		if part.kind == tablePiece {
+			l.table(Name{Text: part.text, Pos: sql.Pos}, DefaultConnection)
+		}
+	}
+	text, _ := skeleton(pieces)
+	tokens := sqltext.Tokens(text)
+	if len(tokens) == 0 {
+		l.failf(sql.Pos, "%s holds no SQL", f.Name.Text)
+	}
+	return sql, tokens
+}
+
+// each reads a field that takes one value or a list.
+func each[T any](f Field, read func(Field) T) []T {
+	var all []T
+	for _, item := range f.items() {
+		all = append(all, read(item))
+	}
+	return all
+}

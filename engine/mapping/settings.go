@@ -1,0 +1,115 @@
+package mapping
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/diag"
+)
+
+var (
+	contextFields  = []string{"connections", "schemas", "vars", "work_schema"}
+	connectionName = regexp.MustCompile(`^[\pL\d_][\pL\d_.-]*$`)
+)
+
+// settings are what kmrun.yaml sets and a context overrides.
+type settings struct {
+	connections map[string]Name
+	schemas     map[string]string
+	vars        map[string]Value
+	workSchema  string
+}
+
+func (l *loader) readSettings(files []string, opts Options) {
+	if len(files) > 1 {
+		l.failf(diag.Pos{File: files[1]}, "the project also has %s", files[0]).WithHint("keep one of the two")
+	}
+	doc, ok := Field{}, true
+	if len(files) > 0 {
+		doc, ok = l.document(files[0], "the project file")
+	}
+	if ok {
+		l.readContexts(doc)
+	}
+	for name, text := range opts.Vars {
+		value := Value{Kind: String, Text: text}
+		if kind := l.Vars[name].Kind; kind == Number && sqlNumber.MatchString(text) || kind == Bool && isBool(text) {
+			value.Kind = kind
+		}
+		l.Vars[name] = value
+	}
+}
+
+// readContexts checks every context, and applies the chosen one over the project's own settings.
+func (l *loader) readContexts(doc Field) {
+	l.connectionNames = map[string]bool{DefaultConnection: true}
+	r := l.record(doc, append([]string{"contexts"}, contextFields...)...)
+	l.apply(l.settings(r))
+	var names []string
+	for _, context := range l.entries(r["contexts"]) {
+		names = append(names, context.Name.Text)
+		if s := l.settings(l.record(context, contextFields...)); context.Name.Text == l.Context {
+			l.apply(s)
+		}
+	}
+	if l.Context != "" && !slices.Contains(names, l.Context) {
+		if err := l.unknown(Name{Text: l.Context}, "context", names); err.Hint == "" {
+			err.Hint = "define it under contexts in kmrun.yaml"
+		}
+	}
+}
+
+func (l *loader) apply(s settings) {
+	maps.Copy(l.connections, s.connections)
+	maps.Copy(l.schemas, s.schemas)
+	maps.Copy(l.Vars, s.vars)
+	if s.workSchema != "" {
+		l.WorkSchema = s.workSchema
+	}
+}
+
+func (l *loader) settings(r record) settings {
+	s := settings{
+		connections: map[string]Name{},
+		schemas:     map[string]string{},
+		vars:        map[string]Value{},
+		workSchema:  l.name(r["work_schema"]).Text,
+	}
+	for _, f := range l.entries(r["connections"]) {
+		// A comma in an unquoted URL turns the rest of a password into a key, so the key is not shown.
+		if f.Value.Kind != String || !connectionName.MatchString(f.Name.Text) {
+			l.failf(f.Name.Pos, "a connection must be a plain name and a URL").
+				WithHint(`write it as crm: "postgres://user:${PASSWORD}@host/database"`)
+			continue
+		}
+		l.connectionNames[f.Name.Text] = true
+		s.connections[f.Name.Text] = l.name(f)
+	}
+	for _, f := range l.entries(r["schemas"]) {
+		if physical := l.name(f).Text; physical != "" {
+			s.schemas[strings.ToLower(f.Name.Text)] = physical
+		}
+	}
+	for _, f := range l.entries(r["vars"]) {
+		if slices.ContainsFunc(f.Value.oneOrMany(), func(v Value) bool { return !v.isScalar() }) {
+			l.failf(f.Value.Pos, "variable %q must be a single value or a list of them", f.Name.Text)
+			continue
+		}
+		s.vars[f.Name.Text] = f.Value
+	}
+	return s
+}
+
+// connection reads a connection's name, or returns fallback if there is none.
+func (l *loader) connection(f Field, fallback string) string {
+	name := l.name(f)
+	if name.Text == "" {
+		return fallback
+	}
+	if l.connectionNames != nil && !l.connectionNames[name.Text] {
+		l.unknown(name, "connection", sortedKeys(l.connectionNames))
+	}
+	return name.Text
+}
