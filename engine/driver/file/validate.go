@@ -5,20 +5,65 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/kmrun/kmrun/engine/driver/file/internal/record"
+	"github.com/kmrun/kmrun/engine/driver/file/internal/textfile"
+	"github.com/kmrun/kmrun/engine/driver/file/internal/value"
 )
 
 // Validate reports the settings that are wrong whatever the file holds.
 func (f Format) Validate() error {
-	var problems []error
-	wrong := func(format string, args ...any) { problems = append(problems, fmt.Errorf(format, args...)) }
-	if f.Format != "" && !slices.Contains(formats, f.Format) {
-		wrong("unknown format %q: use one of %s", f.Format, strings.Join(formats, ", "))
+	_, encodingErr := textfile.Encoding(f.Encoding)
+	_, dateErr := value.ParseDatePattern(f.DateFormat)
+	problems := []error{encodingErr, dateErr}
+	check := func(wrong bool, format string, args ...any) {
+		if wrong {
+			problems = append(problems, fmt.Errorf(format, args...))
+		}
 	}
-	if f.Delimiter != "" && (utf8.RuneCountInString(f.Delimiter) != 1 || strings.ContainsAny(f.Delimiter, "\"\r\n")) {
-		wrong("bad delimiter")
+	check(f.Format != "" && !slices.Contains(formats, f.Format), "unknown format %q: use one of %s", f.Format, strings.Join(formats, ", "))
+	check(strings.ContainsAny(f.delimiter(), "\"\r\n\x00") || strings.ContainsFunc(f.delimiter(), isAlphanumeric),
+		`%q cannot be a delimiter: use a mark such as "," ";" "|" or the word tab`, f.Delimiter)
+	check(f.Decimal != "" && f.Decimal != "." && f.Decimal != ",", `unknown decimal mark %q: use "." or ","`, f.Decimal)
+	check(f.skip() < 0, "skip cannot be negative")
+	check(f.Format == formatFixed && len(f.Widths) == 0, "format fixed needs widths")
+	check(len(f.Widths) > 0 && f.Format != "" && f.Format != formatFixed, "widths go with format fixed, not %s", f.Format)
+	check(len(f.Widths) > 0 && slices.Min(f.Widths) < 1, "each of widths must be at least 1")
+	check(len(f.Widths) > 0 && len(f.Names) > 0 && len(f.Widths) != len(f.Names), "there are %d widths but %d names", len(f.Widths), len(f.Names))
+	check(slices.ContainsFunc(f.Nulls, func(null string) bool { return strings.ContainsAny(null, "\"\r\n") }), "nulls cannot hold quotes or line ends")
+	seen := map[string]bool{}
+	for _, name := range slices.Concat(f.Names, f.addedNames()) {
+		check(record.Name(name) == "", "a column's name cannot be empty")
+		check(seen[record.Name(name)], "two columns are named %q", name)
+		seen[record.Name(name)] = true
 	}
 	return errors.Join(problems...)
 }
 
-var formats = []string{"csv", "fixed", "jsonl", "json", "parquet", "xlsx"}
+func isAlphanumeric(r rune) bool { return r >= '0' && r <= '9' || r|' ' >= 'a' && r|' ' <= 'z' }
+
+// delimiter spells out the two ways to name a tab that YAML leaves alone.
+func (f Format) delimiter() string {
+	if strings.EqualFold(f.Delimiter, "tab") || f.Delimiter == `\t` {
+		return "\t"
+	}
+	return f.Delimiter
+}
+
+func (f Format) skip() int {
+	if f.Skip == nil {
+		return 0
+	}
+	return *f.Skip
+}
+
+func (f Format) hasHeader() bool {
+	if f.Header == nil {
+		return len(f.Names) == 0
+	}
+	return *f.Header
+}
+
+func (f Format) addedNames() []string {
+	return slices.DeleteFunc([]string{f.FileColumn, f.LineColumn}, func(name string) bool { return name == "" })
+}

@@ -1,0 +1,197 @@
+package file
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver/file/internal/record"
+	"github.com/kmrun/kmrun/engine/driver/file/internal/value"
+	"github.com/kmrun/kmrun/engine/driver/wire"
+)
+
+// ErrFault is wrapped by the error that ends an Export at its first faulty row.
+var ErrFault = errors.New("unreadable row")
+
+// Request says what to export.
+type Request struct {
+	// Columns are some of the source's columns, in any order, each with the type that is wanted.
+	Columns []dialect.Column
+	// Faults adds three text columns, which are NULL in a good row: its place (data/t.csv:3), its raw text, and what is
+	// wrong with it. A faulty row keeps the values that could be read. Without Faults it ends the export with ErrFault.
+	Faults bool
+}
+
+// faultColumns is how many columns Request.Faults adds.
+const faultColumns = 3
+
+// Export writes the files' rows to w in the format of package wire. After an error the stream has no trailer.
+// An error of w's is returned as it is.
+func (s Source) Export(ctx context.Context, r Request, w io.Writer) error {
+	out := wire.NewWriter(w)
+	var writeErr error
+	err := s.each(ctx, func(file stored, t table) error {
+		e, err := newExporter(file, t, s.Format, r)
+		if err != nil {
+			return err
+		}
+		defer e.ahead.close()
+		rows, err := t.rows(ctx, e.wanted)
+		if err != nil {
+			return err
+		}
+		return eachRecord(rows, func(row *record.Record) error {
+			if writeErr = out.Row(e.width); writeErr != nil {
+				return writeErr
+			}
+			return e.write(ctx, out, row)
+		})
+	})
+	switch {
+	case writeErr != nil:
+		return writeErr
+	case err != nil:
+		return err
+	}
+	return out.Close()
+}
+
+// The cells of a field that does not come from the file's own columns.
+const (
+	fileCell = -1
+	lineCell = -2
+)
+
+// field is one column of a request.
+type field struct {
+	*value.Parser
+	cell int // its position in a record, or fileCell or lineCell
+}
+
+// exporter writes the rows of one file.
+type exporter struct {
+	file   stored
+	fields []field
+	wanted []dialect.Column
+	faults bool
+	width  int
+	ahead  lookahead
+	added  []byte
+}
+
+func newExporter(file stored, t table, f Format, r Request) (*exporter, error) {
+	spelling, err := f.spelling()
+	if err != nil {
+		return nil, err
+	}
+	e := &exporter{file: file, faults: r.Faults, width: len(r.Columns)}
+	if r.Faults {
+		e.width += faultColumns
+	}
+	var parsers []*value.Parser
+	for _, column := range r.Columns {
+		next := field{Parser: value.NewParser(file.Name, column, spelling)}
+		switch name := record.Name(column.Name); name {
+		case record.Name(f.FileColumn):
+			next.cell = fileCell
+		case record.Name(f.LineColumn):
+			next.cell = lineCell
+		default:
+			next.cell, e.wanted, parsers = len(e.wanted), append(e.wanted, column), append(parsers, next.Parser)
+		}
+		e.fields = append(e.fields, next)
+	}
+	e.ahead = lookahead{table: t, wanted: e.wanted, parsers: parsers}
+	return e, nil
+}
+
+func (f Format) spelling() (value.Spelling, error) {
+	pattern, err := value.ParseDatePattern(f.DateFormat)
+	return value.Spelling{Decimal: f.Decimal, Date: pattern}, err
+}
+
+func (e *exporter) write(ctx context.Context, out *wire.Writer, row *record.Record) error {
+	var faults []string
+	if row.Fault != "" {
+		faults = append(faults, row.Fault)
+	}
+	for _, f := range e.fields {
+		var cell record.Cell
+		switch {
+		case row.Fault != "":
+		case f.cell >= 0:
+			cell = row.Cells[f.cell]
+		default:
+			cell = e.addedCell(f.cell, row.Line)
+		}
+		err := f.Write(out, cell, row.Line)
+		if err == nil {
+			continue
+		}
+		if errors.Is(err, value.ErrUnsettled) {
+			err = e.settleAndWrite(ctx, out, f, cell, row.Line)
+		}
+		if misfit, ok := errors.AsType[value.Misfit](err); ok {
+			faults = append(faults, f.Explain(cell, misfit))
+			out.Null()
+		} else if err != nil {
+			return err
+		}
+	}
+	return e.writeFaults(out, row, faults)
+}
+
+func (e *exporter) addedCell(which, line int) record.Cell {
+	if which == fileCell {
+		e.added = append(e.added[:0], e.file.Name...)
+		return record.Cell{Text: e.added, Form: record.Quoted}
+	}
+	e.added = strconv.AppendInt(e.added[:0], int64(line), 10)
+	return record.Cell{Text: e.added, Form: record.Number}
+}
+
+func (e *exporter) settleAndWrite(ctx context.Context, out *wire.Writer, f field, cell record.Cell, line int) error {
+	if err := e.ahead.settle(ctx, f.Parser); err != nil {
+		return err
+	}
+	err := f.Write(out, cell, line)
+	if errors.Is(err, value.ErrUnsettled) {
+		return f.Ambiguous(cell.Text, line)
+	}
+	return err
+}
+
+func (e *exporter) writeFaults(out *wire.Writer, row *record.Record, faults []string) error {
+	switch {
+	case len(faults) > 0 && !e.faults:
+		return diag.Errorf(diag.Refused, e.file.at(row.Line), "%w: %s", ErrFault, strings.Join(faults, "; "))
+	case len(faults) > 0:
+		out.Text(e.file.at(row.Line).String())
+		out.Bytes(bytes.ReplaceAll(rawOf(row, e.wanted), []byte{0}, []byte(`\0`)))
+		out.Text(strings.Join(faults, "; "))
+	case e.faults:
+		for range faultColumns {
+			out.Null()
+		}
+	}
+	return nil
+}
+
+// rawOf is a row's text. Where the format has none, it lists the cells, whose types are needed for encoded ones only.
+func rawOf(row *record.Record, columns []dialect.Column) []byte {
+	if row.Raw != nil {
+		return row.Raw
+	}
+	texts := make([][]byte, len(row.Cells))
+	for i, cell := range row.Cells {
+		if texts[i] = cell.Text; cell.Form == record.Encoded {
+			texts[i], _ = wire.AppendText(nil, cell.Text, columns[i].Type) // a malformed field fails where it is imported
+		}
+	}
+	return bytes.Join(texts, []byte(","))
+}
