@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/binary"
 	"errors"
+	"math/bits"
 	"strconv"
 )
 
@@ -213,4 +214,42 @@ func (n Number) Append(to []byte) []byte {
 		to = appendPadded(to, n.group(weight), groupDigits)
 	}
 	return to[:end]
+}
+
+// Unscaled returns the number times 10^scale as a signed 128-bit integer. It must fit in that, with nothing left over.
+func (n Number) Unscaled(scale int) (high int64, low uint64) {
+	var top uint64
+	push := func(factor, digits uint64) {
+		var overflow, carry uint64
+		overflow, low = bits.Mul64(low, factor)
+		low, carry = bits.Add64(low, digits, 0)
+		top = top*factor + overflow + carry
+	}
+	last := -(scale / groupDigits) // the last group that is taken whole
+	for weight := n.weight; weight >= last; weight-- {
+		push(groupBase, n.group(weight))
+	}
+	factor := [...]uint64{1, 10, 100, 1000}[scale%groupDigits]
+	push(factor, n.group(last-1)*factor/groupBase)
+	if n.IsNegative() {
+		return Negate(int64(top), low)
+	}
+	return int64(top), low
+}
+
+// Negate changes the sign of a 128-bit integer.
+func Negate(high int64, low uint64) (int64, uint64) {
+	if low == 0 {
+		return -high, 0
+	}
+	return ^high, -low
+}
+
+// Wide writes a decimal given its sign and, as a 128-bit integer, its magnitude times 10^scale.
+func (w *Writer) Wide(negative bool, high, low uint64, scale int) {
+	const base, width = 1e19, 19
+	upper, lower := bits.Div64(high%base, low, base)
+	first, middle := bits.Div64(high/base, upper, base)
+	w.digits = appendPadded(appendPadded(strconv.AppendUint(w.digits[:0], first, 10), middle, width), lower, width)
+	w.Digits(negative, w.digits, scale)
 }

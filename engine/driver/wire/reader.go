@@ -17,6 +17,7 @@ type Reader struct {
 	fields  [][]byte
 	buf     []byte // the unread bytes are buf[at:]
 	at      int
+	raw     []byte // the last row, undivided
 	started bool
 	err     error
 }
@@ -49,6 +50,9 @@ func (r *Reader) Next() ([][]byte, error) {
 	}
 	return nil, r.err
 }
+
+// Raw returns the last row as the stream holds it. It is valid until the next call of Next.
+func (r *Reader) Raw() []byte { return r.raw }
 
 func (r *Reader) header() error {
 	if err := r.fill(len(Header)); err != nil {
@@ -93,7 +97,8 @@ func (r *Reader) split() (missing int) {
 			r.fields[i], rest = rest[:length:length], rest[length:]
 		}
 	}
-	r.at = len(r.buf) - len(rest)
+	end := len(r.buf) - len(rest)
+	r.raw, r.at = r.buf[r.at:end], end
 	return 0
 }
 

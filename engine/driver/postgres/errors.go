@@ -1,0 +1,66 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/kmrun/kmrun/engine/driver"
+)
+
+// causes maps SQLSTATEs, and their two-letter classes, to causes.
+var causes = map[string]driver.Cause{
+	"08": driver.Disconnected, "53300": driver.Disconnected, "57P01": driver.Disconnected,
+	"57P02": driver.Disconnected, "57P03": driver.Disconnected, "57P05": driver.Disconnected,
+	"40001": driver.Conflict, "40P01": driver.Conflict, "55P03": driver.Conflict,
+	"22": driver.BadValue, "23": driver.Violation,
+	"42703": driver.UnknownColumn, "42P01": driver.UnknownTable,
+}
+
+var (
+	missingName = regexp.MustCompile(`^(?:column|relation) (?:"(.+?)"(?: of relation .+)?|.+\.(.+)) does not exist`)
+	copyColumn  = regexp.MustCompile(`(?m)^COPY .*?, line \d+, column (.+?)(?:: "|: null input|$)`)
+)
+
+// classify turns the library's error into the driver's. Lost says that there is no connection any more.
+func classify(ctx context.Context, err error, lost bool) error {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		failure := &driver.Error{Message: err.Error(), Err: err}
+		if lost {
+			failure.Cause = driver.Disconnected
+		}
+		return failure
+	}
+	cause, found := causes[server.Code]
+	if !found {
+		cause = causes[server.Code[:min(2, len(server.Code))]]
+	}
+	failure := &driver.Error{Cause: cause, Code: server.Code, Message: server.Message, Name: server.ColumnName, Err: server}
+	if server.Detail != "" {
+		failure.Message += ": " + server.Detail
+	}
+	if server.Hint != "" {
+		failure.Message += " (" + server.Hint + ")"
+	}
+	if match := missingName.FindStringSubmatch(server.Message); match != nil {
+		failure.Name = match[1] + match[2]
+	}
+	if match := copyColumn.FindStringSubmatch(server.Where); match != nil {
+		failure.Name, failure.Message = match[1], driver.Refuse(match[1], errors.New(failure.Message)).Message
+	}
+	// Two sessions that create one name at once collide in an index of the catalog.
+	if server.SchemaName == "pg_catalog" && strings.HasPrefix(server.Code, "23") {
+		failure.Cause = driver.Conflict
+	}
+	return failure
+}

@@ -1,0 +1,74 @@
+-- One JSON row for each table that may be meant by the schema $1, which may be empty, and the name $2.
+-- The whole catalog is searched only when the exact name is missing.
+WITH exact AS (
+    SELECT c.oid
+    FROM pg_catalog.pg_class c
+    WHERE c.relname = $2::name AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
+      AND CASE $1::text WHEN '' THEN pg_table_is_visible(c.oid)
+          ELSE c.relnamespace = (SELECT n.oid FROM pg_catalog.pg_namespace n WHERE n.nspname = $1::name) END
+), found AS (
+    SELECT oid FROM exact
+    UNION ALL
+    SELECT c.oid
+    FROM pg_catalog.pg_class c
+    WHERE NOT EXISTS (SELECT FROM exact) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
+      AND CASE
+          WHEN $1::text <> '' AND c.relnamespace <> ALL (ARRAY(
+              SELECT n.oid FROM pg_catalog.pg_namespace n
+              WHERE lower(n.nspname::text COLLATE "default") = lower($1::text))) THEN false
+          WHEN lower(c.relname::text COLLATE "default") <> lower($2::text) THEN false
+          ELSE $1::text <> '' OR pg_table_is_visible(c.oid) END
+)
+SELECT (
+    SELECT json_build_object(
+        'Name', json_build_object(
+            'Schema', (SELECT n.nspname FROM pg_catalog.pg_namespace n WHERE n.oid = c.relnamespace),
+            'Name', c.relname),
+        'Plain', c.relkind = 'r' AND NOT family.has_children,
+        'Stored', c.relkind IN ('r', 'p', 'm'),
+        'Rows', greatest(c.reltuples, 0)::bigint,
+        'Attributes', (
+            SELECT json_agg(json_build_object(
+                'Number', a.attnum,
+                'Name', a.attname,
+                'OID', a.atttypid::bigint,
+                'Modifier', a.atttypmod,
+                'Described', CASE WHEN a.atttypid <> ALL ($3::oid[]) THEN (/* type.sql */) END,
+                'NotNull', a.attnotnull OR a.atttypid <> ALL ($3::oid[])
+                    AND (SELECT t.typnotnull FROM pg_catalog.pg_type t WHERE t.oid = a.atttypid),
+                'HasDefault', a.atthasdef OR a.attidentity <> '' OR a.atttypid <> ALL ($3::oid[])
+                    AND (SELECT t.typdefault IS NOT NULL FROM pg_catalog.pg_type t WHERE t.oid = a.atttypid),
+                'Generated', a.attgenerated <> '' OR a.attidentity = 'a') ORDER BY a.attnum)
+            FROM pg_catalog.pg_attribute a
+            WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
+        'Indexes', (
+            SELECT json_agg(json_build_object(
+                'Name', (SELECT x.relname FROM pg_catalog.pg_class x WHERE x.oid = i.indexrelid),
+                'Numbers', (i.indkey::int2[])[0:i.indnkeyatts - 1]) ORDER BY i.indisprimary DESC, i.indexrelid)
+            FROM pg_catalog.pg_index i
+            WHERE i.indrelid = c.oid AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL
+              -- An index covers partitions, but not children by inheritance.
+              AND (c.relkind = 'p' OR NOT family.has_children)),
+        'Constraints', (
+            SELECT json_agg(json_build_object(
+                'Name', k.conname,
+                'Numbers', k.conkey,
+                'Condition', pg_get_expr(k.conbin, k.conrelid),
+                'Parent', (
+                    SELECT json_build_object(
+                        'Schema', (SELECT n.nspname FROM pg_catalog.pg_namespace n WHERE n.oid = p.relnamespace),
+                        'Name', p.relname)
+                    FROM pg_catalog.pg_class p WHERE p.oid = k.confrelid),
+                'To', (
+                    SELECT json_agg(a.attname ORDER BY array_position(k.confkey, a.attnum))
+                    FROM pg_catalog.pg_attribute a WHERE a.attrelid = k.confrelid AND a.attnum = ANY (k.confkey))
+                ) ORDER BY k.conname)
+            FROM pg_catalog.pg_constraint k
+            WHERE k.conrelid = c.oid AND k.contype IN ('c', 'f')
+              -- A reference to a partitioned table is repeated for each of its partitions.
+              AND k.conrelid IS DISTINCT FROM (SELECT o.conrelid FROM pg_catalog.pg_constraint o WHERE o.oid = k.conparentid)))
+    FROM pg_catalog.pg_class c,
+         LATERAL (SELECT c.relhassubclass
+             AND (SELECT count(*) > 0 FROM pg_catalog.pg_inherits h WHERE h.inhparent = c.oid) AS has_children) family
+    WHERE c.oid = found.oid)
+FROM found

@@ -1,0 +1,116 @@
+package postgres
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
+)
+
+//go:embed type.sql
+var typeSQL string
+
+// commonTypes are those that need no question to the server.
+var commonTypes = map[uint32]string{
+	pgtype.BoolOID: "boolean", pgtype.Int2OID: "smallint", pgtype.Int4OID: "integer", pgtype.Int8OID: "bigint",
+	pgtype.Float4OID: "real", pgtype.Float8OID: "double precision", pgtype.NumericOID: "numeric",
+	pgtype.TextOID: "text", pgtype.VarcharOID: "varchar", pgtype.BPCharOID: "bpchar", pgtype.ByteaOID: "bytea",
+	pgtype.DateOID: "date", pgtype.TimeOID: "time", pgtype.TimestampOID: "timestamp", pgtype.TimestamptzOID: "timestamptz",
+	pgtype.UUIDOID: "uuid", pgtype.JSONOID: "json", pgtype.JSONBOID: "jsonb",
+}
+
+// commonType decodes a type's modifier as the server's format_type does.
+func commonType(oid uint32, modifier int32) (t dialect.Type, found bool) {
+	const lengthWord = 4 // which the modifiers of variable-length types count in
+	spelling, found := commonTypes[oid]
+	switch {
+	case !found:
+		return dialect.Type{Kind: dialect.Text}, false
+	case modifier < 0:
+	case oid == pgtype.NumericOID: // the scale is a signed number of 11 bits
+		modifier -= lengthWord
+		spelling += fmt.Sprintf("(%d,%d)", modifier>>16, modifier<<21>>21)
+	case oid == pgtype.VarcharOID || oid == pgtype.BPCharOID:
+		spelling += fmt.Sprintf("(%d)", modifier-lengthWord)
+	default:
+		spelling += fmt.Sprintf("(%d)", modifier)
+	}
+	return describedType{Spelling: spelling, Class: baseClass}.parse(), true
+}
+
+// commonColumns reports any other type as text, and lists the columns that have one.
+func commonColumns(fields []pgconn.FieldDescription) (columns []dialect.Column, uncommon []int) {
+	columns = make([]dialect.Column, len(fields))
+	for i, field := range fields {
+		t, found := commonType(field.DataTypeOID, field.TypeModifier)
+		columns[i] = dialect.Column{Name: field.Name, Type: t}
+		if !found {
+			uncommon = append(uncommon, i)
+		}
+	}
+	return columns, uncommon
+}
+
+// describedType is what type.sql returns.
+type describedType struct {
+	Spelling, Class string
+	IsArray         bool
+}
+
+const baseClass, enumClass = "b", "e"
+
+func (d describedType) parse() dialect.Type {
+	t := dialect.Type{Kind: dialect.Native, Spelling: d.Spelling, Home: dialect.Postgres.Name()}
+	switch d.Class {
+	case enumClass:
+		t.Kind = dialect.Enum
+	case baseClass:
+		if parsed, err := dialect.Postgres.ParseType(d.Spelling); err == nil {
+			t = parsed
+		}
+	}
+	if d.IsArray {
+		return dialect.Type{Kind: dialect.Array, Elem: &t}
+	}
+	return t
+}
+
+func (s *session) Describe(ctx context.Context, query string) ([]dialect.Column, error) {
+	columns, _, err := s.describe(ctx, query)
+	return columns, err
+}
+
+func (s *session) describe(ctx context.Context, query string) ([]dialect.Column, []pgconn.FieldDescription, error) {
+	statement, err := s.Prepare(ctx, "", query, nil)
+	if err != nil {
+		return nil, nil, s.failure(ctx, err)
+	}
+	columns, uncommon := commonColumns(statement.Fields)
+	if len(uncommon) == 0 {
+		return columns, statement.Fields, nil
+	}
+	asked := make([]string, len(uncommon))
+	for n, i := range uncommon {
+		asked[n] = fmt.Sprintf("(%d, %d::oid, %d)", n, statement.Fields[i].DataTypeOID, statement.Fields[i].TypeModifier)
+	}
+	rows, err := driver.Fetch(ctx, s,
+		"SELECT ("+typeSQL+") FROM (VALUES "+strings.Join(asked, ", ")+") a (n, atttypid, atttypmod) ORDER BY n")
+	if err != nil {
+		return nil, nil, err
+	}
+	for n, i := range uncommon {
+		var described describedType
+		if err := json.Unmarshal([]byte(rows[n][0].Text), &described); err != nil {
+			return nil, nil, err
+		}
+		columns[i].Type = described.parse()
+	}
+	return columns, statement.Fields, nil
+}
