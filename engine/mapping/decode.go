@@ -1,6 +1,7 @@
 package mapping
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,16 +40,22 @@ func (f Field) items() []Field {
 	return items
 }
 
-func (l *loader) failf(pos diag.Pos, format string, args ...any) *diag.Error {
-	err := diag.Invalidf(pos, format, args...)
+// recorded is a mistake that the loader has noted, and that can still be given a hint.
+type recorded struct{ err *diag.Error }
+
+func (r recorded) hint(format string, args ...any) { r.err.Hint = fmt.Sprintf(format, args...) }
+
+func (l *loader) fail(err *diag.Error) recorded {
 	l.errs = append(l.errs, err)
-	return err
+	return recorded{err}
 }
 
-func (l *loader) unknown(name Name, what string, valid []string) *diag.Error {
-	err := diag.Unknown(name.Pos, what, harmless(name.Text), valid)
-	l.errs = append(l.errs, err)
-	return err
+func (l *loader) failf(pos diag.Pos, format string, args ...any) recorded {
+	return l.fail(diag.Invalidf(pos, format, args...))
+}
+
+func (l *loader) unknown(name Name, what string, valid []string) recorded {
+	return l.fail(diag.Unknown(name.Pos, what, harmless(name.Text), valid))
 }
 
 // entries reads a map whose keys are the user's own names.
@@ -67,11 +74,11 @@ func (l *loader) record(f Field, valid ...string) record {
 			r[field.Name.Text] = field
 			continue
 		}
-		err := l.unknown(field.Name, "field", valid)
+		mistake := l.unknown(field.Name, "field", valid)
 		if example, ok := misplaced[field.Name.Text]; ok {
-			err.Hint = "it goes under " + example[:len("ikm")] + ", as in " + example
+			mistake.hint("it goes under %s, as in %s", example[:len("ikm")], example)
 		} else if field.Value.isEmpty() && strings.ContainsAny(field.Name.Text, ") '") {
-			err.Hint = commaHint
+			mistake.hint(commaHint)
 		}
 	}
 	return r

@@ -114,7 +114,7 @@ func (l *loader) addEdges(edges []edge) {
 			} else if !weak {
 				slices.Reverse(cycle)
 				l.failf(e.pos, "mappings depend on each other: %s -> %s", e.child.Name, strings.Join(cycle, " -> ")).
-					WithHint("each reads the target of the next, or needs it; remove one of these links")
+					hint("each reads the target of the next, or needs it; remove one of these links")
 			}
 		}
 	}

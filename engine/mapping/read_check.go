@@ -90,7 +90,7 @@ func (l *loader) readValues(c *Check, r record) {
 		case !value.isScalar():
 			l.failf(value.Pos, "each of values must be a single value")
 		case value.Kind == Null:
-			l.failf(value.Pos, "values cannot list NULL").WithHint("a NULL passes every check but not_null; put quotes around the word")
+			l.failf(value.Pos, "values cannot list NULL").hint("a NULL passes every check but not_null; put quotes around the word")
 		}
 	}
 }

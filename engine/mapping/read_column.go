@@ -5,7 +5,7 @@ import "strings"
 func (l *loader) columns(f Field) []Column {
 	if f.Value.Kind == List {
 		l.failf(f.Value.Pos, "columns must be a map, not a list").
-			WithHint("write a line name: EXPRESSION for each, or only name: for the source's column")
+			hint("write a line name: EXPRESSION for each, or only name: for the source's column")
 		return nil
 	}
 	var columns []Column

@@ -29,7 +29,7 @@ func (l *loader) readMappings(paths []string) {
 		name := strings.TrimSuffix(path.Base(file), path.Ext(file))
 		if other := l.files[strings.ToLower(name)]; other != nil {
 			l.failf(diag.Pos{File: file, Line: 1, Col: 1}, "mapping %q is already defined in %s", name, other.path).
-				WithHint("a mapping is named after its file, so rename one of the two")
+				hint("a mapping is named after its file, so rename one of the two")
 			continue
 		}
 		l.files[strings.ToLower(name)] = &mappingFile{name: name, path: file}
@@ -46,7 +46,7 @@ func (l *loader) readMappings(paths []string) {
 		l.Mappings = append(l.Mappings, file.mapping)
 		if file.mapping.Target == nil && !file.reused {
 			l.failf(file.mapping.Pos, "mapping %s has no target", file.name).
-				WithHint("add target: SCHEMA.TABLE, or reuse it in another with {mapping: %s}", file.name)
+				hint("add target: SCHEMA.TABLE, or reuse it in another with {mapping: %s}", file.name)
 		}
 	}
 }
@@ -80,7 +80,7 @@ func (l *loader) reuse(name Name) *mappingFile {
 	}
 	if file.mapping.Source.Incremental != nil {
 		l.failf(name.Pos, "mapping %s is incremental and cannot be reused", file.name).
-			WithHint("move incremental to the source that reuses it, or read its target")
+			hint("move incremental to the source that reuses it, or read its target")
 	}
 	return file
 }
@@ -138,7 +138,7 @@ func (l *loader) readFlow(m *Mapping, r record) (sources int, ok bool) {
 	if r.has("source") {
 		m.Source, ok = fr.source(r["source"], l.tableRecord(r["source"], sourceFields...), mainSource)
 	} else {
-		l.failf(m.Pos, "mapping %s has no source", m.Name).WithHint("add source: SCHEMA.TABLE or source: {file: PATH}")
+		l.failf(m.Pos, "mapping %s has no source", m.Name).hint("add source: SCHEMA.TABLE or source: {file: PATH}")
 	}
 	for _, item := range r["joins"].items() {
 		if join, ok := fr.join(item); ok {
@@ -147,7 +147,7 @@ func (l *loader) readFlow(m *Mapping, r record) (sources int, ok bool) {
 	}
 	if fr.sources > maxSources {
 		l.failf(m.Pos, "mapping %s has more than %d sources, counting those of the mappings that it reuses", m.Name, maxSources).
-			WithHint("give a reused mapping a target, and read that")
+			hint("give a reused mapping a target, and read that")
 		return 0, false
 	}
 	return fr.sources, ok
@@ -220,5 +220,5 @@ func (l *loader) checkIncremental(m *Mapping) {
 		return
 	}
 	l.failf(m.Source.Incremental.Pos, "incremental cannot be used with %s, which needs all the rows", conflict).
-		WithHint("load the new rows into a table with one mapping, and read that table with another")
+		hint("load the new rows into a table with one mapping, and read that table with another")
 }

@@ -48,7 +48,7 @@ func (fr *flowReader) source(f Field, r record, as role) (Source, bool) {
 	case "query":
 		s.Query, s.Connection = fr.script(r["query"]), fr.connection(r["connection"], DefaultConnection)
 		if as == joined && !r.has("as") {
-			fr.failf(s.Pos, "a joined query needs a name").WithHint("add as: NAME")
+			fr.failf(s.Pos, "a joined query needs a name").hint("add as: NAME")
 			return s, false
 		}
 	case "file":
@@ -102,7 +102,7 @@ func (fr *flowReader) alias(given, fallback Name, numbered bool) string {
 		name.Text = fallback.Text + "_" + strconv.Itoa(n)
 	}
 	if fr.aliases[strings.ToLower(name.Text)] {
-		fr.failf(name.Pos, "two sources are called %q", name.Text).WithHint("give one another name with as")
+		fr.failf(name.Pos, "two sources are called %q", name.Text).hint("give one another name with as")
 	}
 	fr.aliases[strings.ToLower(name.Text)] = true
 	return name.Text
@@ -112,7 +112,7 @@ func (fr *flowReader) union(f Field, as role) []Source {
 	switch {
 	case as != mainSource:
 		fr.failf(f.Name.Pos, "a union can only be a mapping's main source").
-			WithHint("give it a mapping of its own, and use that with {mapping: NAME}")
+			hint("give it a mapping of its own, and use that with {mapping: NAME}")
 		return nil
 	case len(f.Value.Items) < 2 || len(f.Value.Items) > maxSources:
 		fr.failf(f.Name.Pos, "union must be a list of 2 to %d sources", maxSources)
@@ -139,7 +139,7 @@ func (fr *flowReader) join(f Field) (Join, bool) {
 		AsOf:     fr.expression(r["as_of"]),
 	}
 	if !r.has("on") {
-		fr.failf(source.Pos, "a join needs a condition").WithHint("add on: CONDITION")
+		fr.failf(source.Pos, "a join needs a condition").hint("add on: CONDITION")
 	}
 	if j.Type != Lookup && r.has("type") == (kind.Text != "") {
 		fr.refuse(r, "is only for a join of type lookup", "required")

@@ -28,7 +28,7 @@ func (l *loader) expression(f Field) SQL {
 		}
 	}
 	if depth != 0 {
-		l.failf(sql.Pos, "the parentheses of %s do not match", f.Name.Text).Hint = commaHint
+		l.failf(sql.Pos, "the parentheses of %s do not match", f.Name.Text).hint(commaHint)
 	}
 	return sql
 }

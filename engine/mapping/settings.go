@@ -24,7 +24,7 @@ type settings struct {
 
 func (l *loader) readSettings(files []string, opts Options) {
 	if len(files) > 1 {
-		l.failf(diag.Pos{File: files[1]}, "the project also has %s", files[0]).WithHint("keep one of the two")
+		l.failf(diag.Pos{File: files[1]}, "the project also has %s", files[0]).hint("keep one of the two")
 	}
 	doc, ok := Field{}, true
 	if len(files) > 0 {
@@ -55,8 +55,8 @@ func (l *loader) readContexts(doc Field) {
 		}
 	}
 	if l.Context != "" && !slices.Contains(names, l.Context) {
-		if err := l.unknown(Name{Text: l.Context}, "context", names); err.Hint == "" {
-			err.Hint = "define it under contexts in kmrun.yaml"
+		if mistake := l.unknown(Name{Text: l.Context}, "context", names); len(names) == 0 {
+			mistake.hint("define it under contexts in kmrun.yaml")
 		}
 	}
 }
@@ -81,7 +81,7 @@ func (l *loader) settings(r record) settings {
 		// A comma in an unquoted URL turns the rest of a password into a key, so the key is not shown.
 		if f.Value.Kind != String || !connectionName.MatchString(f.Name.Text) {
 			l.failf(f.Name.Pos, "a connection must be a plain name and a URL").
-				WithHint(`write it as crm: "postgres://user:${PASSWORD}@host/database"`)
+				hint(`write it as crm: "postgres://user:${PASSWORD}@host/database"`)
 			continue
 		}
 		l.connectionNames[f.Name.Text] = true
