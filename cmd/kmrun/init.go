@@ -1,0 +1,74 @@
+package main
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kmrun/kmrun/engine/diag"
+)
+
+//go:embed starter
+var embedded embed.FS
+
+func (a *app) initCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "init [DIR]",
+		Short: "Write a small working project",
+		Long:  "Write a small project that needs no server. If one of its files exists already, nothing is written.",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			dir := a.dir
+			if len(args) > 0 {
+				if dir = args[0]; !filepath.IsAbs(dir) {
+					dir = filepath.Join(a.dir, dir)
+				}
+			}
+			files, err := writeStarter(dir)
+			if err != nil {
+				return err
+			}
+			if a.output != textOutput {
+				return a.writeList("file", files)
+			}
+			_, err = fmt.Fprintf(a.stdout, "Wrote %s.\n\nNext:\n  kmrun run%s\n  kmrun sql%[2]s 'select * from dw.stock'\n",
+				printable(strings.Join(files, ", ")), directoryFlag(dir))
+			return err
+		},
+	}
+}
+
+func writeStarter(dir string) (files []string, err error) {
+	starter, err := fs.Sub(embedded, "starter")
+	if err != nil {
+		return nil, err
+	}
+	err = fs.WalkDir(starter, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		path := filepath.Join(dir, name)
+		if _, err := os.Lstat(path); err == nil {
+			return diag.Invalidf(diag.Pos{}, "%s exists already", path).WithHint("name a new folder, as in kmrun init demo")
+		}
+		files = append(files, path)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return files, os.CopyFS(dir, starter)
+}
+
+// directoryFlag is the -C that a suggested command needs, if any.
+func directoryFlag(dir string) string {
+	if dir == "." {
+		return ""
+	}
+	return " -C " + shellWord(dir)
+}

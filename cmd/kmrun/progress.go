@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/vbauerster/mpb/v8/decor"
+
+	"github.com/kmrun/kmrun/engine"
+)
+
+// progress shows a run's events on standard error.
+type progress interface {
+	report(engine.Event)
+	close()
+}
+
+func newProgress(ctx context.Context, to screen) progress {
+	if to.terminal {
+		return newLiveProgress(ctx, to)
+	}
+	return &plainProgress{out: to, now: time.Now, steps: map[string]*step{}}
+}
+
+// step is what a mapping is doing.
+type step struct {
+	name         string
+	began, shown time.Time
+}
+
+// load describes how far the step's load has come.
+func (s *step) load(e engine.Event, now time.Time) string {
+	text := s.name + ": " + rowCount(e.Rows)
+	if e.Bytes > 0 {
+		text += fmt.Sprintf(", % .1f", decor.SizeB1000(e.Bytes))
+	}
+	if seconds := now.Sub(s.began).Seconds(); seconds > 0 {
+		text += ", " + rowCount(int64(float64(e.Rows)/seconds)) + "/s"
+	}
+	return text
+}
+
+// plainInterval keeps a long load from filling a log.
+const plainInterval = 10 * time.Second
+
+// plainProgress writes whole lines, for a log.
+type plainProgress struct {
+	out   io.Writer
+	now   func() time.Time
+	steps map[string]*step
+}
+
+func (p *plainProgress) report(e engine.Event) {
+	say := func(text string) { fmt.Fprintln(p.out, printable(e.Mapping+": "+text)) }
+	now := p.now()
+	switch e.Kind {
+	case engine.Started:
+		p.steps[e.Mapping] = &step{name: "load", began: now, shown: now}
+		say("started")
+	case engine.Waiting:
+		say(waiting(e))
+	case engine.Stepped:
+		p.steps[e.Mapping] = &step{name: e.Text, began: now, shown: now}
+	case engine.Loaded:
+		if s := p.steps[e.Mapping]; s != nil && now.Sub(s.shown) >= plainInterval {
+			s.shown = now
+			say(s.load(e, now))
+		}
+	case engine.Finished:
+		delete(p.steps, e.Mapping)
+		say(string(e.Result.Status))
+	}
+}
+
+func (p *plainProgress) close() {}
+
+func waiting(e engine.Event) string { return "waiting: " + e.Text }

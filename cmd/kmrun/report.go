@@ -1,0 +1,184 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kmrun/kmrun/engine"
+)
+
+// count is a column of the closing table.
+type count struct {
+	name string
+	of   func(engine.MappingResult) int64
+	// rare counts are left out of a text table in which they are all 0, so that it fits a terminal.
+	rare bool
+}
+
+var (
+	readCount     = count{name: "read", of: func(m engine.MappingResult) int64 { return m.Read }}
+	rejectedCount = count{name: "rejected", of: func(m engine.MappingResult) int64 { return m.Rejected }}
+
+	checkCounts = []count{readCount, rejectedCount}
+	runCounts   = []count{
+		readCount,
+		{name: "inserted", of: func(m engine.MappingResult) int64 { return m.Inserted }},
+		{name: "updated", of: func(m engine.MappingResult) int64 { return m.Updated }},
+		{name: "deleted", of: func(m engine.MappingResult) int64 { return m.Deleted }, rare: true},
+		{name: "unchanged", of: func(m engine.MappingResult) int64 { return m.Unchanged }},
+		{name: "superseded", of: func(m engine.MappingResult) int64 { return m.Superseded }, rare: true},
+		rejectedCount,
+	}
+
+	statusStyles = map[engine.Status]style{engine.Succeeded: green, engine.Failed: red, engine.Skipped: yellow}
+)
+
+// notRun is the result of a run that never began.
+func notRun() *engine.Result { return &engine.Result{Status: engine.Failed} }
+
+func (a *app) writeResult(result *engine.Result, counts []count, failure error) error {
+	switch {
+	case a.output == jsonOutput:
+		return a.writeResultJSON(result, failure)
+	case a.output == csvOutput:
+		columns, rows := countTable(result, counts, func(n int64) string { return strconv.FormatInt(n, 10) })
+		for i, m := range result.Mappings {
+			rows[i] = append(rows[i], strconv.FormatInt(m.DurationMS, 10))
+		}
+		return a.writeTable(append(columns, numberColumn("duration_ms")), rows)
+	case len(result.Mappings) > 0:
+		return a.writeResultText(result, counts)
+	case failure == nil:
+		_, err := fmt.Fprintln(a.stdout, "The project has no mappings.")
+		return err
+	}
+	return nil
+}
+
+func (a *app) writeResultJSON(result *engine.Result, failure error) error {
+	report := struct {
+		engine.Result
+		Error string `json:"error,omitempty"`
+	}{Result: *result}
+	report.Mappings = orEmpty(report.Mappings)
+	if failure != nil {
+		report.Status, report.Error = engine.Failed, failure.Error()
+	}
+	return a.writeJSON(report)
+}
+
+func countTable(result *engine.Result, counts []count, spell func(int64) string) ([]engine.Column, [][]string) {
+	columns := textColumns("mapping", "status")
+	for _, c := range counts {
+		columns = append(columns, numberColumn(c.name))
+	}
+	var rows [][]string
+	for _, m := range result.Mappings {
+		row := []string{m.Name, string(m.Status)}
+		for _, c := range counts {
+			row = append(row, spell(c.of(m)))
+		}
+		rows = append(rows, row)
+	}
+	return columns, rows
+}
+
+func (a *app) writeResultText(result *engine.Result, counts []count) error {
+	var shown []count
+	for _, c := range counts {
+		for _, m := range result.Mappings {
+			if !c.rare || c.of(m) != 0 {
+				shown = append(shown, c)
+				break
+			}
+		}
+	}
+	columns, rows := countTable(result, shown, grouped)
+	var remarks []string
+	for i, m := range result.Mappings {
+		rows[i] = append(rows[i], duration(m))
+		for _, remark := range a.remarks(m) {
+			remarks = append(remarks, a.stdout.paint(bold, printable(m.Name))+": "+printable(remark))
+		}
+	}
+	out := bufio.NewWriter(a.stdout)
+	table := &textWriter{out: out, screen: a.stdout, styleOf: func(column int, text string) style {
+		if columns[min(column, len(columns)-1)].Name == "status" {
+			return statusStyles[engine.Status(text)]
+		}
+		return ""
+	}}
+	if err := sendTable(table, append(columns, numberColumn("time")), rows); err != nil {
+		return err
+	}
+	table.end(true)
+	if len(remarks) > 0 {
+		fmt.Fprintf(out, "\n%s\n", strings.Join(remarks, "\n"))
+	}
+	if result.Status != engine.Succeeded {
+		fmt.Fprintln(out) // the errors follow
+	}
+	return out.Flush()
+}
+
+// remarks are what the counts do not tell.
+func (a *app) remarks(m engine.MappingResult) []string {
+	remarks := append([]string(nil), m.Notes...)
+	if m.Status == engine.Skipped && m.Error != "" {
+		remarks = append(remarks, m.Error)
+	}
+	for _, rule := range m.Rules {
+		switch {
+		case rule.Violations == 0:
+		case rule.Severity == "warn":
+			remarks = append(remarks, fmt.Sprintf("warning: %s broke rule %s", rowCount(rule.Violations), rule.Name))
+		case m.Status == engine.Succeeded: // otherwise the error lists them
+			remarks = append(remarks, fmt.Sprintf("%s broke rule %s", rowCount(rule.Violations), rule.Name))
+		}
+	}
+	if m.Rejected > 0 && m.Status == engine.Succeeded {
+		remarks = append(remarks, "see the rejected rows with: kmrun errors "+shellWord(m.Name)+a.projectFlags())
+	}
+	if m.RestatedFrom != "" {
+		remarks = append(remarks, "history was restated from "+m.RestatedFrom)
+	}
+	if len(m.Stale) > 0 {
+		remarks = append(remarks, "reload what read the old history with: kmrun run --reload "+strings.Join(m.Stale, " ")+a.projectFlags())
+	}
+	return remarks
+}
+
+// projectFlags make a suggested command reach the same project as this one.
+func (a *app) projectFlags() string {
+	flags := directoryFlag(a.dir)
+	if a.context != "" {
+		flags += " --context " + shellWord(a.context)
+	}
+	return flags
+}
+
+func duration(m engine.MappingResult) string {
+	d := time.Duration(m.DurationMS) * time.Millisecond
+	if d > time.Second {
+		d = d.Round(100 * time.Millisecond)
+	}
+	return d.String()
+}
+
+func rowCount(n int64) string {
+	if n == 1 {
+		return "1 row"
+	}
+	return grouped(n) + " rows"
+}
+
+// grouped spells a count with commas between its thousands.
+func grouped(n int64) string {
+	if n < 1000 {
+		return strconv.FormatInt(n, 10)
+	}
+	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kmrun/kmrun/engine"
+)
+
+// app holds the streams and the flags that all commands share.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr screen
+
+	dir     string
+	context string
+	vars    varsFlag
+	now     timeFlag
+	output  outputFlag
+
+	// started is set once the command line is accepted. Any error before that is a mistake of usage.
+	started bool
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kmrun",
+		Short: "Load a warehouse from mappings and knowledge modules",
+		Long: `kmrun loads a warehouse. A mapping says what a table holds, and a knowledge module (KM) says how it gets there.
+
+Exit status: 0 success, 1 a step failed, 2 the project or the command line is wrong, 3 the data was refused.`,
+		Example:          "  kmrun init demo && kmrun run -C demo",
+		Version:          version(),
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { a.started = true },
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetVersionTemplate("kmrun {{.Version}}\n")
+
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.dir, "directory", "C", ".", "the project's `DIR`")
+	flags.StringVar(&a.context, "context", "", "use the context `NAME` of kmrun.yaml")
+	flags.Var(&a.vars, "var", "set a variable; may be repeated")
+	flags.Var(&a.now, "now", "set the run's clock, as in 2026-01-31T00:00:00Z")
+	flags.Var(&a.output, "output", "the form of the results")
+
+	root.AddCommand(a.initCommand(), a.runCommand(), a.planCommand(), a.validateCommand(), a.checkCommand(),
+		a.errorsCommand(), a.sqlCommand(), a.kmCommand())
+	return root
+}
+
+// withProject loads the project for the length of one job.
+func (a *app) withProject(job func(*engine.Project) error) error {
+	project, err := engine.Load(a.dir, engine.Options{Context: a.context, Vars: a.vars})
+	if err != nil {
+		return err
+	}
+	return errors.Join(job(project), project.Close())
+}
+
+func (a *app) runOptions(selectors []string) engine.RunOptions {
+	return engine.RunOptions{Select: selectors, Now: a.now.Time}
+}
+
+// oneArgument is cobra.ExactArgs(1) with a message that says what is wanted.
+func oneArgument(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return errors.New(cmd.CommandPath() + " takes one argument: " + what)
+		}
+		return nil
+	}
+}
