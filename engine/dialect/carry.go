@@ -24,12 +24,12 @@ func (d database) carryArray(t Type) (Type, bool, error) {
 	if err != nil {
 		return Type{}, false, err
 	}
-	// A database whose arrays do not nest hands an array back unchanged when asked for one more dimension.
 	carried, err := d.array(elem, "")
-	if err != nil || carried.Equal(elem) {
+	if err != nil {
 		return Type{}, false, fmt.Errorf("%s has no type for %s; convert it to json or text in the source", d.Name(), t)
 	}
-	return carried, whole, nil
+	// Where arrays do not nest, a list of lists becomes one array, which holds it only if it is rectangular.
+	return carried, whole && !carried.Equal(elem), nil
 }
 
 // leave asks a type's own dialect how it travels.

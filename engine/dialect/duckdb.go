@@ -55,8 +55,8 @@ func (d duckdb) Comparable(expr string, t Type) string {
 func (duckdb) distinct(a, b string) string { return isDistinctFrom(a, b) }
 
 func (d duckdb) canonical(expr string, t Type) string {
-	if t.Kind == Float { // -0 equals 0
-		expr = fmt.Sprintf("CASE WHEN %s = 0 THEN 0 ELSE %s END", operand(expr), expr)
+	if t.Kind == Float { // the sign of a zero or a NaN is printed, but not compared
+		expr = fmt.Sprintf("CASE WHEN %[1]s = 0 OR isnan(%[1]s) THEN abs(%[1]s) ELSE %[1]s END", operand(expr))
 	}
 	return d.Text(expr, t)
 }

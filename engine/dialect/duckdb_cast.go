@@ -16,8 +16,19 @@ func (d duckdb) read(x string, to Type) string {
 
 func (d duckdb) parse(x string, to Type) string    { return d.read(x, to) }
 func (d duckdb) readJSON(x string, to Type) string { return d.read(x, to) }
-func (d duckdb) floatText(x string, _ Type) string { return cast(d, x, text) }
 func (duckdb) unhex(x string) string               { return "unhex(" + x + ")" }
+
+// floatText tries floatDigits digits for a large number, for which DuckDB's own text is not always the shortest: it
+// prints the FLOAT 5.2527e8 as 525270016.
+func (d duckdb) floatText(x string, from Type) string {
+	short := d.shortFloat(x, from)
+	return fmt.Sprintf("CASE WHEN abs(%s) > 1e%d AND %s = %s THEN %s ELSE %s END",
+		x, floatDigits(from), d.read(short, from), x, short, cast(d, x, text))
+}
+
+func (duckdb) shortFloat(x string, t Type) string {
+	return fmt.Sprintf("printf('%%.%dg', %s)", floatDigits(t), x)
+}
 
 // readNumber compares significant digits, since no type is wide enough to compare every number in. Rounding, overflow
 // and underflow all change them.
@@ -26,7 +37,14 @@ func (d duckdb) readNumber(x string, to Type) string {
 		return fmt.Sprintf("trim(regexp_replace(%s, '[eE].*|[^0-9]', '', 'g'), '0')", number)
 	}
 	value := d.read(x, to)
-	return when(value, digits(cast(d, value, text))+" = "+digits(x))
+	if to.Kind == Decimal && to.Spelling == "" { // DuckDB wants room for the digits before it applies an exponent
+		value = d.read(d.read(x, decimal(duckdbMaxPrecision, to.Scale)), to)
+	}
+	unchanged := digits(cast(d, value, text)) + " = " + digits(x)
+	if to.Kind == Float {
+		unchanged += " OR " + digits(d.shortFloat(value, to)) + " = " + digits(x)
+	}
+	return when(value, unchanged)
 }
 
 func (d duckdb) narrow(x string, from, to Type) string {

@@ -34,7 +34,7 @@ func clockPattern(scale int) string {
 
 // fromText reads text strictly. Spaces around a number, a date and the like are not part of the value.
 func (c converter) fromText(x string, to Type) (step, error) {
-	trimmed := "trim(" + x + ")"
+	trimmed := trim(x)
 	shaped := func(pattern string) step {
 		return sometimes(when(c.parse(trimmed, to), c.matches(trimmed, pattern)))
 	}
@@ -69,6 +69,9 @@ func (c converter) fromText(x string, to Type) (step, error) {
 	}
 }
 
+// trim names the space, because DuckDB would otherwise remove other blanks too.
+func trim(x string) string { return "trim(" + x + ", ' ')" }
+
 // textsLike is an array of text with the dimensions of t.
 func textsLike(t Type) Type {
 	if t.Kind != Array {
@@ -85,7 +88,7 @@ func (c converter) textToNumber(x string, to Type) string {
 	if plain := c.surelyFits(x, to); plain != "" {
 		arm(plain, c.parse(x, to))
 	}
-	trimmed := "trim(" + x + ")"
+	trimmed := trim(x)
 	arm(c.matches(trimmed, numberPattern), c.readNumber(trimmed, to))
 	if to.Kind == Float {
 		arm(c.matches("lower("+trimmed+")", specialFloats), c.parse(trimmed, to))

@@ -42,7 +42,8 @@ func same(a, b Type) bool {
 
 func widensText(from, to Type) bool {
 	// A column that ignores case would behave differently as text, and one that pads would lose trailing spaces.
-	if from.Spelling == citext || to.Spelling != "" && !(isPadded(from) && isPadded(to)) {
+	bothPadded := isPadded(from) && isPadded(to)
+	if from.Spelling == citext || to.Spelling != "" && !bothPadded {
 		return false
 	}
 	return to.Length == 0 || from.Length > 0 && from.Length <= to.Length
