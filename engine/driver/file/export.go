@@ -70,7 +70,8 @@ const (
 // field is one column of a request.
 type field struct {
 	*value.Parser
-	cell int // its position in a record, or fileCell or lineCell
+	cell    int  // its position in a record, or fileCell or lineCell
+	anyText bool // a column of the file, as text of any length
 }
 
 // exporter writes the rows of one file.
@@ -102,6 +103,7 @@ func newExporter(file stored, t table, f Format, r Request) (*exporter, error) {
 		case record.Name(f.LineColumn):
 			next.cell = lineCell
 		default:
+			next.anyText = column.Type.Kind == dialect.Text && column.Type.Length == 0
 			next.cell, e.wanted, parsers = len(e.wanted), append(e.wanted, column), append(parsers, next.Parser)
 		}
 		e.fields = append(e.fields, next)
@@ -120,7 +122,13 @@ func (e *exporter) write(ctx context.Context, out *wire.Writer, row *record.Reco
 	if row.Fault != "" {
 		faults = append(faults, row.Fault)
 	}
+	// One look at the line spares its text fields one each.
+	clean := row.Raw != nil && bytes.IndexByte(row.Raw, 0) < 0 && row.Fault == ""
 	for _, f := range e.fields {
+		if clean && f.anyText && row.Cells[f.cell].Form == record.Bare {
+			out.Bytes(row.Cells[f.cell].Text)
+			continue
+		}
 		var cell record.Cell
 		switch {
 		case row.Fault != "":

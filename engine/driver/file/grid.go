@@ -45,10 +45,22 @@ func openGrid(ctx context.Context, file stored, f Format, expected []string) (*g
 	if err == nil {
 		g.Table, err = g.find(options)
 	}
+	if g.sheet != nil && f.Sheet == "" && len(g.sheet.Visible) > 1 && !g.plausible(options) {
+		return nil, diag.Errorf(diag.Refused, file.at(0), "the first sheet does not seem to hold the table").
+			WithHint("set `sheet` to one of %s", strings.Join(g.sheet.Visible, ", "))
+	}
 	if err != nil {
 		return nil, err
 	}
 	return g, g.Doubt
+}
+
+// plausible reports whether the grid holds a table like the mapping's, and not a cover or some notes.
+func (g *grid) plausible(options header.Options) bool {
+	if len(options.Expected) > 0 && len(options.Names) == 0 && !options.Absent {
+		return g.Mentions > 0
+	}
+	return len(slices.DeleteFunc(slices.Clone(g.Headings), func(heading string) bool { return heading == "" })) > 1
 }
 
 func (g *grid) find(options header.Options) (header.Table, error) {
@@ -139,7 +151,7 @@ func (g *grid) rows(_ context.Context, wanted []dialect.Column) (record.Reader, 
 	if err != nil {
 		return nil, err
 	}
-	r := &gridRows{grid: g}
+	r := &gridRows{grid: g, cells: make([]record.Cell, len(wanted)), inOrder: true}
 	fields := map[string]int{}
 	for i, heading := range g.Headings {
 		if fields[record.Name(heading)] = i; heading == "" {
@@ -151,7 +163,7 @@ func (g *grid) rows(_ context.Context, wanted []dialect.Column) (record.Reader, 
 		if !ok {
 			return nil, missingColumn(g.file.at(g.Line), column.Name, names)
 		}
-		r.fields = append(r.fields, field)
+		r.fields, r.inOrder = append(r.fields, field), r.inOrder && field == len(r.fields)
 	}
 	r.Reader, err = g.open()
 	return r, err
@@ -166,6 +178,8 @@ type gridRows struct {
 	record.Reader
 	grid            *grid
 	fields, margins []int
+	inOrder         bool // the wanted fields are the first ones, so that no cell need move
+	cells           []record.Cell
 	row             record.Record
 }
 
@@ -180,7 +194,7 @@ func (r *gridRows) Read() (*record.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.row = record.Record{Cells: r.row.Cells[:0], Line: whole.Line, Raw: whole.Raw, Fault: whole.Fault}
+	r.row = record.Record{Line: whole.Line, Raw: whole.Raw, Fault: whole.Fault}
 	if whole.Fault == "" && (len(whole.Cells) != len(g.Headings) || len(r.margins) > 0) {
 		r.row.Fault = r.ragged(whole.Cells)
 	}
@@ -188,8 +202,13 @@ func (r *gridRows) Read() (*record.Record, error) {
 		r.row.Raw = rawOf(whole, nil)
 		return &r.row, nil
 	}
-	for _, field := range r.fields {
-		r.row.Cells = append(r.row.Cells, whole.Cells[field])
+	if r.inOrder {
+		r.row.Cells = whole.Cells[:len(r.fields)]
+	} else {
+		for i, field := range r.fields {
+			r.cells[i] = whole.Cells[field]
+		}
+		r.row.Cells = r.cells
 	}
 	if len(g.nulls) > 0 {
 		markNulls(r.row.Cells, g.nulls)

@@ -2,24 +2,68 @@ package file
 
 import (
 	"context"
-	"errors"
 	"io"
+	"slices"
 
 	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver/file/internal/parquet"
 	"github.com/kmrun/kmrun/engine/driver/file/internal/record"
 )
 
-type parquetTable struct{ file stored }
-
-func (parquetTable) writtenByProgram() bool { return true }
-func (parquetTable) columns(context.Context) ([]dialect.Column, error) {
-	return nil, errors.ErrUnsupported
+// parquetTable is a table whose file says what its columns are.
+type parquetTable struct {
+	file   stored
+	schema parquet.Schema
+	names  []string
 }
 
-func (parquetTable) rows(context.Context, []dialect.Column) (record.Reader, error) {
-	return nil, errors.ErrUnsupported
+func (s stored) parquet() parquet.File { return parquet.File{Path: s.Path, Name: s.Name} }
+
+func openParquet(ctx context.Context, file stored) (*parquetTable, error) {
+	schema, err := file.parquet().Schema(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names := newNames(file.at(0))
+	for _, column := range schema.Columns() {
+		if err := names.addNew(column.Name); err != nil {
+			return nil, err
+		}
+	}
+	return &parquetTable{file: file, schema: schema, names: names.list}, nil
 }
 
-func (output) writeParquet(context.Context, string, io.Reader) (int64, error) {
-	return 0, errors.ErrUnsupported
+func (*parquetTable) writtenByProgram() bool { return true }
+
+func (p *parquetTable) columns(context.Context) ([]dialect.Column, error) {
+	columns := p.schema.Columns()
+	for i, name := range p.names {
+		columns[i].Name = name
+	}
+	return columns, nil
+}
+
+func (p *parquetTable) rows(ctx context.Context, wanted []dialect.Column) (record.Reader, error) {
+	positions := make([]int, len(wanted))
+	for i, column := range wanted {
+		if positions[i] = slices.Index(p.names, record.Name(column.Name)); positions[i] < 0 {
+			return nil, missingColumn(p.file.at(0), column.Name, p.names)
+		}
+	}
+	return p.schema.Rows(ctx, positions, wanted)
+}
+
+func (o output) writeParquet(ctx context.Context, path string, r io.Reader) (int64, error) {
+	var schema *parquet.Schema
+	if o.keep {
+		old, err := openParquet(ctx, o.file)
+		if err != nil {
+			return 0, err
+		}
+		if err := sameColumns(o.file, old.names, namesOf(o.columns)); err != nil {
+			return 0, err
+		}
+		schema = &old.schema
+	}
+	return o.file.parquet().Write(ctx, path, schema, o.columns, r)
 }

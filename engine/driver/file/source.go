@@ -40,7 +40,7 @@ func openTable(ctx context.Context, file stored, f Format, expected []string) (t
 	case formatJSON, formatJSONLines:
 		return objects{file: file, skip: f.skip()}, nil
 	case formatParquet:
-		return parquetTable{file}, nil
+		return openParquet(ctx, file)
 	}
 	return openGrid(ctx, file, f, expected)
 }
@@ -132,11 +132,10 @@ func eachRecord(rows record.Reader, visit func(*record.Record) error) error {
 	defer rows.Close()
 	for {
 		next, err := rows.Read()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
 		if err == nil {
 			err = visit(next)
+		} else if errors.Is(err, io.EOF) {
+			return nil
 		}
 		if err != nil {
 			return err

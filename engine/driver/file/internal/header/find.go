@@ -37,7 +37,10 @@ type Table struct {
 	// Doubt is the reason not to load the table, if there is one.
 	Doubt error
 
-	mentions, score int
+	// Mentions counts the expected names in the header.
+	Mentions int
+
+	score int
 }
 
 // Find reads the top of a grid.
@@ -60,7 +63,7 @@ func Find(r record.Reader, o Options) (Table, error) {
 	at, doubt := locate(rows, expected, o)
 	head, below := rows[at], rows[at+1:]
 	table := shape(head, below)
-	table.Line, table.Raw, table.mentions = head.line, head.raw, head.mentions(expected)
+	table.Line, table.Raw, table.Mentions = head.line, head.raw, head.mentions(expected)
 	table.Headings = headings(head, below)
 	switch {
 	case head.fault != "":
@@ -69,7 +72,7 @@ func Find(r record.Reader, o Options) (Table, error) {
 		doubt = diag.Errorf(diag.Refused, o.at(head.line), "the header has %d columns, but `names` has %d", head.extent, len(o.Names))
 	case len(o.Names) > 0:
 		table.Headings = o.Names
-	case doubt == nil && !o.Placed && !o.Promised && table.mentions == 0 && !head.allWords() && !head.headsFigures(below):
+	case doubt == nil && !o.Placed && !o.Promised && table.Mentions == 0 && !head.allWords() && !head.headsFigures(below):
 		doubt = diag.Errorf(diag.Refused, o.at(head.line), "the first row could be data or the header").
 			WithHint("say which with `header: false` or `header: true`")
 	}
@@ -156,7 +159,7 @@ func Best(tables map[string]Table, o Options) (string, error) {
 		}
 		lead := 1
 		if len(best) > 0 {
-			if lead = table.mentions - tables[best[0]].mentions; lead == 0 {
+			if lead = table.Mentions - tables[best[0]].Mentions; lead == 0 {
 				lead = table.score - tables[best[0]].score
 			}
 		}

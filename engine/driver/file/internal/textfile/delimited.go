@@ -3,9 +3,11 @@ package textfile
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"strings"
 
 	"github.com/kmrun/kmrun/engine/driver/file/internal/record"
@@ -97,21 +99,35 @@ func (d *delimited) Read() (*record.Record, error) {
 	return &d.row, nil
 }
 
-// splitPlain is the short way through the usual line, which has no quotes.
+// splitPlain is the short way through the usual line, which has no quotes. It looks at eight bytes at a time, since
+// fields are too short to repay a call of bytes.IndexByte each.
 func (d *delimited) splitPlain(line []byte) {
+	const word, ones, lowBits = 8, 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
 	cells, delimiter := d.row.Cells, d.delimiter[0]
-	for end := bytes.IndexByte(line, delimiter); end >= 0; end = bytes.IndexByte(line, delimiter) {
-		cells = append(cells, bare(line[:end]))
-		line = line[end+1:]
+	start, at := 0, 0
+	for ; at+word <= len(line); at += word {
+		diff := binary.LittleEndian.Uint64(line[at:]) ^ ones*uint64(delimiter)
+		// Found has the top bit set in just those bytes of diff that are zero.
+		for found := ^(diff&lowBits + lowBits | diff | lowBits); found != 0; found &= found - 1 {
+			end := at + bits.TrailingZeros64(found)/8
+			cells, start = append(cells, bare(line[start:end])), end+1
+		}
 	}
-	d.row.Cells = append(cells, bare(line))
+	for ; at < len(line); at++ {
+		if line[at] == delimiter {
+			cells, start = append(cells, bare(line[start:at])), at+1
+		}
+	}
+	cells = append(cells, bare(line[start:]))
+	d.row.Cells = cells
 }
 
 func bare(text []byte) record.Cell {
+	form := record.Bare
 	if len(text) == 0 {
-		return record.Cell{}
+		form = record.Null
 	}
-	return record.Cell{Text: text, Form: record.Bare}
+	return record.Cell{Text: text, Form: form}
 }
 
 // split finds the row's fields, taking in more lines while a quote is open.

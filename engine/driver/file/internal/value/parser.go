@@ -76,7 +76,15 @@ func (p *Parser) Write(w *wire.Writer, cell record.Cell, line int) error {
 		return errSpelling
 	case t.Kind == dialect.Text:
 		return p.writeText(w, cell.Text)
-	case t.Kind == dialect.JSON && cell.Form != record.Bare && cell.Form != record.Quoted:
+	case p.writeCanonical(w, cell.Text):
+		return nil
+	}
+	return p.writeOther(w, cell, line)
+}
+
+func (p *Parser) writeOther(w *wire.Writer, cell record.Cell, line int) error {
+	t := &p.column.Type
+	if t.Kind == dialect.JSON && cell.Form != record.Bare && cell.Form != record.Quoted {
 		return p.writeText(w, AppendJSON(p.scratch[:0], cell))
 	}
 	text := trim(cell.Text)

@@ -2,6 +2,7 @@
 package workbook
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,9 @@ type File struct {
 
 // Sheet holds a sheet's cells. The first row is the sheet's row 1.
 type Sheet struct {
+	// Visible names the workbook's sheets that are not hidden.
+	Visible []string
+
 	rows  [][]record.Cell
 	width int
 }
@@ -37,9 +41,10 @@ type Sheet struct {
 // book is an open workbook and its chosen sheet.
 type book struct {
 	*excelize.File
-	sheet  string
-	epoch  epoch
-	styles map[int]display
+	sheet   string
+	visible []string
+	epoch   epoch
+	styles  map[int]display
 }
 
 // Load reads the sheet.
@@ -70,10 +75,15 @@ func (f File) open() (*book, error) {
 		b.epoch = epoch1904
 	}
 	sheets := b.GetSheetList()
-	at := slices.IndexFunc(sheets, func(name string) bool {
-		visible, err := b.GetSheetVisible(name)
-		return f.Sheet == "" && visible && err == nil || record.Name(name) == record.Name(f.Sheet)
-	})
+	for _, name := range sheets {
+		if visible, err := b.GetSheetVisible(name); visible && err == nil {
+			b.visible, f.Sheet = append(b.visible, name), cmp.Or(f.Sheet, name)
+		}
+	}
+	at := slices.Index(sheets, f.Sheet)
+	if at < 0 {
+		at = slices.IndexFunc(sheets, func(name string) bool { return record.Name(name) == record.Name(f.Sheet) })
+	}
 	if at < 0 {
 		return nil, errors.Join(diag.Unknown(pos, "sheet", f.Sheet, sheets), b.Close())
 	}
@@ -90,7 +100,7 @@ func (b *book) load(ctx context.Context) (*Sheet, error) {
 	if _, err := b.GetCellType(b.sheet, "A1"); err != nil {
 		return nil, fmt.Errorf("the sheet is damaged: %w", err)
 	}
-	sheet := &Sheet{}
+	sheet := &Sheet{Visible: b.visible}
 	for _, row := range values {
 		sheet.width = max(sheet.width, len(row))
 	}

@@ -113,9 +113,10 @@ func (w *Writer) convert(c record.Cell, column int) (excelize.Cell, error) {
 		return excelize.Cell{Value: text == "true"}, nil
 	case record.Number, record.Float:
 		number, err := strconv.ParseFloat(text, 64)
-		short := len(strings.Trim(strings.Replace(text, ".", "", 1), "-0")) <= exactDigits
+		mantissa, _, _ := strings.Cut(text, "e")
+		short := len(strings.Trim(strings.Replace(mantissa, ".", "", 1), "-0")) <= exactDigits
 		const smallest = 1e-307
-		if err == nil && (short || c.Form == record.Float) && (math.Abs(number) >= smallest || strings.Trim(text, "0.") == "") {
+		if err == nil && short && (math.Abs(number) >= smallest || strings.Trim(text, "0.") == "") {
 			return excelize.Cell{Value: number}, nil
 		}
 	case record.Date, record.Time, record.Timestamp:
