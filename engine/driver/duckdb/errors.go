@@ -1,0 +1,60 @@
+package duckdb
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/driver"
+)
+
+var errConnect = &driver.Error{Message: "DuckDB refused a new connection"}
+
+// DuckDB has no error codes, so its messages are matched in this order. A group captures the Name.
+var causes = []struct {
+	cause   driver.Cause
+	pattern *regexp.Regexp
+}{
+	{driver.Conflict, regexp.MustCompile(`^Transaction(?:Context)? Error: .*(?i:conflict|another transaction|different transaction|duplicate key)`)},
+	{driver.Violation, regexp.MustCompile(`^Constraint Error|^Transaction(?:Context)? Error: .*(?i:constraint)`)},
+	{driver.BadValue, regexp.MustCompile(`^Conversion Error(?s:.* when casting from source column (.+?)(?:\n|$))?`)},
+	{driver.BadValue, regexp.MustCompile(`^(?:Out of Range|Decimal|Divide by Zero) Error|^Invalid Input Error: Malformed JSON`)},
+	{driver.UnknownColumn, regexp.MustCompile(`^Binder Error: (?:Referenced (?:update )?column "?(.+?)"? (?:was )?not found|.* does not have a column (?:named|with name) "(.+)")`)},
+	{driver.UnknownTable, regexp.MustCompile(`^Catalog Error: Table with name "?(.+?)"? does not exist`)},
+}
+
+var lockConflict = regexp.MustCompile(`Could not set lock on file(?s:.*Conflicting lock is held in (.*?\(PID \d+\)))?`)
+
+// classify drops the excerpt of the statement that ends a message, since the caller shows all of it.
+func classify(message string) error {
+	message, _, _ = strings.Cut(message, "\n\nLINE ")
+	failure := &driver.Error{Message: strings.ReplaceAll(strings.TrimSpace(message), catalogName+".", "")}
+	for _, known := range causes {
+		if match := known.pattern.FindStringSubmatch(failure.Message); match != nil {
+			failure.Cause, failure.Name = known.cause, strings.Join(match[1:], "")
+			break
+		}
+	}
+	return failure
+}
+
+// failure prefers the reason for an interruption to DuckDB's report of it.
+func failure(ctx context.Context, message string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return classify(message)
+}
+
+// lockHolder reports whether err says that another process holds the file, and which.
+func lockHolder(err error) (holder string, held bool) {
+	if err == nil {
+		return "", false
+	}
+	match := lockConflict.FindStringSubmatch(err.Error())
+	if match == nil {
+		return "", false
+	}
+	return cmp.Or(match[1], "another process"), true
+}
