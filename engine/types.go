@@ -21,7 +21,7 @@ type RunOptions struct {
 	Select []string
 	// Jobs is how many mappings run at once. The default is the number of processors.
 	Jobs int
-	// Now is the run's clock. The default is the time at which each mapping gets its target's lock.
+	// Now is the run's clock. The default is the time at which the run starts.
 	Now time.Time
 	// Reload makes incremental sources read everything again.
 	Reload bool

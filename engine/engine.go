@@ -1,0 +1,172 @@
+// Package engine is kmrun's Go API: load a project, then validate, plan, run or check its mappings.
+//
+// The packages below this one are its parts. They are not an API, and change freely.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/driver/duckdb"
+	"github.com/kmrun/kmrun/engine/driver/mysql"
+	"github.com/kmrun/kmrun/engine/driver/postgres"
+	"github.com/kmrun/kmrun/engine/executor"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/plan"
+	"github.com/kmrun/kmrun/engine/sqltext"
+)
+
+// Project is a loaded project. It is safe for concurrent use, and opens each connection when it is first needed.
+type Project struct {
+	spec     *mapping.Project
+	planner  *plan.Planner
+	executor *executor.Executor
+}
+
+// Load reads the project in a folder. Its error lists every mistake that can be found without a connection.
+func Load(dir string, opts Options) (*Project, error) {
+	spec, err := mapping.Load(dir, mapping.Options{Context: opts.Context, Vars: opts.Vars})
+	if spec == nil {
+		return nil, err
+	}
+	p := &Project{spec: spec, planner: &plan.Planner{Project: spec, Library: module.NewLibrary(spec.Dir)}}
+	p.executor = p.newExecutor(duckdb.Open)
+	var errs diag.List
+	errs.Add(err)
+	errs.Add(p.planner.Library.Validate())
+	for _, m := range spec.Mappings {
+		if m.Target != nil {
+			_, err := p.planner.Job(m)
+			errs.Add(err)
+		}
+	}
+	if len(errs) > 0 {
+		return nil, p.mask(errs.Err())
+	}
+	return p, nil
+}
+
+type opener func(url, projectDir string) (driver.Database, error)
+
+func (p *Project) newExecutor(openDuckDB opener) *executor.Executor {
+	openers := map[string]opener{"duckdb": openDuckDB, "postgres": postgres.Open, "postgresql": postgres.Open, "mysql": mysql.Open, "mariadb": mysql.Open}
+	return &executor.Executor{Planner: p.planner, Open: func(url string) (driver.Database, error) {
+		scheme, _, _ := strings.Cut(url, ":")
+		if open := openers[scheme]; open != nil {
+			return open(url, p.spec.Dir)
+		}
+		// The URL is not quoted, since any part of a mistyped one may be a password.
+		return nil, errors.New("its URL does not start with duckdb:, postgres:// or mysql://")
+	}}
+}
+
+// Close closes the project's connections.
+func (p *Project) Close() error { return p.mask(p.executor.Close()) }
+
+// Mappings names the mappings that have a target, in the order in which they can run.
+func (p *Project) Mappings() []string {
+	var names []string
+	for _, m := range p.spec.Mappings {
+		if m.Target != nil {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}
+
+// Validate checks the selectors, and that the chosen mappings have the variables that they use. It opens no connection.
+func (p *Project) Validate(opts RunOptions) error {
+	_, err := p.jobs(opts)
+	return p.mask(err)
+}
+
+func (p *Project) jobs(opts RunOptions) ([]*plan.Job, error) {
+	mappings, err := p.spec.Select(opts.Select)
+	if err != nil {
+		return nil, err
+	}
+	var errs diag.List
+	jobs := make([]*plan.Job, len(mappings))
+	for i, m := range mappings {
+		errs.Add(p.spec.Validate(m))
+		jobs[i], err = p.planner.Job(m)
+		errs.Add(err)
+	}
+	return jobs, errs.Err()
+}
+
+// Query runs statements on a connection, or on the default one if its name is empty, and hands each result to a receiver.
+func (p *Project) Query(ctx context.Context, connection, script string, to Receiver) error {
+	if connection == "" {
+		connection = mapping.DefaultConnection
+	}
+	s, err := p.executor.Session(ctx, connection)
+	if err != nil {
+		return p.mask(err)
+	}
+	defer s.Close()
+	statements := sqltext.Statements(script)
+	for i, statement := range statements {
+		if err := s.Query(ctx, statement, to); err != nil && len(statements) > 1 {
+			return p.mask(fmt.Errorf("statement %d: %w", i+1, err))
+		} else if err != nil {
+			return p.mask(err)
+		}
+	}
+	return nil
+}
+
+// ErrorsOptions choose among a mapping's rejects.
+type ErrorsOptions = executor.RejectsQuery
+
+// Errors hands a mapping's rejected rows to a receiver.
+func (p *Project) Errors(ctx context.Context, name string, opts ErrorsOptions, to Receiver) error {
+	for _, m := range p.spec.Mappings {
+		if m.Name != name || m.Target == nil {
+			continue
+		}
+		job, err := p.planner.Job(m)
+		if err == nil {
+			reader := p.reader()
+			defer reader.Close()
+			err = reader.Rejects(ctx, job, opts, to)
+		}
+		return p.mask(err)
+	}
+	return diag.Unknown(diag.Pos{}, "mapping", name, p.Mappings())
+}
+
+// reader is an executor that makes no database file.
+func (p *Project) reader() *executor.Executor { return p.newExecutor(duckdb.OpenReadOnly) }
+
+// ExitCode is the command's exit status for an error: 0 for none, 1 for a failed step, 2 for a mistake in the project
+// and 3 for refused data.
+func ExitCode(err error) int {
+	if err == nil {
+		return 0
+	}
+	return int(diag.KindOf(err))
+}
+
+// maskedError is an error whose text holds no password. It hides the original, which might.
+type maskedError struct {
+	text     string
+	original error
+}
+
+func (e *maskedError) Error() string { return e.text }
+
+// Is lets a caller tell an interrupt, for one.
+func (e *maskedError) Is(target error) bool { return errors.Is(e.original, target) }
+
+func (p *Project) mask(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &diag.Error{Kind: diag.KindOf(err), Err: &maskedError{text: p.spec.Mask(err.Error()), original: err}}
+}

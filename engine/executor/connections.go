@@ -1,0 +1,168 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+// setupLock makes runs take turns at creating what several mappings share.
+const setupLock = "kmrun setup"
+
+// connection is one of the project's connections, once something has needed it.
+type connection struct {
+	driver.Database
+
+	mu sync.Mutex
+	// ready means that its work schema is known to be there, in this program's format.
+	ready bool
+}
+
+func (e *Executor) connection(name string) (*connection, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if c := e.connections[name]; c != nil {
+		return c, nil
+	}
+	url, err := e.Planner.Project.URL(name)
+	if err != nil {
+		return nil, err
+	}
+	db, err := e.Open(url)
+	if err != nil {
+		return nil, diag.Invalidf(diag.Pos{}, "connection %s: %w", name, err)
+	}
+	if e.connections == nil {
+		e.connections = map[string]*connection{}
+	}
+	e.connections[name] = &connection{Database: db}
+	return e.connections[name], nil
+}
+
+// Session opens a session on one of the project's connections.
+func (e *Executor) Session(ctx context.Context, name string) (driver.Session, error) {
+	c, err := e.connection(name)
+	if err != nil {
+		return nil, err
+	}
+	s, err := c.Session(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("connection %s: %w", name, err)
+	}
+	return s, nil
+}
+
+// Close closes every connection. The executor opens them again if it is used afterwards.
+func (e *Executor) Close() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var errs []error
+	for _, c := range e.connections {
+		errs = append(errs, c.Close())
+	}
+	e.connections = nil
+	return errors.Join(errs...)
+}
+
+// hasStore reports whether a connection has kmrun's tables, and refuses tables that a later kmrun wrote.
+func (w *workspace) hasStore(ctx context.Context, name string) (bool, error) {
+	with, err := w.operands(name)
+	if err != nil {
+		return false, err
+	}
+	s, err := w.session(ctx, name, false)
+	if err != nil {
+		return false, err
+	}
+	tables, err := s.Tables(ctx, []dialect.TableName{with.Names.Table("format")})
+	if err != nil || tables[0] == nil {
+		return false, err
+	}
+	rows, err := w.ask(ctx, name, "read_format", with)
+	if err != nil {
+		return false, err
+	}
+	if len(rows) != 1 || rows[0]["version"] != strconv.Itoa(store.Version) {
+		return false, diag.Errorf(diag.Failed, diag.Pos{}, "schema %s of connection %s is not in format %d, which this kmrun writes", with.Names.Schema, name, store.Version).
+			WithHint("upgrade kmrun, or set another work_schema")
+	}
+	return true, nil
+}
+
+// ensureStore makes a connection's work schema, unless it is there.
+func (w *workspace) ensureStore(ctx context.Context, name string) error {
+	c, err := w.executor.connection(name)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.ready {
+		if c.ready, err = w.hasStore(ctx, name); err == nil && !c.ready {
+			err = w.serially(ctx, name, func() error { return w.createStore(ctx, name) })
+			c.ready = err == nil
+		}
+	}
+	return err
+}
+
+func (w *workspace) createStore(ctx context.Context, name string) error {
+	if made, err := w.hasStore(ctx, name); made || err != nil {
+		return err
+	}
+	with, err := w.operands(name)
+	if err != nil {
+		return err
+	}
+	statements := store.Setup
+	// Even with IF NOT EXISTS, making a schema takes a privilege that its user may lack.
+	schemas, err := w.schemas(ctx, name)
+	if err != nil {
+		return err
+	}
+	if !schemas[with.Names.Schema] {
+		statements = append([]string{"create_schema"}, statements...)
+	}
+	for _, statement := range statements {
+		if _, err := w.ask(ctx, name, statement, with); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *workspace) schemas(ctx context.Context, name string) (map[string]bool, error) {
+	with, err := w.operands(name)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := w.ask(ctx, name, "schemas", with)
+	schemas := map[string]bool{}
+	for _, row := range rows {
+		schemas[row["name"]] = true
+	}
+	return schemas, err
+}
+
+// serially runs do while no other run sets anything up on the connection.
+func (w *workspace) serially(ctx context.Context, name string, do func() error) error {
+	s, err := w.session(ctx, name, false)
+	if err != nil {
+		return err
+	}
+	if err := s.Lock(ctx, setupLock, nil); err != nil {
+		return err
+	}
+	err = do()
+	if unlocked := s.Unlock(context.WithoutCancel(ctx), setupLock); err == nil {
+		err = unlocked
+	}
+	return err
+}

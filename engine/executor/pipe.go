@@ -1,0 +1,142 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver/file"
+	"github.com/kmrun/kmrun/engine/driver/wire"
+	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/plan"
+)
+
+// errReceiverStopped is what the sending end of a pipe is told when the receiving end has failed.
+var errReceiverStopped = errors.New("the receiver has stopped")
+
+// pipe streams a step's rows to their destination, and returns how many arrived.
+func (t *task) pipe(ctx context.Context, step plan.Step) (int64, error) {
+	p := *step.Pipe
+	send, err := t.sender(ctx, step, &p)
+	if err != nil {
+		return 0, err
+	}
+	receive, err := t.receiver(ctx, p)
+	if err != nil {
+		return 0, err
+	}
+	sending, stop := context.WithCancel(ctx)
+	defer stop()
+	r, w := io.Pipe()
+	sent := make(chan error, 1)
+	go func() {
+		err := send(sending, wire.NewMeter(w, t.observer.Loaded))
+		sent <- err
+		w.CloseWithError(err)
+	}()
+	rows, err := receive(r)
+	// Whichever end failed first has the cause, and the other only an echo of it.
+	select {
+	case sendErr := <-sent:
+		if sendErr != nil {
+			return 0, sendErr
+		}
+	default:
+		if r.CloseWithError(errReceiverStopped); err != nil {
+			stop()
+		}
+		if sendErr := <-sent; err == nil {
+			err = sendErr
+		}
+	}
+	return rows, err
+}
+
+// sender prepares the reading end. It fills in the pipe's columns if only the query can tell them.
+func (t *task) sender(ctx context.Context, step plan.Step, p *plan.Pipe) (func(context.Context, io.Writer) error, error) {
+	if p.Files != nil {
+		return func(ctx context.Context, w io.Writer) error {
+			if err := p.Files.Export(ctx, p.Request, w); err != nil {
+				return err
+			}
+			return unchanged(p.Files)
+		}, nil
+	}
+	from, err := t.join(ctx, step.Connection, step.AtSource)
+	if err != nil {
+		return nil, err
+	}
+	described, err := from.Describe(ctx, step.SQL)
+	if err != nil {
+		return nil, err
+	}
+	if p.Columns == nil {
+		if p.Columns, err = t.destination(ctx, p, described); err != nil {
+			return nil, err
+		}
+	}
+	if len(described) != len(p.Columns) {
+		return nil, fmt.Errorf("the query has %d columns, and the pipe takes %d", len(described), len(p.Columns))
+	}
+	return func(ctx context.Context, w io.Writer) error {
+		return from.Export(ctx, step.SQL, described, p.Columns, w)
+	}, nil
+}
+
+// destination finds the columns of a pipe's table that have the names of a query's.
+func (t *task) destination(ctx context.Context, p *plan.Pipe, described []dialect.Column) ([]dialect.Column, error) {
+	to, err := t.join(ctx, p.Connection, false)
+	if err != nil {
+		return nil, err
+	}
+	tables, err := to.Tables(ctx, []dialect.TableName{p.Table})
+	if err != nil {
+		return nil, err
+	}
+	if tables[0] == nil {
+		return nil, errors.New("the pipe's work table does not exist; create it in an earlier step")
+	}
+	var columns []dialect.Column
+	for _, c := range described {
+		stored, err := flow.StoredColumn(tables[0], c.Name)
+		if stored == nil {
+			return nil, errors.Join(fmt.Errorf("the pipe's work table has no column %s", c.Name), err)
+		}
+		columns = append(columns, *stored)
+	}
+	return columns, nil
+}
+
+func (t *task) receiver(ctx context.Context, p plan.Pipe) (func(io.Reader) (int64, error), error) {
+	if p.File != nil {
+		folder := filepath.Dir(p.Temporary)
+		return func(r io.Reader) (int64, error) {
+			// The state that names the file commits next, so the file has to be durable first.
+			defer syncFolder(folder)
+			return p.File.Write(ctx, p.Temporary, p.Columns, r)
+		}, os.MkdirAll(folder, 0o777)
+	}
+	to, err := t.join(ctx, p.Connection, false)
+	return func(r io.Reader) (int64, error) { return to.Import(ctx, p.Table, p.Columns, r) }, err
+}
+
+// unchanged makes sure that no file was being written while it was read.
+func unchanged(source *file.Source) error {
+	for _, entry := range source.Files {
+		now, err := file.Match(source.Dir, entry.Path)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(now, func(e file.Entry) bool { return e.Size == entry.Size && e.Modified.Equal(entry.Modified) }) {
+			return diag.Errorf(diag.Failed, diag.Pos{File: entry.Path}, "the file changed while it was being read").
+				WithHint("run again when it is complete; have its writer rename it into place")
+		}
+	}
+	return nil
+}

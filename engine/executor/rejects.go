@@ -1,0 +1,76 @@
+package executor
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/plan"
+)
+
+// RejectsQuery chooses among a mapping's rejects.
+type RejectsQuery struct {
+	// RunID names a run. The default is the mapping's latest, and All takes every run that is still kept.
+	RunID string
+	All   bool
+	// Summary gives the number of violations for each rule, in place of the rows.
+	Summary bool
+	// Limit is the most rows to give, or 0 for all.
+	Limit int
+}
+
+// Rejects reads a mapping's error table.
+func (e *Executor) Rejects(ctx context.Context, job *plan.Job, query RejectsQuery, to driver.Receiver) error {
+	w, err := e.newWorkspace(job, plan.Setting{RunID: query.RunID})
+	if err != nil {
+		return err
+	}
+	defer w.close()
+	if err := w.look(ctx); err != nil {
+		return err
+	}
+	home, name := w.setting.Home, job.Mapping.Name
+	with, err := w.operands(home)
+	if err != nil {
+		return err
+	}
+	tables, err := w.Tables(ctx, home, with.Names.Errors(name))
+	if err != nil {
+		return err
+	}
+	if tables[0] == nil {
+		return diag.Errorf(diag.Failed, diag.Pos{}, "mapping %s has not been checked yet", name).WithHint("run it first")
+	}
+	if !query.All {
+		runs, err := w.ask(ctx, home, "find_run", with)
+		if err != nil {
+			return err
+		}
+		if len(runs) == 0 {
+			return diag.Invalidf(diag.Pos{}, "mapping %s has no record of %s", name, strings.TrimSpace("a run "+query.RunID)).WithHint("--all shows the rejects of every run")
+		}
+		with.RunID = runs[0]["run_id"]
+	}
+	if with.Limit = query.Limit; query.Summary {
+		return w.askInto(ctx, home, "list_rule_results", with, to)
+	}
+	// What is wrong comes first, then the row, then the rest.
+	place := func(c dialect.Column) int {
+		switch {
+		case c.Name == "km_check" || c.Name == "km_message":
+			return 0
+		case slices.Contains(flow.ErrorColumns, c.Name):
+			return 2
+		}
+		return 1
+	}
+	columns := slices.DeleteFunc(slices.Clone(tables[0].Columns), func(c dialect.Column) bool { return strings.HasPrefix(c.Name, flow.HiddenPrefix) })
+	slices.SortStableFunc(columns, func(a, b dialect.Column) int { return place(a) - place(b) })
+	with.Columns = module.Columns(with.Names.Dialect, columns)
+	return w.askInto(ctx, home, "list_errors", with, to)
+}

@@ -1,0 +1,197 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/plan"
+)
+
+const (
+	// maxKeptRows bounds a result that a step keeps with into=.
+	maxKeptRows = 1_000_000
+	// maxShownSQL is how much of a failed statement an error quotes.
+	maxShownSQL = 8000
+)
+
+var errEnough = errors.New("no more rows are wanted")
+
+func (t *task) steps(ctx context.Context, steps []plan.Step) error {
+	for _, step := range steps {
+		if err := t.step(ctx, step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *task) step(ctx context.Context, step plan.Step) error {
+	if step.If != nil && !step.If() {
+		return nil
+	}
+	if step.Late != nil {
+		steps, err := step.Late()
+		if err != nil {
+			return err
+		}
+		return t.steps(ctx, steps)
+	}
+	if step.SQL != "" {
+		t.observer.Stepped(step.Name)
+		run := func() error { return t.statement(ctx, step) }
+		var err error
+		if step.Serial {
+			err = t.serially(ctx, step.Connection, run)
+		} else {
+			err = run()
+		}
+		if err != nil && step.Optional && ctx.Err() == nil {
+			t.tally.Notes = append(t.tally.Notes, fmt.Sprintf("the optional step %s failed: %v", step.Name, cause(err)))
+		} else if err != nil {
+			return stepError(step, err)
+		}
+	}
+	if step.Then != nil {
+		return step.Then()
+	}
+	return nil
+}
+
+// join returns a session that takes part in the current transaction, if there is one.
+func (t *task) join(ctx context.Context, connection string, atSource bool) (driver.Session, error) {
+	s, err := t.session(ctx, connection, atSource)
+	if err != nil || t.open == nil || t.open[s] {
+		return s, err
+	}
+	t.open[s] = true
+	return s, s.Begin(ctx)
+}
+
+func (t *task) statement(ctx context.Context, step plan.Step) error {
+	var written int64
+	var err error
+	if step.Pipe != nil {
+		written, err = t.pipe(ctx, step)
+	} else {
+		var s driver.Session
+		if s, err = t.join(ctx, step.Connection, step.AtSource); err != nil {
+			return err
+		}
+		if step.Assert || step.Counters || step.Into != "" {
+			return t.query(ctx, s, step)
+		}
+		written, err = s.Exec(ctx, step.SQL)
+	}
+	if err == nil && step.Counter != "" {
+		t.count(step, step.Counter, written)
+	}
+	return err
+}
+
+func (t *task) count(step plan.Step, counter string, n int64) {
+	_, counted := t.tally.Counts[counter]
+	switch {
+	case counter == "read" && counted: // a probe may count the flow again, but the first count stands
+	case counter == "violations" && step.Result > 0:
+		t.tally.Rules[step.Result-1].Violations += n
+	default:
+		t.tally.Counts[counter] += n
+	}
+}
+
+func (t *task) query(ctx context.Context, s driver.Session, step plan.Step) error {
+	result := collector{firstOnly: step.Assert}
+	if err := s.Query(ctx, step.SQL, &result); err != nil && !errors.Is(err, errEnough) {
+		return err
+	}
+	switch {
+	case step.Into != "":
+		t.tally.Results[step.Into] = result.rows
+	case step.Assert && len(result.rows) > 0:
+		return diag.Errorf(diag.Refused, step.Pos, "%s", result.rows[0][result.names[0]])
+	case step.Counters:
+		for _, row := range result.rows {
+			for _, name := range result.names {
+				if err := t.countColumn(step, strings.ToLower(name), row[name]); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (t *task) countColumn(step plan.Step, name, text string) error {
+	if !slices.Contains(plan.CounterColumns, name) {
+		return diag.Unknown(step.Pos, "counter", name, plan.CounterColumns)
+	}
+	if text == "" {
+		return nil
+	}
+	if name == "restated_from" {
+		t.tally.RestatedFrom = text
+		return nil
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return fmt.Errorf("the counter %s is %q, which is no whole number", name, text)
+	}
+	t.count(step, name, n)
+	return nil
+}
+
+// collector keeps a small result.
+type collector struct {
+	firstOnly bool
+	names     []string
+	rows      []module.Row
+}
+
+func (c *collector) Columns(columns []dialect.Column) error {
+	c.names = nil
+	for _, column := range columns {
+		c.names = append(c.names, column.Name)
+	}
+	return nil
+}
+
+func (c *collector) Row(values []driver.Value) error {
+	if len(c.rows) == maxKeptRows {
+		return fmt.Errorf("the result has more than %d rows, the most that a step can keep; store it with create= instead", maxKeptRows)
+	}
+	row := make(module.Row, len(values))
+	for i, value := range slices.Backward(values) { // of two columns with one name, the first wins
+		row[c.names[i]] = value.Text
+	}
+	if c.rows = append(c.rows, row); c.firstOnly {
+		return errEnough
+	}
+	return nil
+}
+
+// stepError says where a step is written and what it ran. An error that has its own place stands as it is.
+func stepError(step plan.Step, err error) error {
+	if _, placed := errors.AsType[*diag.Error](err); placed || err == nil {
+		return err
+	}
+	kind := diag.Failed
+	if causeOf(err) == driver.Violation || causeOf(err) == driver.BadValue && step.Pipe != nil {
+		kind = diag.Refused
+	}
+	failure := diag.Errorf(kind, step.Pos, "step %s: %w", step.Name, err)
+	if failure.SQL = step.SQL; len(step.SQL) > maxShownSQL {
+		failure.SQL = strings.ToValidUTF8(step.SQL[:strings.LastIndexAny(" "+step.SQL[:maxShownSQL], " \n")], "") + " ... (`kmrun plan` shows the rest)"
+	}
+	if causeOf(err) == driver.BadValue && step.Pipe != nil {
+		failure.Hint = "declare a `type` for the column that holds the value, or mend it in a query"
+	}
+	return failure
+}

@@ -1,0 +1,290 @@
+package executor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/driver/file"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/plan"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+// workspace holds one attempt's sessions. It is the catalog through which the mapping is described.
+type workspace struct {
+	executor *Executor
+	job      *plan.Job
+	setting  plan.Setting
+
+	sessions map[sessionKey]driver.Session
+	tables   map[tableKey]*dialect.Table
+}
+
+// sessionKey tells a connection's session for reading a source from the one for writing, since a pipe needs both at once.
+type sessionKey struct {
+	connection string
+	atSource   bool
+}
+
+type tableKey struct {
+	connection string
+	name       dialect.TableName
+}
+
+func (e *Executor) newWorkspace(job *plan.Job, setting plan.Setting) (*workspace, error) {
+	w := &workspace{executor: e, job: job, setting: setting, sessions: map[sessionKey]driver.Session{}, tables: map[tableKey]*dialect.Table{}}
+	var err error
+	w.setting.Staging, w.setting.Home, err = job.Connections(w)
+	return w, err
+}
+
+func (w *workspace) session(ctx context.Context, connection string, atSource bool) (driver.Session, error) {
+	key := sessionKey{connection, atSource && (connection == w.setting.Home || connection == w.setting.Staging)}
+	if s := w.sessions[key]; s != nil {
+		return s, nil
+	}
+	s, err := w.executor.Session(ctx, connection)
+	if err == nil {
+		w.sessions[key] = s
+	}
+	return s, err
+}
+
+// close ends the sessions, and so releases the target's lock.
+func (w *workspace) close() {
+	for _, s := range w.sessions {
+		_ = s.Close() // a session that cannot be reset is thrown away
+	}
+	clear(w.sessions)
+}
+
+func (w *workspace) Dialect(name string) (dialect.Dialect, error) {
+	c, err := w.executor.connection(name)
+	if err != nil {
+		return nil, err
+	}
+	return c.Dialect(), nil
+}
+
+func (w *workspace) Tables(ctx context.Context, connection string, names ...dialect.TableName) ([]*dialect.Table, error) {
+	unread := slices.DeleteFunc(slices.Clone(names), func(name dialect.TableName) bool {
+		_, read := w.tables[tableKey{connection, name}]
+		return read
+	})
+	if len(unread) > 0 {
+		s, err := w.session(ctx, connection, false)
+		if err != nil {
+			return nil, err
+		}
+		found, err := s.Tables(ctx, unread)
+		if err != nil {
+			return nil, err
+		}
+		for i, table := range found {
+			if w.tables[tableKey{connection, unread[i]}] = table; table != nil {
+				w.tables[tableKey{connection, table.Name}] = table
+			}
+		}
+	}
+	tables := make([]*dialect.Table, len(names))
+	for i, name := range names {
+		tables[i] = w.tables[tableKey{connection, name}]
+	}
+	return tables, nil
+}
+
+func (w *workspace) TableNames(ctx context.Context, connection string) ([]string, error) {
+	s, err := w.session(ctx, connection, false)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := s.List(ctx, "", "")
+	var names []string
+	for _, entry := range listed {
+		if entry.Name.Schema != w.executor.Planner.Project.WorkSchema {
+			names = append(names, entry.Name.String())
+		}
+	}
+	return names, err
+}
+
+func (w *workspace) Describe(ctx context.Context, connection, query string) ([]dialect.Column, error) {
+	s, err := w.session(ctx, connection, false)
+	if err != nil {
+		return nil, err
+	}
+	return s.Describe(ctx, query)
+}
+
+func (w *workspace) HasRows(ctx context.Context, connection string, table dialect.TableName) (bool, error) {
+	with, err := w.operands(connection)
+	if err != nil {
+		return false, err
+	}
+	with.Table = table.Quote(with.Names.Dialect)
+	rows, err := w.ask(ctx, connection, "any_row", with)
+	return len(rows) > 0, err
+}
+
+func (w *workspace) Files(ctx context.Context, spec *mapping.File, only []file.Entry, expected []string) (file.Source, []dialect.Column, error) {
+	source := file.Source{Dir: w.executor.Planner.Project.Dir, Files: only, Format: spec.Format, Expected: expected}
+	if only == nil {
+		var err error
+		if source.Files, err = file.Match(source.Dir, spec.Path); err != nil {
+			return source, nil, err
+		}
+	}
+	if len(source.Files) == 0 {
+		return source, nil, diag.Errorf(diag.Failed, spec.Pos, "no file matches %s", spec.Path).WithHint("paths are relative to the project")
+	}
+	columns, err := source.Columns(ctx)
+	return source, columns, err
+}
+
+func (w *workspace) Match(pattern string) ([]file.Entry, error) {
+	dir := w.executor.Planner.Project.Dir
+	path := pattern
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(pattern, "*?[") {
+		return nil, nil
+	}
+	return file.Match(dir, pattern)
+}
+
+func (w *workspace) Digest(entry file.Entry) (string, error) {
+	return file.Digest(w.executor.Planner.Project.Dir, entry)
+}
+
+func (w *workspace) operands(connection string) (store.Operands, error) {
+	d, err := w.Dialect(connection)
+	if err != nil {
+		return store.Operands{}, err
+	}
+	return w.job.Operands(d, w.setting), nil
+}
+
+// ask runs one of the statements about kmrun's own tables.
+func (w *workspace) ask(ctx context.Context, connection, statement string, with store.Operands) ([]module.Row, error) {
+	var result collector
+	err := w.askInto(ctx, connection, statement, with, &result)
+	return result.rows, err
+}
+
+func (w *workspace) askInto(ctx context.Context, connection, statement string, with store.Operands, to driver.Receiver) error {
+	step, sql, err := with.Render(w.executor.Planner.Library, statement)
+	if err != nil || sql == "" {
+		return err
+	}
+	s, err := w.session(ctx, connection, false)
+	if err != nil {
+		return err
+	}
+	return stepError(plan.Step{Name: step.Name, Pos: step.Pos, SQL: sql}, s.Query(ctx, sql, to))
+}
+
+// qualifyTarget gives the target's name a schema, so that every way of writing it takes the same lock.
+func (w *workspace) qualifyTarget(ctx context.Context) error {
+	target := w.job.Mapping.Target.Table
+	if target == nil {
+		return nil
+	}
+	if w.setting.Target = target.Name; target.Name.Schema != "" {
+		return nil
+	}
+	tables, err := w.Tables(ctx, w.setting.Home, target.Name)
+	if err != nil {
+		return err
+	}
+	if clear(w.tables); tables[0] != nil {
+		w.setting.Target = tables[0].Name
+		return nil
+	}
+	with, err := w.operands(w.setting.Home)
+	if err != nil {
+		return err
+	}
+	rows, err := w.ask(ctx, w.setting.Home, "default_schema", with)
+	if err != nil {
+		return err
+	}
+	if w.setting.Target.Schema = rows[0]["name"]; w.setting.Target.Schema == "" {
+		return diag.Invalidf(target.Pos, "connection %s has no default schema", w.setting.Home).WithHint("write the target as SCHEMA.%s", target.Name)
+	}
+	return nil
+}
+
+// resolveTarget spells the target as the catalog does. It reads the mapping's other tables in the same round trip.
+func (w *workspace) resolveTarget(ctx context.Context) error {
+	m, home := w.job.Mapping, w.setting.Home
+	with, err := w.operands(home)
+	if err != nil || m.Target.Table == nil {
+		return err
+	}
+	names := []dialect.TableName{w.setting.Target, with.Names.Errors(m.Name)}
+	if m.Source.Table != nil && m.Source.Connection == home {
+		names = append(names, m.Source.Table.Name)
+	}
+	tables, err := w.Tables(ctx, home, names...)
+	if err != nil {
+		return err
+	}
+	if tables[0] != nil {
+		w.setting.Target = tables[0].Name
+		return nil
+	}
+	if limit := with.Names.Dialect.Features().MaxName; len(w.setting.Target.Name) > limit || len(w.setting.Target.Schema) > limit {
+		return diag.Invalidf(m.Target.Pos, "the target's name is longer than the database's %d bytes", limit)
+	}
+	schemas, err := w.schemas(ctx, home)
+	known := slices.Sorted(maps.Keys(schemas))
+	for _, schema := range known {
+		if !schemas[w.setting.Target.Schema] && strings.EqualFold(schema, w.setting.Target.Schema) {
+			w.setting.Target.Schema = schema
+		}
+	}
+	w.setting.NewSchema = !schemas[w.setting.Target.Schema]
+	return err
+}
+
+// readState reads what the mapping's last run left.
+func (w *workspace) readState(ctx context.Context) error {
+	with, err := w.operands(w.setting.Home)
+	if err != nil {
+		return err
+	}
+	rows, err := w.ask(ctx, w.setting.Home, "read_state", with)
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		w.setting.State = &store.State{}
+		if err := json.Unmarshal([]byte(row["state"]), w.setting.State); err != nil {
+			return fmt.Errorf("the state of this mapping in %s is damaged: %w", with.Names.Table("state"), err)
+		}
+	}
+	if incremental := w.job.Mapping.Source.Incremental; incremental == nil || !incremental.Files {
+		return nil
+	}
+	rows, err = w.ask(ctx, w.setting.Home, "read_files", with)
+	for _, row := range rows {
+		size, _ := strconv.ParseInt(row["size"], 10, 64) // the columns are bigint
+		modified, _ := strconv.ParseInt(row["modified_ns"], 10, 64)
+		w.setting.Loaded = append(w.setting.Loaded, store.File{Path: row["path"], Size: size, Modified: modified, Digest: row["digest"]})
+	}
+	return err
+}

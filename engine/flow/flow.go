@@ -1,0 +1,194 @@
+// Package flow describes a mapping: it resolves the mapping's names against catalogs, settles every column's type,
+// and writes the SELECT that yields the mapping's rows. All its I/O goes through a Catalog, and it changes nothing.
+package flow
+
+import (
+	"context"
+	"time"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver/file"
+	"github.com/kmrun/kmrun/engine/mapping"
+)
+
+// Catalog answers questions about connections and files.
+type Catalog interface {
+	Dialect(connection string) (dialect.Dialect, error)
+	// Tables has one entry per name, which is nil for a table that does not exist.
+	Tables(ctx context.Context, connection string, names ...dialect.TableName) ([]*dialect.Table, error)
+	TableNames(ctx context.Context, connection string) ([]string, error)
+	Describe(ctx context.Context, connection, query string) ([]dialect.Column, error)
+	// Files finds a source's files, unless it is given only some of them, and their columns.
+	Files(ctx context.Context, spec *mapping.File, only []file.Entry, expected []string) (file.Source, []dialect.Column, error)
+}
+
+// Env is what describing needs besides the mapping.
+type Env struct {
+	Project *mapping.Project
+	Catalog Catalog
+	Now     time.Time
+	// Validity names the columns that bound a version of a table, for as_of.
+	Validity func(*mapping.Table) (from, to string, err error)
+}
+
+// Request asks for one mapping's flow.
+type Request struct {
+	Mapping *mapping.Mapping
+	// Staging is where the sources are joined, and Home where the flow is checked and written.
+	Staging, Home string
+	// Target is the existing target, if any.
+	Target *dialect.Table
+	// Follows reports whether a column of the target has so far taken its type from the flow, and so may widen with it.
+	Follows func(dialect.Column) bool
+	// Conditions are evaluated for each row, beside the columns.
+	Conditions []Condition
+	// KeepSources makes every column of the sources travel, used or not.
+	KeepSources bool
+}
+
+// Condition is a yes or no about a source row, which the flow carries as 1 or 0.
+type Condition struct {
+	Name string
+	SQL  mapping.SQL
+	expr string
+}
+
+// Flow is a described mapping.
+type Flow struct {
+	Request
+	// Inputs are the source and then the joins.
+	Inputs  []*Input
+	Columns []*Column
+	Key     []*Column
+
+	where, having string
+	groupBy       []string
+	staging, home dialect.Dialect
+	// impure means that evaluating the flow twice could give two answers.
+	impure bool
+}
+
+// Column is one column of a flow.
+type Column struct {
+	Spec mapping.Column
+	// Name is the target's spelling, if it has the column.
+	Name string
+	Expr string
+	// Field is the source column that it copies, unless it is computed.
+	Field *Field
+	// Raw is the type of Expr in the staging area, and Type the column's type in the target.
+	Raw, Type dialect.Type
+	// Stored is the target's column as it is now, if there is one.
+	Stored *dialect.Column
+	// Follows means that the target's type is the flow's own, rather than one that the flow is made to fit.
+	Follows bool
+
+	declared   *dialect.Type
+	conversion dialect.Conversion
+	checkedAs  dialect.Type
+}
+
+// Describe resolves a mapping. It reports as many mistakes as it can at once.
+func (e Env) Describe(ctx context.Context, request Request) (*Flow, error) {
+	f := &Flow{Request: request}
+	var err error
+	if f.staging, err = e.Catalog.Dialect(request.Staging); err != nil {
+		return nil, err
+	}
+	if f.home, err = e.Catalog.Dialect(request.Home); err != nil {
+		return nil, err
+	}
+	b := &binder{Env: e, ctx: ctx, flow: f}
+	for _, stage := range []func(){b.openInputs, b.bindClauses, b.bindColumns, b.settleInputs, b.describeExpressions, b.settleColumns} {
+		if stage(); len(b.errs) > 0 {
+			return nil, b.errs.Err()
+		}
+	}
+	return f, nil
+}
+
+// binder holds what the stages of one description share.
+type binder struct {
+	Env
+	ctx  context.Context
+	flow *Flow
+	errs diag.List
+}
+
+// Render fills in the variables, the clock and the tables of the user's SQL, for one connection.
+func (e Env) Render(ctx context.Context, connection string, sql mapping.SQL) (string, error) {
+	d, err := e.Catalog.Dialect(connection)
+	if err != nil {
+		return "", err
+	}
+	var errs diag.List
+	text, err := e.Project.Render(sql, mapping.Env{
+		Literal: d.Literal,
+		Now:     Instant(d, e.Now),
+		Table: func(name dialect.TableName) string {
+			tables, err := e.Catalog.Tables(ctx, connection, name)
+			if errs.Add(err); err == nil && tables[0] != nil {
+				name = tables[0].Name
+			}
+			return name.Quote(d)
+		},
+	})
+	errs.Add(err)
+	return text, errs.Err()
+}
+
+// Instant spells a moment as a literal.
+func Instant(d dialect.Dialect, t time.Time) string {
+	return d.Typed(t.UTC().Format("2006-01-02 15:04:05.999999Z07:00"), dialect.Type{Kind: dialect.TimestampTZ, Scale: 6})
+}
+
+func (b *binder) render(connection string, sql mapping.SQL) string {
+	text, err := b.Render(b.ctx, connection, sql)
+	b.errs.Add(err)
+	return text
+}
+
+// Aggregates reports whether a row of the flow can stand for several rows of its sources.
+func (f *Flow) Aggregates() bool {
+	return f.Mapping.Distinct || len(f.groupBy) > 0 || f.having != "" || f.callsAggregate()
+}
+
+// Simple reports whether the flow is so cheap and steady that reading it several times beats storing it.
+func (f *Flow) Simple() bool {
+	return len(f.Inputs) == 1 && !f.impure && !f.Aggregates() && f.Staging == f.Home && f.Inputs[0].steady(f.Target) && len(f.Setup()) == 0
+}
+
+// Verbatim reports whether the flow's rows are its only source's, with no value computed or converted.
+func (f *Flow) Verbatim() bool {
+	seen := map[*Field]bool{}
+	for _, c := range f.Columns {
+		if c.Field == nil || seen[c.Field] || c.conversion.Misfit != "" || !c.Field.Type.Equal(c.Type) {
+			return false
+		}
+		seen[c.Field] = true
+	}
+	return len(f.Inputs) == 1 && f.where == "" && !f.Aggregates() && f.Staging == f.Home && len(f.Conditions) == 0
+}
+
+// Column returns the column that the user means by a name.
+func (f *Flow) Column(name mapping.Name) (*Column, error) {
+	return find(f.Columns, func(c *Column) string { return c.Name }, name, "column of the mapping")
+}
+
+// find resolves a name among items, and reports an unknown one with the nearest that exist.
+func find[T any](items []T, nameOf func(T) string, name mapping.Name, what string) (T, error) {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = nameOf(item)
+	}
+	var none T
+	switch i, err := dialect.Resolve(name.Text, names); {
+	case err != nil:
+		return none, diag.Invalidf(name.Pos, "%w", err)
+	case i < 0:
+		return none, diag.Unknown(name.Pos, what, name.Text, names)
+	default:
+		return items[i], nil
+	}
+}

@@ -1,0 +1,104 @@
+package flow
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+)
+
+// Lookup is one way in which a lookup can fail for a row.
+type Lookup struct {
+	Name, Message string
+	Pos           diag.Pos
+	// Column is the flow's flag for it.
+	Column string
+	broken string
+}
+
+// Lookups lists the failures that the flow's lookups can have.
+func (f *Flow) Lookups() []Lookup {
+	var lookups []Lookup
+	for i, in := range f.Inputs {
+		if !in.IsLookup() {
+			continue
+		}
+		add := func(name, message, broken string) {
+			lookups = append(lookups, Lookup{Name: name + ":" + in.Spec.As, Pos: in.Spec.Pos, broken: broken,
+				Message: "the lookup " + in.Spec.As + " finds " + message, Column: fmt.Sprint(HiddenPrefix, "lookup_", len(lookups)+1)})
+		}
+		id, window := in.alias()+"."+idColumn, " OVER (PARTITION BY "+identity(f.Inputs[:i])+")"
+		add("lookup_unique", "more than one row", "min("+id+")"+window+" <> max("+id+")"+window)
+		if in.Join.Required {
+			add("lookup_required", "no row", id+" IS NULL")
+		}
+	}
+	return lookups
+}
+
+// identity lists the columns that tell joined rows apart, had no lookup multiplied them.
+func identity(inputs []*Input) string {
+	var ids []string
+	for _, in := range inputs {
+		if !in.IsLookup() {
+			ids = append(ids, in.alias()+"."+idColumn)
+		}
+	}
+	return strings.Join(ids, ", ")
+}
+
+// GuardsLookups reports whether a broken lookup has to stop the mapping. Where rows are computed from other rows,
+// rejecting one would leave a wrong total.
+func (f *Flow) GuardsLookups() bool { return f.Aggregates() || f.Windowed() }
+
+// Violations is a query with one row for each joined row that a lookup fails for.
+func (f *Flow) Violations(lookup Lookup, staged Staged) string {
+	sources := from(f.Inputs, func(in *Input) string { return in.rows(staged, true) })
+	return "SELECT 1 AS one FROM (SELECT " + flag(lookup.broken) + " AS broken" + sources + where(f.where) + ") j WHERE broken = 1"
+}
+
+// Kept is a source column that a rejected row is remembered by.
+type Kept struct {
+	Name  string
+	Field *Field
+}
+
+// Kept lists the columns of every input but the lookups, which are what recycling runs again.
+func (f *Flow) Kept() []Kept {
+	var kept []Kept
+	for _, in := range f.Inputs {
+		if in.IsLookup() {
+			continue
+		}
+		prefix := HiddenPrefix + "."
+		if in.Join != nil {
+			prefix = HiddenPrefix + in.Spec.As + "."
+		}
+		for _, field := range in.Used() {
+			kept = append(kept, Kept{Name: dialect.Shorten(f.home, dialect.Shorten(f.staging, strings.ToLower(prefix+field.Name))), Field: field})
+		}
+	}
+	return kept
+}
+
+// waitingSources is a FROM clause in which remembered rows stand in for the sources, and the lookups are live.
+func (f *Flow) waitingSources(shape Shape) string {
+	items := map[*Input]string{}
+	for _, kept := range f.Kept() {
+		items[kept.Field.Input] += cast(f.staging, f.staging.Ident(kept.Name), kept.Field.Type) + " AS " + f.staging.Ident(kept.Field.Name) + ", "
+	}
+	var text string
+	for _, in := range f.Inputs {
+		remembered := "(SELECT " + items[in] + RowColumn + " AS " + idColumn + " FROM " + shape.Waiting + " w) " + in.alias()
+		switch {
+		case in.Join == nil:
+			text = "\nFROM " + remembered
+		case in.IsLookup():
+			text += "\nLEFT JOIN " + in.rows(shape.Staged, true) + " " + in.alias() + " ON " + in.on
+		default:
+			text += "\nJOIN " + remembered + " ON " + in.alias() + "." + idColumn + " = " + f.Inputs[0].alias() + "." + idColumn
+		}
+	}
+	return text
+}

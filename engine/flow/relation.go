@@ -1,0 +1,145 @@
+package flow
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+)
+
+// Hidden columns that a flow or its inputs can carry.
+const (
+	// RowColumn numbers the rows of a stored flow.
+	RowColumn = HiddenPrefix + "row"
+	// FaultColumn says why a row cannot be read or converted, and is NULL for any other.
+	FaultColumn = HiddenPrefix + "fault"
+	PlaceColumn = HiddenPrefix + "place"
+	RawColumn   = HiddenPrefix + "raw"
+	// RecycledColumn is 1 for a row that an earlier run rejected.
+	RecycledColumn = HiddenPrefix + "recycled"
+
+	idColumn = HiddenPrefix + "id"
+)
+
+// FaultColumns follow the others in a table that may hold unreadable rows.
+var FaultColumns = []dialect.Column{{Name: PlaceColumn, Type: TextType}, {Name: RawColumn, Type: TextType}, {Name: FaultColumn, Type: TextType}}
+
+// Staged says where the rows are of each input that is not read in place, as something that can follow FROM.
+type Staged map[*Input]string
+
+func (in *Input) alias() string { return in.at.Ident(in.Spec.As) }
+
+// origin is a table or a query on its own connection, with its alias.
+func (in *Input) origin() string {
+	alias := " " + in.own.Ident(in.Spec.As)
+	if in.Table != nil {
+		return in.Table.Name.Quote(in.own) + alias
+	}
+	return "(\n" + in.query + "\n)" + alias
+}
+
+// Filter is the source's own where, or "".
+func (in *Input) Filter() string { return in.where }
+
+// Extract is the query that reads some columns of a table or query on its own connection. It adds a further filter
+// to the source's own.
+func (in *Input) Extract(fields []*Field, filter string) string {
+	return "SELECT " + Names(in.own, Plain(fields)) + "\nFROM " + in.origin() + where(in.where, filter)
+}
+
+// ExtractFrom is Extract over a stand-in for the table, such as a foreign table.
+func (in *Input) ExtractFrom(relation, filter string) string {
+	return "SELECT " + Names(in.own, Plain(in.Used())) + "\nFROM " + relation + " " + in.alias() + where(in.where, filter)
+}
+
+// Rows is a relation of the input's readable rows that pass its filter.
+func (in *Input) Rows(staged Staged) string { return in.rows(staged, false) }
+
+// rows adds a column that tells the rows apart if identified is set.
+func (in *Input) rows(staged Staged, identified bool) string {
+	relation, filter, readable := staged[in], in.where, ""
+	switch {
+	case in.Members != nil:
+		relation = in.union(func(member *Input) string { return member.Rows(staged) }, in.Spec.Distinct)
+	case relation == "" && in.Table != nil && filter == "" && !identified:
+		return in.Table.Name.Quote(in.at)
+	case relation != "" && in.inDatabase():
+		filter = ""
+	case relation != "":
+		readable = in.at.Ident(FaultColumn) + " IS NULL"
+	}
+	items := Names(in.at, Plain(in.Used()))
+	if identified {
+		// A physical address, unlike a row number, lets the database use indexes and filter early.
+		id := in.at.Features().RowID
+		if isTable := relation == "" && in.Table != nil && in.Table.Plain; id == "" || !isTable || in.lookUp(id) != nil {
+			id = "row_number() OVER ()"
+		}
+		items += ", " + id + " AS " + idColumn
+	}
+	if relation == "" {
+		return "(SELECT " + items + " FROM " + in.origin() + where(filter) + ")"
+	}
+	return "(SELECT " + items + " FROM " + relation + " " + in.alias() + where(readable, filter) + ")"
+}
+
+// faults is a relation of the input's unreadable rows, with the fault columns.
+func (in *Input) faults(staged Staged) string {
+	if in.Members == nil {
+		return "(SELECT * FROM " + staged[in] + " u WHERE " + FaultColumn + " IS NOT NULL)"
+	}
+	return in.union(func(member *Input) string {
+		if !member.CanFault() {
+			return ""
+		}
+		return member.faults(staged)
+	}, false, FaultColumns...)
+}
+
+// union adds up a relation of each member, with their columns lined up and of one type.
+func (in *Input) union(relationOf func(*Input) string, distinct bool, extra ...dialect.Column) string {
+	var branches []string
+	for i, member := range in.Members {
+		relation := relationOf(member)
+		if relation == "" {
+			continue
+		}
+		var items []string
+		for _, field := range in.Used() {
+			value := "u." + in.at.Ident(field.parts[i].Name)
+			if !field.parts[i].Type.Equal(field.Type) {
+				value = cast(in.at, value, field.Type)
+			}
+			items = append(items, value+" AS "+in.at.Ident(field.Name))
+		}
+		for _, c := range extra {
+			items = append(items, c.Name)
+		}
+		branches = append(branches, "SELECT "+strings.Join(items, ", ")+" FROM "+relation+" u")
+	}
+	if distinct {
+		return "(SELECT DISTINCT * FROM (" + strings.Join(branches, "\nUNION ALL ") + ") u)"
+	}
+	return "(" + strings.Join(branches, "\nUNION ALL ") + ")"
+}
+
+// Names lists columns for a SELECT.
+func Names(d dialect.Dialect, columns []dialect.Column) string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = d.Ident(c.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// where is a WHERE clause of the conditions that are not empty, or "" if none is left.
+func where(conditions ...string) string {
+	conditions = slices.DeleteFunc(slices.Clone(conditions), func(c string) bool { return c == "" })
+	switch len(conditions) {
+	case 0:
+		return ""
+	case 1:
+		return "\nWHERE " + conditions[0]
+	}
+	return "\nWHERE (" + strings.Join(conditions, ") AND (") + ")"
+}

@@ -1,0 +1,242 @@
+package flow
+
+import (
+	"slices"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/mapping"
+)
+
+// Portable types of kmrun's own columns.
+var (
+	TextType    = dialect.Type{Kind: dialect.Text}
+	IntegerType = dialect.Type{Kind: dialect.Integer, Bits: 32}
+	BigintType  = dialect.Type{Kind: dialect.Integer, Bits: 64}
+)
+
+// parsedKinds are the kinds that a file reader can make of text.
+var parsedKinds = []dialect.Kind{dialect.Boolean, dialect.Integer, dialect.Decimal, dialect.Float, dialect.Text, dialect.Binary,
+	dialect.Date, dialect.Time, dialect.Timestamp, dialect.TimestampTZ, dialect.UUID, dialect.JSON}
+
+func (b *binder) settleInputs() {
+	for _, in := range b.flow.Inputs {
+		if b.flow.KeepSources && !in.IsLookup() {
+			in.useAll()
+		}
+		b.settle(in)
+	}
+}
+
+// settle gives each used column of an input the type that it has where it is needed.
+func (b *binder) settle(in *Input) {
+	if in.Spec.Distinct {
+		in.useAll()
+	}
+	if len(in.Used()) == 0 && len(in.Fields) > 0 {
+		in.Fields[0].use(false) // rows cannot travel without a column
+	}
+	if in.Members != nil {
+		b.settleUnion(in)
+		return
+	}
+	for _, field := range in.Used() {
+		var err error
+		switch {
+		case in.Spec.File != nil:
+			field.Type, err = field.typeInFile()
+		case in.Loaded():
+			field.Type, err = field.typeAfterTransfer()
+		}
+		if err != nil {
+			b.errs.Add(diag.Invalidf(in.Spec.Pos, "column %s: %w", field.Name, err).WithHint("give it `type: text`, convert it in a query, or leave it out"))
+		}
+	}
+}
+
+// typeInFile is the declared type, else the existing target's, else the file's own.
+func (f *Field) typeInFile() (dialect.Type, error) {
+	wishes := f.wanted
+	if declared := modelType(f.Input.Spec.Model, f.Name); declared.Text != "" && !slices.ContainsFunc(wishes, isDeclared) {
+		t, err := f.Input.at.ParseType(declared.Text)
+		if err != nil {
+			return t, err
+		}
+		wishes = []wish{{t, true}}
+	}
+	if slices.ContainsFunc(wishes, isDeclared) {
+		wishes = slices.DeleteFunc(slices.Clone(wishes), func(w wish) bool { return !w.declared })
+	}
+	t := f.Origin
+	// Target columns that disagree each convert the file's own value.
+	if len(wishes) > 0 && slices.Contains(parsedKinds, wishes[0].Kind) && !slices.ContainsFunc(wishes, func(w wish) bool { return !w.Equal(wishes[0].Type) }) {
+		t = wishes[0].Type
+		if t.Kind != dialect.JSON {
+			t.Spelling, t.Home = "", ""
+		}
+	}
+	carried, _, err := f.Input.at.Carry(t)
+	return carried, err
+}
+
+func isDeclared(w wish) bool { return w.declared }
+
+// typeAfterTransfer lets a value that may not fit on its way travel as text if the target has a type for it, since the
+// conversion on arrival can reject single rows.
+func (f *Field) typeAfterTransfer() (dialect.Type, error) {
+	carried, whole, err := f.Input.at.Carry(f.Origin)
+	retyped := slices.ContainsFunc(f.wanted, func(w wish) bool { return err != nil || !w.Equal(carried) })
+	if (err != nil || !whole) && retyped && !f.inExpression {
+		return TextType, nil
+	}
+	return carried, err
+}
+
+func (b *binder) settleUnion(in *Input) {
+	fields := in.Used()
+	if b.flow.Mapping.Automap && in.Join == nil {
+		b.checkUnionWidth(in)
+	}
+	for _, field := range fields {
+		for _, member := range in.Members {
+			part, err := member.Field(mapping.Name{Text: field.Name, Pos: member.Spec.Pos})
+			if b.errs.Add(err); err == nil {
+				part.use(field.inExpression)
+				part.wanted = field.wanted
+				field.parts = append(field.parts, part)
+			}
+		}
+		// A file takes a column's type from a table beside it.
+		typed := slices.IndexFunc(field.parts, func(part *Field) bool { return part.Input.inDatabase() })
+		for _, part := range field.parts {
+			if typed >= 0 && part.Input.Spec.File != nil && len(part.wanted) == 0 {
+				part.wanted = []wish{{Type: field.parts[typed].Origin}}
+			}
+		}
+	}
+	for _, member := range in.Members {
+		b.settle(member)
+	}
+	for _, field := range fields {
+		for _, part := range field.parts {
+			common, ok := dialect.Common(field.Type, part.Type)
+			if !ok {
+				b.errs.Add(diag.Invalidf(part.Input.Spec.Pos, "column %s is %s here, but %s earlier in the union", field.Name, part.Type, field.Type).
+					WithHint("cast it in a query"))
+				break
+			}
+			field.Type = common
+		}
+		if field.Type.Home != "" {
+			continue
+		}
+		carried, whole, err := in.at.Carry(field.Type)
+		if b.errs.Add(placed(err, in.Spec.Pos)); err == nil && !whole {
+			b.errs.Add(diag.Invalidf(in.Spec.Pos, "no type holds column %s of all the union's members", field.Name).WithHint("cast it in a query"))
+		}
+		field.Type = carried
+	}
+}
+
+// checkUnionWidth keeps automap from dropping a column that only a later member has.
+func (b *binder) checkUnionWidth(in *Input) {
+	for _, member := range in.Members[1:] {
+		for _, field := range member.Fields {
+			if in.lookUp(field.Name) == nil {
+				b.errs.Add(diag.Invalidf(member.Spec.Pos, "the union's first member has no column %s", field.Name).
+					WithHint("list the mapping's columns, or add this one to the other members in a query"))
+			}
+		}
+	}
+}
+
+func (b *binder) settleColumns() {
+	for _, c := range b.flow.Columns {
+		if err := b.flow.settleColumn(c); err != nil {
+			b.errs.Add(placed(err, c.Spec.Name.Pos))
+		}
+	}
+}
+
+// settleColumn decides a column's type in the target, and how its values get there unchanged.
+func (f *Flow) settleColumn(c *Column) error {
+	arrived, err := f.Arrived(c.Raw)
+	if err != nil {
+		return diag.Invalidf(diag.Pos{}, "column %s: %w", c.Name, err).WithHint("cast it to text")
+	}
+	own := arrived
+	if c.declared != nil {
+		own = *c.declared
+	}
+	c.Type, c.Follows = own, true
+	switch stored := c.Stored; {
+	case stored == nil:
+		if own.Kind == dialect.Unknown {
+			c.Type = TextType
+		}
+	case c.declared == nil:
+		c.Type = stored.Type
+		c.Follows = own.Equal(stored.Type) || f.Follows != nil && f.Follows(*stored)
+		if wider, ok := dialect.Common(stored.Type, own); ok && c.Follows && !dialect.Widens(own, stored.Type) {
+			if carried, whole, err := f.home.Carry(wider); err == nil && whole {
+				c.Type = carried
+			}
+		}
+	case dialect.Widens(own, stored.Type):
+		c.Type = stored.Type
+	case !dialect.Widens(stored.Type, own):
+		return diag.Invalidf(c.Spec.Type.Pos, "column %s is declared as %s, but %s holds it as %s, and changing that could lose data",
+			c.Name, own, f.Target.Name, stored.Type).WithHint("alter the column yourself, or declare the type that it has")
+	}
+	if c.IsNull() {
+		c.Raw = c.Type
+		if f.Staging != f.Home {
+			c.Raw = TextType
+		}
+		c.conversion = dialect.Conversion{Value: cast(f.home, "NULL", c.Type)}
+		return nil
+	}
+	c.checkedAs = c.Type
+	if c.declared != nil {
+		c.checkedAs = own
+	}
+	if c.conversion, err = f.home.Convert("r."+f.home.Ident(c.Name), arrived, c.checkedAs); err != nil {
+		return diag.Invalidf(diag.Pos{}, "column %s: %w", c.Name, err).WithHint("convert it in the column's expression")
+	}
+	if !c.checkedAs.Equal(c.Type) {
+		c.conversion.Value = cast(f.home, c.conversion.Value, c.Type)
+	}
+	return nil
+}
+
+// Arrived is the type that a value of the staging area has at home.
+func (f *Flow) Arrived(t dialect.Type) (dialect.Type, error) {
+	if f.Staging == f.Home || t.Kind == dialect.Unknown {
+		return t, nil
+	}
+	carried, _, err := f.home.Carry(t)
+	return carried, err
+}
+
+// Widened reports whether the target's column has to be altered.
+func (c *Column) Widened() bool { return c.Stored != nil && !c.Stored.Type.Equal(c.Type) }
+
+// CanMisfit reports whether some value may not fit its column.
+func (f *Flow) CanMisfit() bool {
+	return slices.ContainsFunc(f.Columns, func(c *Column) bool { return c.conversion.Misfit != "" })
+}
+
+// Setup lists the statements that the conversions rely on.
+func (f *Flow) Setup() []string {
+	var statements []string
+	for _, c := range f.Columns {
+		if setup := c.conversion.Setup; setup != "" && !slices.Contains(statements, setup) {
+			statements = append(statements, setup)
+		}
+	}
+	return statements
+}
+
+func cast(d dialect.Dialect, expr string, t dialect.Type) string {
+	return "CAST(" + expr + " AS " + d.TypeName(t) + ")"
+}

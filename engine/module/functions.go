@@ -1,0 +1,223 @@
+package module
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"text/template"
+
+	"github.com/Masterminds/sprig/v3"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+)
+
+// sprigAllowed are the functions of sprig whose result depends on their arguments alone. Left out besides: squote and
+// quote, which do not escape for SQL; default, which overrides an explicit false; and those that take a size.
+const sprigAllowed = `add sub mul div mod max min add1 int int64 atoi toString toStrings
+	upper lower title trim trimAll trimPrefix trimSuffix nospace substr trunc replace cat snakecase camelcase kebabcase
+	contains hasPrefix hasSuffix join splitList sortAlpha plural b64enc sha1sum sha256sum adler32sum
+	regexMatch regexFind regexFindAll regexReplaceAll regexSplit regexQuoteMeta
+	list first last rest initial append prepend concat reverse uniq without has compact
+	dict get hasKey pick omit ternary empty coalesce all any fail toJson`
+
+var pureFunctions = sync.OnceValue(func() template.FuncMap {
+	all := sprig.TxtFuncMap()
+	functions := template.FuncMap{"print": bounded(fmt.Sprint), "printf": bounded(fmt.Sprintf), "println": bounded(fmt.Sprintln)}
+	for name := range strings.FieldsSeq(sprigAllowed) {
+		functions[name] = bounded(all[name])
+	}
+	return functions
+})
+
+// bounded refuses a result past the limit, which a template could otherwise double in a loop without writing anything.
+func bounded(function any) any {
+	inner := reflect.ValueOf(function)
+	call := inner.Call
+	if inner.Type().IsVariadic() {
+		call = inner.CallSlice
+	}
+	return reflect.MakeFunc(inner.Type(), func(args []reflect.Value) []reflect.Value {
+		results := call(args)
+		if kind := results[0].Kind(); (kind == reflect.String || kind == reflect.Slice) && results[0].Len() > MaxRendered {
+			panic(errTooLarge) // text/template turns a function's panic into its error
+		}
+		return results
+	}).Interface()
+}
+
+// functionNames is every function that a template can call, for the parser.
+var functionNames = sync.OnceValue(func() map[string]any {
+	names := overlay(pureFunctions(), (&Renderer{scope: &Scope{}}).functions())
+	for name := range strings.FieldsSeq("and or not len slice eq ne lt le gt ge") {
+		names[name] = true
+	}
+	return names
+})
+
+func (r *Renderer) functions() template.FuncMap {
+	s := r.scope
+	return template.FuncMap{
+		"include":     r.include,
+		"index":       index,
+		"work":        func(name string) string { return s.work(name) },
+		"cols":        func(selector string) ([]Column, error) { return Select(s.Columns, selector) },
+		"column":      s.column,
+		"names":       s.names,
+		"each":        s.each,
+		"matches":     s.matches,
+		"differs":     s.differs,
+		"comparable":  s.comparable,
+		"fingerprint": s.fingerprint,
+		"text":        func(alias string, c Column) string { return s.sql.Text(s.qualify(alias, c), c.of) },
+		"ident":       func(name string) string { return s.sql.Ident(name) },
+		"literal":     s.literal,
+		"typed":       func(c Column, text string) string { return s.sql.Typed(text, c.of) },
+	}
+}
+
+// index replaces the built-in function, which gives nothing for a missing key.
+func index(collection, key any) (any, error) {
+	c, k := reflect.ValueOf(collection), reflect.ValueOf(key)
+	switch {
+	case c.Kind() == reflect.Slice && k.CanInt() && k.Int() >= 0 && k.Int() < int64(c.Len()):
+		return c.Index(int(k.Int())).Interface(), nil
+	case c.Kind() == reflect.Map && k.IsValid() && k.Type().AssignableTo(c.Type().Key()) && c.MapIndex(k).IsValid():
+		return c.MapIndex(k).Interface(), nil
+	}
+	return nil, fmt.Errorf("there is no entry %#v", key)
+}
+
+// flatten reads arguments that are columns or lists of them. An unset column option is skipped.
+func flatten(args []any) ([]Column, error) {
+	var columns []Column
+	for _, arg := range args {
+		switch value := arg.(type) {
+		case Column:
+			columns = append(columns, value)
+		case []Column:
+			columns = append(columns, value...)
+		case []any:
+			inner, err := flatten(value)
+			if err != nil {
+				return nil, err
+			}
+			columns = append(columns, inner...)
+		default:
+			if arg != "" {
+				return nil, fmt.Errorf("%#v is not a column or a list of columns; use .Columns, .Key, cols or column", arg)
+			}
+		}
+	}
+	return columns, nil
+}
+
+// spell applies format to each column of args.
+func spell(args []any, format func(Column) string) ([]string, error) {
+	columns, err := flatten(args)
+	spelled := make([]string, len(columns))
+	for i, c := range columns {
+		spelled[i] = format(c)
+	}
+	return spelled, err
+}
+
+func (s *Scope) column(name string) (Column, error) {
+	columns := slices.Concat(s.Columns, s.added)
+	known := make([]string, len(columns))
+	for i, c := range columns {
+		known[i] = c.Name
+	}
+	i, err := dialect.Resolve(name, known)
+	if i < 0 && err == nil {
+		err = fmt.Errorf("the target has no column %q; %s", name, diag.Suggest(name, known))
+	}
+	if err != nil {
+		return Column{}, err
+	}
+	return columns[i], nil
+}
+
+func (s *Scope) qualify(alias string, c Column) string {
+	if alias == "" {
+		return s.sql.Ident(c.Name)
+	}
+	return alias + "." + s.sql.Ident(c.Name)
+}
+
+func (s *Scope) names(columns ...any) (string, error) {
+	names, err := spell(columns, func(c Column) string { return s.sql.Ident(c.Name) })
+	return strings.Join(names, ", "), err
+}
+
+func (s *Scope) each(pattern string, columns ...any) ([]string, error) {
+	// The pattern is cut once, so that braces in a column's name are never taken for a placeholder.
+	pieces := strings.Split(pattern, "{")
+	return spell(columns, func(c Column) string {
+		var out strings.Builder
+		out.WriteString(pieces[0])
+		for _, piece := range pieces[1:] {
+			switch placeholder, rest, closed := strings.Cut(piece, "}"); {
+			case closed && placeholder == "col":
+				out.WriteString(s.sql.Ident(c.Name) + rest)
+			case closed && placeholder == "type":
+				out.WriteString(c.Type + rest)
+			case closed && placeholder == "expr":
+				out.WriteString(c.Expr + rest)
+			default:
+				out.WriteString("{" + piece)
+			}
+		}
+		return out.String()
+	})
+}
+
+// matches uses plain equality, which lets the database hash the join. Keys are never NULL.
+func (s *Scope) matches(a, b string, columns ...any) (string, error) {
+	terms, err := spell(columns, func(c Column) string {
+		return s.sql.Comparable(s.qualify(a, c), c.of) + " = " + s.sql.Comparable(s.qualify(b, c), c.of)
+	})
+	if len(terms) == 0 {
+		return "1 = 1", err
+	}
+	return strings.Join(terms, " AND "), err
+}
+
+func (s *Scope) differs(a, b string, columns ...any) (string, error) {
+	terms, err := spell(columns, func(c Column) string { return s.sql.Differs(s.qualify(a, c), s.qualify(b, c), c.of) })
+	if len(terms) == 0 {
+		return "1 = 0", err
+	}
+	return "(" + strings.Join(terms, " OR ") + ")", err
+}
+
+func (s *Scope) comparable(alias string, columns ...any) (string, error) {
+	terms, err := spell(columns, func(c Column) string { return s.sql.Comparable(s.qualify(alias, c), c.of) })
+	return strings.Join(terms, ", "), err
+}
+
+func (s *Scope) fingerprint(alias string, columns ...any) (string, error) {
+	var types []dialect.Type
+	exprs, err := spell(columns, func(c Column) string {
+		types = append(types, c.of)
+		return s.qualify(alias, c)
+	})
+	return s.sql.Fingerprint(exprs, types), err
+}
+
+func (s *Scope) literal(value any) string {
+	switch v := value.(type) {
+	case nil:
+		return "NULL"
+	case bool:
+		return s.sql.Typed(fmt.Sprint(v), dialect.Type{Kind: dialect.Boolean})
+	case int, int64, float64:
+		if text := fmt.Sprint(v); text[0] != '-' {
+			return text
+		}
+		return fmt.Sprintf("(%v)", v) // a minus sign before it would otherwise start a comment
+	}
+	return s.sql.Literal(fmt.Sprint(value))
+}

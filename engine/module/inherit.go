@@ -1,0 +1,135 @@
+package module
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/kmrun/kmrun/engine/diag"
+)
+
+// inherit lays m's own header, fragments and steps over its parent's.
+func (m *Module) inherit(parent *Module) error {
+	if m.Description == "" {
+		m.Description = parent.Description
+	}
+	m.Requires = append(slices.Clone(parent.Requires), m.Requires...)
+	// Two declarations speak of a KM's own steps, and so do not pass to a child whose steps could belie them.
+	inherited := maps.Clone(parent.declared)
+	if len(m.Steps) > 0 {
+		delete(inherited, "streams")
+	}
+	if m.readsMissing {
+		delete(inherited, "removes")
+	}
+	m.readsMissing = m.readsMissing || parent.readsMissing
+	m.declared = overlay(inherited, m.declared)
+	m.templates = overlay(parent.templates, m.templates)
+
+	options := slices.Clone(parent.Options)
+	for _, own := range m.Options {
+		if i := slices.IndexFunc(options, func(o Option) bool { return o.Name == own.Name }); i >= 0 {
+			options[i] = own
+		} else {
+			options = append(options, own)
+		}
+	}
+	m.Options = options
+
+	var errs diag.List
+	own := m.Steps
+	m.Steps = slices.Clone(parent.Steps)
+	// The parent's probe knows nothing of checks that the child adds or changes, so it can no longer vouch for the flow.
+	if hasPhase(own, Checks) && !hasPhase(own, Probe) {
+		m.Steps = slices.DeleteFunc(m.Steps, func(s *Step) bool { return s.Phase == Probe })
+	}
+	for _, step := range own {
+		errs.Add(m.place(step, own))
+	}
+	for i, step := range m.Steps {
+		errs.Add(m.checkReferences(step, m.Steps[:i]))
+	}
+	return errs.Err()
+}
+
+func overlay[V any](base, top map[string]V) map[string]V {
+	merged := make(map[string]V, len(base)+len(top))
+	maps.Copy(merged, base)
+	maps.Copy(merged, top)
+	return merged
+}
+
+func hasPhase(steps []*Step, phase Phase) bool {
+	return slices.ContainsFunc(steps, func(s *Step) bool { return s.Phase == phase })
+}
+
+// place puts one of m's own steps among the inherited ones.
+func (m *Module) place(step *Step, own []*Step) error {
+	var known []string
+	for _, s := range m.Steps {
+		known = append(known, s.Name)
+	}
+	at := m.stepIndex(step.Name)
+	if at < 0 && step.skip {
+		return diag.Unknown(step.Pos, "step", step.Name, known)
+	}
+	// A step for all databases replaces every inherited variant. One for some databases only stands in front of them.
+	if len(step.Dialects) == 0 {
+		m.Steps = slices.DeleteFunc(m.Steps, func(s *Step) bool { return s.Name == step.Name && !slices.Contains(own, s) })
+		if step.skip {
+			return nil
+		}
+	}
+	if anchor := step.before + step.after; anchor != "" {
+		if at = m.stepIndex(anchor); at < 0 {
+			return diag.Unknown(step.Pos, "step", anchor, known)
+		}
+		// Several steps after one anchor keep the order in which they are written.
+		for step.after != "" && at < len(m.Steps) && (m.Steps[at].Name == anchor || m.Steps[at].after == anchor && slices.Contains(own, m.Steps[at])) {
+			at++
+		}
+	}
+	if at < 0 {
+		at = len(m.Steps)
+	}
+	m.Steps = slices.Insert(m.Steps, at, step)
+	return nil
+}
+
+func (m *Module) checkReferences(step *Step, earlier []*Step) error {
+	var options []string
+	for _, option := range m.Options {
+		options = append(options, option.Name)
+	}
+	if step.When != "" && !slices.Contains(options, step.When) {
+		return diag.Unknown(step.Pos, "option", step.When, options)
+	}
+	var lists []string
+	switch m.Kind {
+	case Check:
+		lists = append(lists, "rule")
+	case Journalize, Reverse, Service:
+		lists = append(lists, "table")
+	}
+	for _, s := range earlier {
+		if s.Into != "" {
+			lists = append(lists, s.Into)
+		}
+	}
+	if step.Each != "" && !slices.Contains(lists, step.Each) {
+		return diag.Invalidf(step.Pos, "each=%s names no result of an earlier step", step.Each).
+			WithHint("give an earlier query into=%s", step.Each)
+	}
+	return nil
+}
+
+// Chosen reports whether this is the variant of its step that runs on a database.
+func (m *Module) Chosen(step *Step, dialect string) bool {
+	special := slices.IndexFunc(m.Steps, func(s *Step) bool { return s.Name == step.Name && slices.Contains(s.Dialects, dialect) })
+	if special >= 0 {
+		return m.Steps[special] == step && !step.skip
+	}
+	return len(step.Dialects) == 0
+}
+
+// ReadsMissing reports whether a step mentions .Missing. Such a KM removes rows unless its header says otherwise.
+func (m *Module) ReadsMissing() bool { return m.readsMissing }

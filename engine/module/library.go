@@ -1,0 +1,198 @@
+package module
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"text/template/parse"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/km"
+)
+
+const (
+	// MaxFileSize is the largest KM file, in bytes.
+	MaxFileSize = 1 << 20
+	// maxAncestors bounds a chain of extends.
+	maxAncestors   = 16
+	fragmentFolder = "fragments"
+)
+
+// shelf is a folder of KMs: the project's or the built-in one.
+type shelf struct {
+	files   fs.FS
+	prefix  string // how messages spell the folder
+	builtIn bool
+}
+
+// Library finds KMs by name, the project's before the built-in ones. It parses each once, and is safe for
+// concurrent use.
+type Library struct {
+	shelves []shelf
+
+	mu     sync.Mutex
+	loaded map[string]loaded
+	// The engine's own statements never see the project's fragments.
+	fragments, coreFragments func() (map[string]*parse.Tree, error)
+}
+
+type loaded struct {
+	module *Module
+	err    error
+}
+
+// NewLibrary reads KMs from the km folder of a project, which need not have one.
+func NewLibrary(projectDir string) *Library {
+	l := &Library{loaded: map[string]loaded{}, shelves: []shelf{
+		{files: os.DirFS(filepath.Join(projectDir, "km")), prefix: "km/"},
+		{files: km.Files, prefix: "builtin:", builtIn: true},
+	}}
+	l.coreFragments = sync.OnceValues(func() (map[string]*parse.Tree, error) { return l.shelves[1].fragments() })
+	l.fragments = sync.OnceValues(func() (map[string]*parse.Tree, error) {
+		builtIn, err := l.coreFragments()
+		own, ownErr := l.shelves[0].fragments()
+		return overlay(builtIn, own), errors.Join(err, ownErr)
+	})
+	return l
+}
+
+// Get returns a KM. The name's place is where an unknown one is reported.
+func (l *Library) Get(kind Kind, name mapping.Name) (*Module, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	shelves := l.shelves
+	if kind == Core {
+		shelves = shelves[1:]
+	}
+	return l.find(kind, name, shelves, nil)
+}
+
+// All returns every KM that a mapping can name, and the mistakes in those that cannot be read.
+func (l *Library) All() ([]*Module, error) {
+	var modules []*Module
+	var errs diag.List
+	for _, kind := range Kinds {
+		for _, name := range names(kind, l.shelves) {
+			m, err := l.Get(kind, mapping.Name{Text: name})
+			if errs.Add(err); err == nil {
+				modules = append(modules, m)
+			}
+		}
+	}
+	return modules, errs.Err()
+}
+
+// Validate reads the project's own KMs and fragments, used or not, and reports their mistakes.
+func (l *Library) Validate() error {
+	var errs diag.List
+	_, err := l.fragments()
+	errs.Add(err)
+	for _, kind := range Kinds {
+		for _, name := range names(kind, l.shelves[:1]) {
+			_, err := l.Get(kind, mapping.Name{Text: name})
+			errs.Add(err)
+		}
+	}
+	return errs.Err()
+}
+
+func names(kind Kind, shelves []shelf) []string {
+	var found []string
+	for _, s := range shelves {
+		files, _ := fs.Glob(s.files, string(kind)+"/[^.]*.sql") // the pattern is well formed
+		for _, file := range files {
+			found = append(found, strings.TrimSuffix(path.Base(file), ".sql"))
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+// find loads the first KM of that name on the shelves. heirs are the files that wait for it.
+func (l *Library) find(kind Kind, name mapping.Name, shelves []shelf, heirs []string) (*Module, error) {
+	for _, s := range shelves {
+		file := path.Join(string(kind), name.Text+".sql")
+		if known, ok := l.loaded[s.prefix+file]; ok {
+			return known.module, known.err
+		}
+		if _, err := fs.Stat(s.files, file); errors.Is(err, fs.ErrNotExist) || strings.ContainsAny(name.Text, `/\`) {
+			continue
+		}
+		if slices.Contains(heirs, s.prefix+file) || len(heirs) > maxAncestors {
+			return nil, diag.Invalidf(name.Pos, "extends runs in a circle, or is more than %d deep: %s -> %s",
+				maxAncestors, strings.Join(heirs, " -> "), s.prefix+file)
+		}
+		m, err := s.read(kind, name.Text, file)
+		if err == nil {
+			err = l.resolve(m, s, append(heirs, m.File))
+		}
+		l.loaded[s.prefix+file] = loaded{m, err}
+		return m, err
+	}
+	return nil, diag.Unknown(name.Pos, kind.Title(), name.Text, names(kind, shelves))
+}
+
+func (s shelf) read(kind Kind, name, file string) (*Module, error) {
+	pos := diag.Pos{File: s.prefix + file}
+	if info, err := fs.Stat(s.files, file); err == nil && info.Size() > MaxFileSize {
+		return nil, diag.Invalidf(pos, "the file is larger than %d bytes, the limit for a KM", MaxFileSize).
+			WithHint("move parts of it into fragments")
+	}
+	source, err := fs.ReadFile(s.files, file)
+	if err != nil {
+		return nil, diag.Invalidf(pos, "%w", err)
+	}
+	m, err := parseFile(kind, name, pos.File, string(source))
+	if m != nil {
+		m.BuiltIn = s.builtIn
+	}
+	return m, err
+}
+
+func (l *Library) resolve(m *Module, home shelf, heirs []string) error {
+	if m.Extends.Text == "" {
+		load := l.fragments
+		if m.Kind == Core {
+			load = l.coreFragments
+		}
+		fragments, err := load()
+		if err != nil {
+			return err
+		}
+		return m.inherit(&Module{Options: kindOptions[m.Kind], templates: fragments})
+	}
+	// A KM that takes a built-in's place can still extend it, and a built-in's parent is never the project's.
+	shelves := l.shelves
+	if home.builtIn || m.Extends.Text == m.Name {
+		shelves = shelves[1:]
+	}
+	parent, err := l.find(m.Kind, m.Extends, shelves, heirs)
+	if err != nil {
+		return err
+	}
+	return m.inherit(parent)
+}
+
+// fragments reads the fragments that every KM can include.
+func (s shelf) fragments() (map[string]*parse.Tree, error) {
+	trees := map[string]*parse.Tree{}
+	var errs diag.List
+	for _, name := range names(fragmentFolder, []shelf{s}) {
+		m, err := s.read(fragmentFolder, name, path.Join(fragmentFolder, name+".sql"))
+		if errs.Add(err); err != nil {
+			continue
+		}
+		if len(m.Steps) > 0 {
+			errs.Add(diag.Invalidf(m.Steps[0].Pos, "a file of fragments cannot hold a step"))
+		}
+		maps.Copy(trees, m.templates)
+	}
+	return trees, errs.Err()
+}

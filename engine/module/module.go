@@ -1,0 +1,109 @@
+// Package module reads knowledge modules (KMs), resolves their inheritance and renders their templates.
+//
+// A KM is one file: a YAML header in a comment, then steps and fragments, each opened by a marker comment.
+// The file is split before anything is rendered, so no value can add a step.
+package module
+
+import (
+	"slices"
+	"text/template/parse"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/mapping"
+)
+
+// Kind is a KM's job, and the name of its folder.
+type Kind string
+
+// The kinds of KM.
+const (
+	Load       Kind = "lkm"
+	Check      Kind = "ckm"
+	Integrate  Kind = "ikm"
+	Journalize Kind = "jkm"
+	Reverse    Kind = "rkm"
+	Service    Kind = "skm"
+	// Core holds the engine's own statements. A project cannot replace them.
+	Core Kind = "core"
+)
+
+// Kinds are those that a project can hold.
+var Kinds = []Kind{Load, Check, Integrate, Journalize, Reverse, Service}
+
+// Module is a KM with everything that it inherits.
+type Module struct {
+	Kind        Kind
+	Name        string
+	File        string
+	BuiltIn     bool
+	Source      string
+	Description string
+	Extends     mapping.Name
+	// Requires names the mapping fields that the KM cannot do without.
+	Requires []string
+	Options  []Option
+	Steps    []*Step
+
+	declared  map[string]declaration
+	templates map[string]*parse.Tree
+	// readsMissing means that the KM's own file mentions .Missing.
+	readsMissing bool
+}
+
+// Title is how messages name the KM, such as "IKM merge".
+func (m *Module) Title() string { return m.Kind.Title() + " " + m.Name }
+
+// Step returns the step of that name, or nil.
+func (m *Module) Step(name string) *Step {
+	if i := m.stepIndex(name); i >= 0 {
+		return m.Steps[i]
+	}
+	return nil
+}
+
+func (m *Module) stepIndex(name string) int {
+	return slices.IndexFunc(m.Steps, func(s *Step) bool { return s.Name == name })
+}
+
+// Phase says when a step runs.
+type Phase string
+
+// The phases, in order.
+const (
+	Prepare Phase = "prepare" // may commit
+	Probe   Phase = "probe"   // a quick look for bad rows; if it finds none, the check phase is left out
+	Checks  Phase = "check"   // commits its rejects
+	Apply   Phase = "apply"   // the one transaction
+	Publish Phase = "publish" // after the commit
+	Cleanup Phase = "cleanup" // always
+)
+
+// Step is one statement of a KM.
+type Step struct {
+	Name  string
+	Pos   diag.Pos
+	Phase Phase
+	// When names an option that must be set, and Dialects the databases that the step is for.
+	When     string
+	Dialects []string
+	// On is source, staging or target. Empty is the kind's usual place.
+	On string
+	// Each is rule, table, or the name under which an earlier step kept its result.
+	Each string
+	// Into keeps the result under a name. Create stores it in a new work table, and Pipe streams it into an existing
+	// one, or into the target.
+	Into, Create, Pipe string
+	// Counts is the counter that gets the number of rows written, or "query" for a result whose columns are counters.
+	Counts string
+	// Assert refuses the data if the query returns a row, whose first value is the message.
+	Assert   bool
+	Optional bool
+	Action   string
+
+	before, after string
+	skip          bool
+	template      string
+}
+
+// Counters are what a step's counts= can name.
+var Counters = []string{"inserted", "updated", "deleted", "unchanged", "superseded", "violations", "query"}

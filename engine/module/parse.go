@@ -1,0 +1,200 @@
+package module
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"text/template/parse"
+	"unicode/utf8"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/mapping"
+)
+
+var (
+	headerPattern = regexp.MustCompile(`(?s)\A\s*/\*[ \t]*km[ \t]*\n(.*?\n)??[ \t]*\*/`)
+	markerPattern = regexp.MustCompile(`(?i)^\s*--\s*(step|fragment)\s*:(.*)$`)
+	namePattern   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	// swallowing finds a comment that a trim marker would join the next line onto.
+	swallowing = regexp.MustCompile(`--[^\n'"}]*(\n\s*\{\{-|\{\{[^\n]*-\}\}[ \t]*\n)`)
+)
+
+// section is the text between two markers.
+type section struct {
+	kind  string
+	words []mapping.Name
+	pos   diag.Pos
+	body  strings.Builder
+}
+
+// parseFile reads one file, leaving its inheritance unresolved.
+func parseFile(kind Kind, name, file, source string) (*Module, error) {
+	m := &Module{Kind: kind, Name: name, File: file, Source: source,
+		declared: map[string]declaration{}, templates: map[string]*parse.Tree{}}
+	if !utf8.ValidString(source) {
+		return nil, diag.Invalidf(diag.Pos{File: file}, "the file is not UTF-8").WithHint("save it as UTF-8")
+	}
+	text := strings.ReplaceAll(strings.TrimPrefix(source, "\ufeff"), "\r\n", "\n")
+	var errs diag.List
+	line := 1
+	if at := headerPattern.FindStringSubmatchIndex(text); at != nil {
+		if at[2] >= 0 {
+			start := diag.Pos{File: file, Line: 1 + strings.Count(text[:at[2]], "\n"), Col: 1}
+			errs.Add(m.parseHeader(text[at[2]:at[3]], start))
+		}
+		line += strings.Count(text[:at[1]], "\n")
+		text = text[at[1]:]
+	}
+	sections, err := split(text, diag.Pos{File: file, Line: line})
+	errs.Add(err)
+	for _, s := range sections {
+		errs.Add(m.addSection(s))
+	}
+	return m, errs.Err()
+}
+
+// split cuts text at its markers. Whole-line comments are dropped, since those above a marker describe the next step.
+func split(text string, pos diag.Pos) ([]*section, error) {
+	var sections []*section
+	for line := range strings.SplitSeq(text, "\n") {
+		trimmed := strings.TrimSpace(line)
+		isComment := strings.HasPrefix(trimmed, "--")
+		switch at := markerPattern.FindStringSubmatchIndex(line); {
+		case at != nil:
+			s := &section{kind: strings.ToLower(line[at[2]:at[3]]), pos: pos}
+			offset := at[4]
+			for word := range strings.FieldsSeq(line[offset:]) {
+				offset += strings.Index(line[offset:], word)
+				s.words = append(s.words, mapping.Name{Text: word, Pos: diag.Pos{File: pos.File, Line: pos.Line, Col: offset + 1}})
+				offset += len(word)
+			}
+			sections = append(sections, s)
+		case len(sections) > 0:
+			if isComment {
+				line = ""
+			}
+			sections[len(sections)-1].body.WriteString(line + "\n")
+		case trimmed != "" && !isComment:
+			return nil, diag.Invalidf(pos, "this text belongs to no step").
+				WithHint("a KM starts with a header between a line `/* km` and a line `*/`, and each statement follows a line `-- step: NAME`")
+		}
+		pos.Line++
+	}
+	return sections, nil
+}
+
+func (m *Module) addSection(s *section) error {
+	if len(s.words) == 0 || !namePattern.MatchString(s.words[0].Text) {
+		return diag.Invalidf(s.pos, "this %s has no name", s.kind).WithHint("write `-- %s: NAME`, in letters, digits and underscores", s.kind)
+	}
+	name, body := s.words[0].Text, s.body.String()
+	if at := swallowing.FindStringIndex(body); at != nil {
+		pos := diag.Pos{File: m.File, Line: s.pos.Line + 1 + strings.Count(body[:at[0]], "\n")}
+		return diag.Invalidf(pos, "a trim marker would pull SQL into this comment").WithHint("put the comment on a line of its own")
+	}
+	m.readsMissing = m.readsMissing || strings.Contains(body, ".Missing")
+	start := diag.Pos{File: m.File, Line: s.pos.Line + 1}
+	if s.kind == "fragment" {
+		if m.templates[name] != nil {
+			return diag.Invalidf(s.pos, "there are two fragments named %q", name)
+		}
+		return parseTemplate(m.templates, name, strings.TrimRight(body, " \t\n"), start)
+	}
+	step := &Step{Name: name, Pos: s.pos, Phase: Apply, template: s.pos.String()}
+	var errs diag.List
+	for _, word := range s.words[1:] {
+		errs.Add(step.set(word))
+	}
+	errs.Add(step.validate())
+	if slices.ContainsFunc(m.Steps, step.clashes) {
+		errs.Add(diag.Invalidf(s.pos, "there are two steps named %q", name).WithHint("rename one, or give each its own dialect="))
+	}
+	errs.Add(parseTemplate(m.templates, step.template, body, start))
+	m.Steps = append(m.Steps, step)
+	return errs.Err()
+}
+
+// clashes reports whether two steps have one name without being variants for different databases.
+func (s *Step) clashes(other *Step) bool {
+	shared := slices.ContainsFunc(s.Dialects, func(d string) bool { return slices.Contains(other.Dialects, d) })
+	return s.Name == other.Name && (shared || len(s.Dialects)+len(other.Dialects) == 0)
+}
+
+var attributeValues = map[string][]string{
+	"phase":   {string(Prepare), string(Probe), string(Checks), string(Apply), string(Publish), string(Cleanup)},
+	"on":      {"source", "staging", "target"},
+	"counts":  Counters,
+	"action":  {"check", "install", "snapshot", "read", "acknowledge", "status", "uninstall"},
+	"dialect": {"duckdb", "mysql", "oracle", "postgres", "trino"},
+}
+
+// set applies one attribute, such as phase=prepare or optional.
+func (s *Step) set(word mapping.Name) error {
+	flags := map[string]*bool{"assert": &s.Assert, "optional": &s.Optional, "skip": &s.skip}
+	texts := map[string]*string{
+		"phase": (*string)(&s.Phase), "when": &s.When, "on": &s.On, "each": &s.Each, "into": &s.Into, "create": &s.Create,
+		"pipe": &s.Pipe, "counts": &s.Counts, "action": &s.Action, "before": &s.before, "after": &s.after, "dialect": nil,
+	}
+	key, value, hasValue := strings.Cut(word.Text, "=")
+	if flag := flags[key]; flag != nil {
+		if hasValue {
+			return diag.Invalidf(word.Pos, "%s takes no value", key)
+		}
+		*flag = true
+		return nil
+	}
+	field, known := texts[key]
+	if !known {
+		return diag.Unknown(word.Pos, "step attribute", key, append(keys(flags), keys(texts)...))
+	}
+	values := []string{value}
+	if key == "dialect" {
+		values = strings.Split(value, ",")
+		s.Dialects = values
+	} else {
+		*field = value
+	}
+	for _, value := range values {
+		if valid := attributeValues[key]; valid != nil && !slices.Contains(valid, value) {
+			return diag.Unknown(word.Pos, key, value, valid)
+		}
+		if !namePattern.MatchString(value) {
+			return diag.Invalidf(word.Pos, "%s needs a name", key).WithHint("write %s=NAME", key)
+		}
+	}
+	return nil
+}
+
+func (s *Step) validate() error {
+	uses := 0
+	for _, used := range []bool{s.Into != "", s.Create != "", s.Pipe != "", s.Assert, s.Counts == "query"} {
+		if used {
+			uses++
+		}
+	}
+	switch {
+	case uses > 1:
+		return diag.Invalidf(s.Pos, "step %s can have only one of into, create, pipe, assert and counts=query", s.Name)
+	case s.Optional && s.Action == "" && (s.Phase == Apply || s.Phase == Probe):
+		return diag.Invalidf(s.Pos, "step %s cannot be optional, since a failure ends its transaction", s.Name).
+			WithHint("give it phase=prepare, publish or cleanup")
+	case s.before != "" && s.after != "":
+		return diag.Invalidf(s.Pos, "step %s has both before and after", s.Name)
+	}
+	return nil
+}
+
+// Title is how messages name the kind.
+func (k Kind) Title() string { return strings.ToUpper(string(k)) }
+
+func keys[V any](m map[string]V) []string {
+	names := make([]string, 0, len(m))
+	for name := range m {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+func templateName(pos diag.Pos) string { return fmt.Sprint("header ", pos) }

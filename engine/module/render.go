@@ -1,0 +1,235 @@
+package module
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+	"text/template"
+	"text/template/parse"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/sqltext"
+)
+
+// Limits on one rendering, far above what a real KM needs.
+const (
+	MaxRendered = 16 << 20 // bytes
+	maxWrites   = 5_000_000
+	maxDepth    = 64
+)
+
+var (
+	errTooLarge = fmt.Errorf("the template renders more than %d bytes", MaxRendered)
+	errTooLong  = fmt.Errorf("the template takes more than %d actions; look for a loop that does not end", maxWrites)
+	errTooDeep  = fmt.Errorf("fragments are nested more than %d deep; look for one that includes itself", maxDepth)
+
+	templateError = regexp.MustCompile(`(?s)^template: (.*?):(\d+):(?:(\d+):)? (?:executing ".*?" at <.*?>: )?(?:error calling \w+: )?(.*)$`)
+	unknownName   = regexp.MustCompile(`^(?:can't evaluate field (\w+) in type .*|map has no entry for key "(.*)"|function "(\w+)" not defined)$`)
+)
+
+// parseTemplate adds text, and what it defines, to trees. Padding makes the template's line numbers the file's.
+func parseTemplate(trees map[string]*parse.Tree, name, text string, start diag.Pos) error {
+	padding := ""
+	if start.Line > 1 {
+		padding = "{{/*" + strings.Repeat("\n", start.Line-2) + "*/ -}}\n"
+	}
+	parsed, err := parse.Parse(start.File, padding+text, "", "", functionNames())
+	if err != nil {
+		return locate(err, start, vocabulary{functions: keys(functionNames())})
+	}
+	for defined, tree := range parsed {
+		if defined == start.File {
+			defined = name
+		}
+		meter(tree.Root, true)
+		trees[defined] = tree
+	}
+	return nil
+}
+
+// meter makes every loop and template write at least once per turn, so that the writer can count turns.
+func meter(list *parse.ListNode, repeated bool) {
+	if list == nil {
+		return
+	}
+	for _, node := range list.Nodes {
+		switch n := node.(type) {
+		case *parse.IfNode:
+			meter(n.List, false)
+			meter(n.ElseList, false)
+		case *parse.WithNode:
+			meter(n.List, false)
+			meter(n.ElseList, false)
+		case *parse.RangeNode:
+			meter(n.List, true)
+			meter(n.ElseList, false)
+		}
+	}
+	if repeated {
+		list.Nodes = append([]parse.Node{&parse.TextNode{NodeType: parse.NodeText, Pos: list.Pos}}, list.Nodes...)
+	}
+}
+
+// Renderer renders one KM for one use. It is not safe for concurrent use.
+type Renderer struct {
+	Module *Module
+	scope  *Scope
+	data   any
+	set    *template.Template
+
+	writes, depth int
+}
+
+// Renderer binds the KM to what its templates see. Data is a pointer to the kind's context, which embeds scope.
+// Both are read at each rendering, so they may change between steps.
+func (m *Module) Renderer(scope *Scope, data any) *Renderer {
+	r := &Renderer{Module: m, scope: scope, data: data}
+	r.set = template.New("").Option("missingkey=error").Funcs(pureFunctions()).Funcs(r.functions())
+	for name, tree := range m.templates {
+		_, _ = r.set.AddParseTree(name, tree) // never fails
+	}
+	return r
+}
+
+// Enabled reports whether a step's when= option is set.
+func (r *Renderer) Enabled(step *Step) bool {
+	if step.When == "" {
+		return true
+	}
+	set, _ := template.IsTrue(r.scope.Options[step.When])
+	return set
+}
+
+// Render gives a step's statement, or "" if it renders blank.
+func (r *Renderer) Render(step *Step) (string, error) {
+	text, err := r.execute(step.template)
+	if err != nil {
+		return "", err
+	}
+	statement, single := tidy(text)
+	if !single {
+		return "", diag.Invalidf(step.Pos, "step %s holds more than one statement", step.Name).WithHint("give each its own `-- step:` line")
+	}
+	return statement, nil
+}
+
+func (r *Renderer) execute(name string) (string, error) {
+	r.writes = 0
+	return r.include(name, r.data)
+}
+
+func (r *Renderer) include(name string, data any) (string, error) {
+	if r.set.Lookup(name) == nil {
+		var fragments []string
+		for known := range r.Module.templates {
+			if namePattern.MatchString(known) {
+				fragments = append(fragments, known)
+			}
+		}
+		return "", fmt.Errorf("unknown fragment %q; %s", name, diag.Suggest(name, fragments))
+	}
+	if r.depth >= maxDepth {
+		return "", errTooDeep
+	}
+	r.depth++
+	defer func() { r.depth-- }()
+	out := meteredWriter{writes: &r.writes}
+	if err := r.set.ExecuteTemplate(&out, name, data); err != nil {
+		valid := vocabulary{fields: members(reflect.TypeOf(r.data)), keys: r.scope.mapKeys()}
+		return "", locate(err, diag.Pos{File: r.Module.templates[name].ParseName}, valid)
+	}
+	return out.text.String(), nil
+}
+
+type meteredWriter struct {
+	text   strings.Builder
+	writes *int
+}
+
+func (w *meteredWriter) Write(p []byte) (int, error) {
+	if *w.writes++; *w.writes > maxWrites {
+		return 0, errTooLong
+	}
+	if w.text.Len()+len(p) > MaxRendered {
+		return 0, errTooLarge
+	}
+	return w.text.Write(p)
+}
+
+// vocabulary holds the names that a template could have meant.
+type vocabulary struct {
+	fields, keys, functions []string
+}
+
+// locate turns text/template's error into one with a place and the nearest valid names.
+func locate(err error, pos diag.Pos, valid vocabulary) error {
+	if inner, ok := errors.AsType[*diag.Error](err); ok && inner.Pos.File != "" {
+		return inner
+	}
+	parts := templateError.FindStringSubmatch(err.Error())
+	if parts == nil {
+		return diag.Invalidf(pos, "%w", err)
+	}
+	pos = diag.Pos{File: parts[1]}
+	pos.Line, _ = strconv.Atoi(parts[2])
+	if col, err := strconv.Atoi(parts[3]); err == nil {
+		pos.Col = col + 1
+	}
+	switch name := unknownName.FindStringSubmatch(parts[4]); {
+	case name == nil:
+	case name[1] != "":
+		return diag.Unknown(pos, "field", name[1], valid.fields)
+	case name[2] != "":
+		return diag.Unknown(pos, "name", name[2], valid.keys)
+	default:
+		return diag.Unknown(pos, "function", name[3], valid.functions)
+	}
+	return diag.Invalidf(pos, "%s", parts[4])
+}
+
+func members(t reflect.Type) []string {
+	var names []string
+	for method := range t.Methods() {
+		names = append(names, method.Name)
+	}
+	for _, field := range reflect.VisibleFields(t.Elem()) {
+		if field.IsExported() && !field.Anonymous {
+			names = append(names, field.Name)
+		}
+	}
+	return names
+}
+
+var blankLines = regexp.MustCompile(`[ \t]*\n\s*\n`)
+
+// tidy drops the blank lines that actions leave and a closing semicolon, and leaves strings alone. Single is false if
+// the text is several statements. A procedural block keeps its semicolons.
+func tidy(text string) (statement string, single bool) {
+	tokens := sqltext.Tokens(text)
+	isBlock := len(tokens) > 0 && (tokens[0].Is("begin") || tokens[0].Is("declare"))
+	for i, token := range tokens {
+		isBlock = isBlock || tokens[0].Is("create") && token.Is("begin")
+		if token.Is(";") && !isBlock {
+			if i < len(tokens)-1 {
+				return "", false
+			}
+			tokens = tokens[:i]
+		}
+	}
+	var out strings.Builder
+	out.Grow(len(text))
+	for i, token := range tokens {
+		if i > 0 {
+			gap := text[tokens[i-1].End:token.Start]
+			if strings.Count(gap, "\n") > 1 {
+				gap = blankLines.ReplaceAllString(gap, "\n")
+			}
+			out.WriteString(gap)
+		}
+		out.WriteString(text[token.Start:token.End])
+	}
+	return out.String(), true
+}

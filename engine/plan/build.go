@@ -1,0 +1,217 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+// builder holds what the parts of one plan share.
+type builder struct {
+	*Description
+	plan  *Plan
+	tally *Tally
+	errs  diag.List
+
+	context *integrateContext
+	ikm     *binding
+	cores   map[string]*coreScope
+	staged  flow.Staged
+	// unchecked is the flow before the checks, with its hidden columns.
+	unchecked string
+	// live is the IKM's condition for the target rows t that have not been removed.
+	live string
+	// loaders counts the LKMs in use, and closing holds their steps for the end of the load.
+	loaders int
+	closing []Step
+	// stream is the LKM's pipe, when it leads straight into the target.
+	stream []Step
+	// progress holds the steps that record how far the source has been read.
+	progress []Step
+}
+
+// Build plans the mapping in the quickest mode that fits it, but no quicker than atLeast. The steps record what they
+// find in tally.
+func (d *Description) Build(atLeast Mode, tally *Tally) (*Plan, error) {
+	b := &builder{Description: d, plan: &Plan{}, tally: tally, context: d.newContext(tally), cores: map[string]*coreScope{}, staged: flow.Staged{}}
+	b.ikm = b.bind(d.IKM, &b.context.Scope, b.context, d.Home, "")
+	b.ikm.source = d.Mapping.Source.Connection
+	header := b.ikm.Header()
+	b.live = header.Text("live", "")
+	b.plan.Mode = max(atLeast, b.quickestMode(header))
+
+	b.prepareOwnTables()
+	b.loadSources()
+	b.stageFlow()
+	b.checkFlow(header)
+	if !d.Static {
+		b.writeTarget(header)
+	}
+	b.recordRun()
+	b.errs.Add(header.Err())
+	return b.plan, b.errs.Err()
+}
+
+func (b *builder) quickestMode(header *module.Header) Mode {
+	f, past := b.Flow, b.past()
+	switch {
+	case b.Static:
+		return Direct
+	case !f.Simple() || b.recycles() || past != nil && past.HadViolations:
+		return Staged
+	case len(b.before) > 0 && !f.Inputs[0].Loaded(), slices.ContainsFunc(b.IKM.Steps, func(s *module.Step) bool { return s.Phase == module.Checks }):
+		return Staged
+	case b.canStream(header):
+		return Streamed
+	}
+	return Direct
+}
+
+// canStream reports whether nothing needs the flow in the database before the target has it. The target's own
+// constraints need no rule, since a row that breaks one ends the attempt.
+func (b *builder) canStream(header *module.Header) bool {
+	f, source := b.Flow, b.Flow.Inputs[0]
+	needsCheck := func(r *flow.Rule) bool { return !r.Enforced && !f.Proven(r) }
+	hasOwnChecks := !slices.ContainsFunc(b.CKM.Steps, func(s *module.Step) bool { return s.Phase == module.Probe })
+	if !source.Loaded() || !f.Verbatim() || source.Watermark != nil || source.Spec.File != nil && source.Filter() != "" ||
+		b.Mapping.Target.Table == nil || b.slice != "" || b.Strategy.Removes && len(f.Key) > 0 ||
+		slices.ContainsFunc(b.rules, needsCheck) || hasOwnChecks || !header.Flag("streams", false) {
+		return false
+	}
+	lkm := b.bindLoader(source, "")
+	return lkm != nil && lkm.Header().Flag("streams", false) && len(header.Records("rules")) == 0
+}
+
+// WorkPrefix starts the name of every work table that runs on one target make on a connection. The holder of the
+// target's lock can therefore drop all that bear it.
+func (j *Job) WorkPrefix(setting Setting, connection string) string {
+	owner := ""
+	if connection != setting.Home {
+		// Two servers' tables of one name may share a staging area. A masked URL tells them apart, and holds no secret.
+		url, _ := j.planner.Project.URL(setting.Home) // the connection is open by now
+		owner = j.planner.Project.Mask(url)
+	}
+	return "w_" + store.Hash(owner, j.TargetKey(setting.Target)) + "_"
+}
+
+// work names a table that is private to this attempt.
+func (d *Description) work(connection, name string) dialect.TableName {
+	names := store.Names{Dialect: d.dialects[connection], Schema: d.names.Schema}
+	return names.Table(d.WorkPrefix(d.Setting, connection) + store.Hash(d.RunID, fmt.Sprint(d.Attempt))[:6] + "_" + name)
+}
+
+func (b *builder) workName(connection, name string) string {
+	return b.work(connection, name).Quote(b.dialects[connection])
+}
+
+// coreScope renders the engine's own statements for one connection.
+type coreScope struct {
+	*module.CoreRenderer
+	context *integrateContext
+}
+
+// core renders one of the engine's own statements. It gives no step for one that renders blank.
+func (b *builder) core(connection, file, name string, with operands) []Step {
+	scope := b.cores[connection]
+	if scope == nil {
+		scope = &coreScope{context: b.context}
+		if connection != b.Home {
+			scope.context = &integrateContext{Scope: b.newScope(connection, "", b.tally)}
+		}
+		scope.CoreRenderer = b.planner.Library.Core(&scope.context.Scope)
+		b.cores[connection] = scope
+	}
+	with.integrateContext = scope.context
+	step, sql, err := scope.Render(file, name, &with)
+	if b.errs.Add(err); sql == "" {
+		return nil
+	}
+	return []Step{newStep(step, connection, sql)}
+}
+
+// store makes a work table of a query's rows, and counts them if given a counter.
+func (b *builder) store(connection, table, query, counter string) []Step {
+	steps := b.core(connection, "tables", "store", operands{Table: table, Text: query})
+	for i := range steps {
+		steps[i].Counter = counter
+	}
+	return append(steps, b.core(connection, "tables", "analyze", operands{Table: table})...)
+}
+
+// bring makes a query's rows available on a connection, and returns them as a relation.
+func (b *builder) bring(steps *[]Step, from, to, name, query string, columns []dialect.Column) string {
+	if from == to {
+		return "(" + query + ")"
+	}
+	carried := slices.Clone(columns)
+	for i := range carried {
+		var err error
+		if carried[i].Type, _, err = b.dialects[to].Carry(columns[i].Type); err != nil {
+			b.errs.Add(diag.Invalidf(b.Mapping.Staging.Pos, "column %s: %w", columns[i].Name, err))
+			return ""
+		}
+	}
+	table := b.workName(to, name)
+	*steps = append(*steps, b.core(to, "tables", "create_work", operands{Table: table, These: module.Columns(b.dialects[to], carried)})...)
+	*steps = append(*steps, Step{Name: "bring_" + name, Pos: b.Mapping.Staging.Pos, Connection: from, SQL: query,
+		Pipe: &Pipe{Connection: to, Table: b.work(to, name), Columns: carried}})
+	return table
+}
+
+// only makes steps depend on a condition that is known at their turn.
+func only(when string, condition func() bool, steps ...Step) []Step {
+	for i := range steps {
+		steps[i].Only, steps[i].If = when, condition
+	}
+	return steps
+}
+
+// named renames steps after what they do for this plan.
+func named(name string, steps []Step) []Step {
+	if len(steps) > 0 {
+		steps[0].Name = name
+	}
+	return steps
+}
+
+// late renders steps now as a preview, and again at their turn.
+func (b *builder) late(render func() []Step) []Step {
+	preview := render()
+	if len(preview) == 0 {
+		preview = []Step{{}}
+	}
+	for i := range preview {
+		preview[i].Late = func() ([]Step, error) { return nil, nil }
+	}
+	preview[0].Late = func() ([]Step, error) {
+		steps := render()
+		return steps, b.errs.Err()
+	}
+	return preview
+}
+
+// then is a step that only decides whether the run goes on.
+func then(decide func() error) Step { return Step{Then: decide} }
+
+func (b *builder) refuse(format string, args ...any) *diag.Error {
+	return diag.Errorf(diag.Refused, b.Mapping.Pos, format, args...)
+}
+
+func (b *builder) note(format string, args ...any) Step {
+	return then(func() error {
+		b.tally.Notes = append(b.tally.Notes, fmt.Sprintf(format, args...))
+		return nil
+	})
+}
+
+func rows(n int64) string {
+	if n == 1 {
+		return "1 row"
+	}
+	return fmt.Sprint(n, " rows")
+}

@@ -1,0 +1,101 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/module"
+)
+
+// checkFlow plans the CKM's steps, and what follows from their findings.
+func (b *builder) checkFlow(header *module.Header) {
+	plan := b.plan
+	c := &checkContext{Scope: b.newScope(b.Home, "ckm_", b.tally), Target: b.target, Flow: b.unchecked, Errors: b.errorTable().Quote(b.home())}
+	c.Options, c.Columns, c.Key = b.CKM.Values, b.context.Columns, b.context.Key
+	c.Rules = b.ruleViews(header, false)
+	ckm := b.bind(b.CKM, &c.Scope, c, b.Home, "ckm_")
+	ckm.eachRule = func(do func(*ruleView)) {
+		for _, c.Rule = range c.Rules {
+			do(c.Rule)
+		}
+	}
+	b.errs.Add(refusal(ckm.Header(), b.Mapping.CKM.Name.Pos, b.CKM))
+	ckm.around()
+	if plan.Mode == Streamed {
+		return
+	}
+	plan.Probe = append(plan.Probe, ckm.steps(module.Probe)...)
+	// A CKM's steps are checks unless they say otherwise.
+	checks := slices.Concat(ckm.steps(module.Checks), ckm.steps(module.Apply))
+	ownChecks := b.ikm.steps(module.Checks)
+	probes := slices.ContainsFunc(b.CKM.Steps, func(s *module.Step) bool { return s.Phase == module.Probe })
+	plan.MustCheck = len(ownChecks) > 0 || len(checks) > 0 && !probes || b.past() != nil && b.past().HadViolations && !b.Static
+	plan.Publish = append(plan.Publish, ckm.steps(module.Publish)...)
+	if plan.Mode != Staged {
+		return
+	}
+	errorTable := operands{Table: c.Errors}
+	setAside := slices.Concat(b.core(b.Home, "guards", "set_aside", errorTable), b.core(b.Home, "guards", "remove_rejected", errorTable))
+	if b.Attempt > 0 {
+		plan.Check = b.core(b.Home, "guards", "forget_attempt", errorTable)
+	}
+	plan.Check = slices.Concat(plan.Check, b.core(b.Home, "guards", "start_rejected", errorTable), checks, setAside)
+	if !b.Static && slices.ContainsFunc(c.Rules, func(r *ruleView) bool { return r.cascades }) {
+		again := *c
+		again.Rules = slices.DeleteFunc(b.ruleViews(header, true), func(r *ruleView) bool { return !r.cascades || r.Severity != "error" })
+		recheck := b.bind(b.CKM, &again.Scope, &again, b.Home, "ckm_")
+		recheck.eachRule = func(do func(*ruleView)) {
+			for _, again.Rule = range again.Rules {
+				do(again.Rule)
+			}
+		}
+		perRule := slices.DeleteFunc(recheck.steps(module.Checks), func(s Step) bool { return s.Result == 0 })
+		plan.Recheck = append(perRule, setAside...)
+	}
+	plan.Verdict = slices.Concat(b.verdict(c.Errors), ownChecks)
+}
+
+// verdict counts the rejects and holds them against max_errors.
+func (b *builder) verdict(errorTable string) []Step {
+	doubtful := []string{flow.FaultColumn + " IS NOT NULL"}
+	if !b.Flow.GuardsLookups() {
+		for _, lookup := range b.Flow.Lookups() {
+			doubtful = append(doubtful, lookup.Column+" = 1")
+		}
+	}
+	with := operands{Text: strings.Join(doubtful, " OR ")}
+	if b.recycles() && !b.Static {
+		with.Name = "recycle"
+	}
+	example := b.core(b.Home, "guards", "first_reject", operands{Table: errorTable})
+	for i := range example {
+		example[i].Into = "km__example"
+	}
+	return slices.Concat(b.core(b.Home, "guards", "count_rejected", with), example, []Step{then(b.judge)})
+}
+
+func (b *builder) judge() error {
+	counts, name := b.tally.Counts, b.Mapping.Name
+	// A row that an earlier run was allowed to reject does not count against this one.
+	fresh, limit := counts["rejected"]-counts["rejected_again"], b.CKM.Values.Limit("max_errors")
+	if fresh == 0 || !b.Static && limit != nil && limit.Allows(fresh, counts["read"]) {
+		return nil
+	}
+	var broken []string
+	for _, rule := range b.tally.Rules {
+		if rule.Violations > 0 && rule.Severity == "error" {
+			broken = append(broken, fmt.Sprintf("%s (%d)", rule.Name, rule.Violations))
+		}
+	}
+	details := "\n  rules: " + strings.Join(broken, ", ")
+	for _, example := range b.tally.Results["km__example"] {
+		details += "\n  first: " + strings.TrimPrefix(example["place"]+": "+example["message"], ": ")
+	}
+	if b.Static {
+		return b.refuse("%s of %s broke a rule%s", rows(fresh), b.Target, details).WithHint("see them with `kmrun errors %s`", name)
+	}
+	return b.refuse("%s of %d broke a rule, and max_errors is %v, so the target is untouched%s", rows(fresh), counts["read"], limit, details).
+		WithHint("see them with `kmrun errors %s`; mend the source, or let the good rows in with `ckm: {max_errors: N}`", name)
+}

@@ -1,0 +1,136 @@
+package plan
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/module"
+)
+
+// integrateContext is what an IKM's templates see.
+type integrateContext struct {
+	module.Scope
+	Target targetView
+	// Flow holds the checked rows.
+	Flow string
+	// Slice is the condition, over unqualified columns, that bounds the mapping's part of the target.
+	Slice string
+	// State names the KM's own state tables.
+	State map[string]string
+	// Reload means that the flow may hold rows that earlier runs have loaded from an incremental source.
+	Reload bool
+	// Adopting means that the target has rows that this mapping did not write with these options.
+	Adopting bool
+
+	missing string
+}
+
+// Missing holds the target's keys that the source no longer has.
+func (c *integrateContext) Missing() (string, error) {
+	if c.missing == "" {
+		return "", errors.New(".Missing needs a mapping with a key, and a header whose `removes` is true")
+	}
+	return c.missing, nil
+}
+
+// targetView prints as the target's name.
+type targetView struct {
+	Schema, Name string
+	// Exists and Empty describe the target before this run.
+	Exists, Empty bool
+	// UniqueKey means that the database keeps the mapping's key unique.
+	UniqueKey bool
+
+	quoted string
+	table  *dialect.Table
+}
+
+func (t targetView) String() string { return t.quoted }
+
+// Has reports whether the target had a column before this run.
+func (t targetView) Has(c module.Column) bool {
+	return t.table != nil && slices.ContainsFunc(t.table.Columns, func(stored dialect.Column) bool { return stored.Name == c.Name })
+}
+
+// checkContext is what a CKM's templates see.
+type checkContext struct {
+	module.Scope
+	Target targetView
+	// Flow holds the rows to check, with km__row, km__place and km__raw in the check phase.
+	Flow   string
+	Errors string
+	// Rules are all the rules, and Rule the current one in an each=rule step.
+	Rules []*ruleView
+	Rule  *ruleView
+}
+
+// RowRules are the rules that look at one row alone.
+func (c *checkContext) RowRules() []*ruleView {
+	return slices.DeleteFunc(slices.Clone(c.Rules), func(r *ruleView) bool { return !r.OneRow })
+}
+
+// ruleView is a rule as a CKM sees it.
+type ruleView struct {
+	Name, Severity string
+	// Kind is a kind of check; or taken, for values that a stored row has; or violation, for a ready condition.
+	Kind string
+	// Message is an SQL expression over the row f.
+	Message string
+	Columns []module.Column
+	Values  []string
+	// Condition must hold in a condition rule, and must not in a violation.
+	Condition string
+	// Applies is the condition for the rows that the rule speaks of.
+	Applies string
+	// Flow is the context's. Others holds the rows to compare with, under the names in Columns.
+	Flow, Others string
+	// PerKey is the key, where several rows of one key may share the values of a unique rule.
+	PerKey []module.Column
+	OneRow bool
+
+	// cascades means that rejecting one row can make another break the rule.
+	cascades bool
+	// result is the rule's place in the run's summary.
+	result int
+}
+
+// loadContext is what an LKM's templates see.
+type loadContext struct {
+	module.Scope
+	// Source is the query that reads the needed rows and columns on the source's connection, or a file's path as a literal.
+	Source string
+	// Work is the table that the LKM has to make and fill, which is also `work "rows"`.
+	Work   string
+	Origin originView
+
+	input  *flow.Input
+	filter string
+}
+
+// SourceFrom is Source for reading in the staging area, through a relation that stands for the source's table.
+func (c *loadContext) SourceFrom(relation string) string {
+	return c.input.ExtractFrom(relation, c.filter)
+}
+
+// originView says where a source's rows are.
+type originView struct {
+	Connection, Dialect string
+	// Schema, Table and Columns are set for a table, and Files for a file source.
+	Schema, Table string
+	Columns       []module.Column
+	Files         []string
+	// Link is a private, quoted name that all of a mapping's sources on one connection share.
+	Link string
+
+	Host, Port, Database, User, Password string
+	Parameters                           map[string]any
+}
+
+// operands are what the engine's own statements see, beside the IKM's context.
+type operands struct {
+	*integrateContext
+	Table, Other, Text, Name string
+	These                    []module.Column
+}

@@ -1,0 +1,258 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver/file"
+	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+// Catalog is all that describing may ask of the world.
+type Catalog interface {
+	flow.Catalog
+	// HasRows reports whether a table that exists holds any row.
+	HasRows(ctx context.Context, connection string, table dialect.TableName) (bool, error)
+	// Match finds the files of a path or glob. A file that does not exist is no error.
+	Match(pattern string) ([]file.Entry, error)
+	Digest(entry file.Entry) (string, error)
+}
+
+// Setting is one attempt at one mapping.
+type Setting struct {
+	RunID   string
+	Attempt int
+	Now     time.Time
+	Reload  bool
+	// Static checks the rows that the target holds, in place of loading it.
+	Static bool
+
+	Staging, Home string
+	// Target is the table's name as the catalog has it or will have it. NewSchema means that its schema has to be made.
+	Target    dialect.TableName
+	NewSchema bool
+	// State is what the mapping's last run left, or nil.
+	State *store.State
+	// Loaded are the files that earlier runs have read.
+	Loaded []store.File
+}
+
+// Description is all that planning needs to know about a mapping's tables and files.
+type Description struct {
+	*Job
+	Setting
+	// Flow is nil when a source that loads each file once has no file to tell its columns by.
+	Flow *flow.Flow
+
+	dialects map[string]dialect.Dialect
+	names    store.Names
+	target   targetView
+	rules    []*flow.Rule
+	slice    string
+	// columns are the flow's as templates see them, and added the ones that the IKM adds to the target.
+	columns []module.Column
+	added   []addedColumn
+	options module.Options
+	// own holds the catalog's entry for each of kmrun's tables that the mapping uses, nil for those not yet made.
+	own       map[dialect.TableName]*dialect.Table
+	states    []stateTable
+	increment increment
+	// before holds those of the mapping's `before` statements that belong in the target's transaction.
+	before, after []Step
+}
+
+// TargetKey identifies the physical target, for state and locks.
+func (j *Job) TargetKey(table dialect.TableName) string {
+	if target := j.Mapping.Target.File; target != nil {
+		return "file:" + filepath.ToSlash(filepath.Clean(target.Path))
+	}
+	return table.String()
+}
+
+// TargetPath is the absolute path of a target file.
+func (j *Job) TargetPath() string {
+	path := j.Mapping.Target.File.Path
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(j.planner.Project.Dir, path)
+}
+
+// Describe reads the catalogs for one attempt.
+func (j *Job) Describe(ctx context.Context, catalog Catalog, setting Setting) (*Description, error) {
+	d := &Description{Job: j, Setting: setting, dialects: map[string]dialect.Dialect{}, own: map[dialect.TableName]*dialect.Table{}}
+	for _, connection := range []string{d.Home, d.Staging, j.Mapping.Source.Connection} {
+		if connection == "" {
+			continue
+		}
+		var err error
+		if d.dialects[connection], err = catalog.Dialect(connection); err != nil {
+			return nil, err
+		}
+	}
+	d.names = store.Names{Dialect: d.home(), Schema: j.planner.Project.WorkSchema}
+	if err := d.describeTarget(ctx, catalog); err != nil {
+		return nil, err
+	}
+	env := j.env(catalog, setting.Now)
+	if !d.Static {
+		if err := d.describeIncrement(&env, catalog); err != nil || d.increment.idle {
+			return d, err
+		}
+	}
+	for _, stage := range []func(context.Context, flow.Env) error{d.describeFlow, d.describeRules, d.describeKM, d.describeScripts} {
+		if err := stage(ctx, env); err != nil {
+			return nil, err
+		}
+	}
+	return d, nil
+}
+
+func (j *Job) env(catalog flow.Catalog, now time.Time) flow.Env {
+	return flow.Env{Project: j.planner.Project, Catalog: catalog, Now: now, Validity: j.planner.validity}
+}
+
+func (d *Description) home() dialect.Dialect { return d.dialects[d.Home] }
+
+func (d *Description) key() string { return d.TargetKey(d.Target) }
+
+func (d *Description) errorTable() dialect.TableName { return d.names.Errors(d.Mapping.Name) }
+
+func (d *Description) waitingTable() dialect.TableName {
+	return d.names.Owned(d.Mapping.Name, "waiting", d.key())
+}
+
+func (d *Description) boundaryTable() dialect.TableName {
+	return d.names.Owned(d.Mapping.Name, "boundary", d.key())
+}
+
+func (d *Description) describeTarget(ctx context.Context, catalog Catalog) error {
+	names := []dialect.TableName{d.errorTable()}
+	if d.recycles() {
+		names = append(names, d.waitingTable())
+	}
+	if d.Mapping.Source.Incremental != nil {
+		names = append(names, d.boundaryTable())
+	}
+	if spec := d.Mapping.Target.File; spec != nil {
+		found, err := catalog.Match(spec.Path)
+		if err != nil {
+			return err
+		}
+		empty := len(found) == 0 || found[0].Size == 0 || d.State != nil && d.State.FileIsEmpty
+		d.target = targetView{Name: spec.Path, Exists: len(found) > 0, Empty: empty, quoted: d.home().Literal(spec.Path)}
+		return d.describeOwn(ctx, catalog, names...)
+	}
+	if err := d.describeOwn(ctx, catalog, append(names, d.Target)...); err != nil {
+		return err
+	}
+	table := d.own[d.Target]
+	d.target = targetView{Schema: d.Target.Schema, Name: d.Target.Name, Exists: table != nil, Empty: true, quoted: d.Target.Quote(d.home()), table: table}
+	if table == nil {
+		return nil
+	}
+	filled, err := catalog.HasRows(ctx, d.Home, d.Target)
+	d.target.Empty = !filled
+	return err
+}
+
+func (d *Description) describeOwn(ctx context.Context, catalog flow.Catalog, names ...dialect.TableName) error {
+	if len(names) == 0 {
+		return nil
+	}
+	tables, err := catalog.Tables(ctx, d.Home, names...)
+	for i, table := range tables {
+		d.own[names[i]] = table
+	}
+	return err
+}
+
+// past is the state of the last run, or nil if the table that it spoke of has since been dropped.
+func (d *Description) past() *store.State {
+	if !d.target.Exists && d.Mapping.Target.Table != nil {
+		return nil
+	}
+	return d.State
+}
+
+func (d *Description) describeFlow(ctx context.Context, env flow.Env) error {
+	request := flow.Request{Mapping: d.Mapping, Staging: d.Staging, Home: d.Home, Target: d.target.table,
+		Conditions: d.conditions(), KeepSources: d.recycles(), Follows: d.follows}
+	if d.Static {
+		request = d.staticRequest()
+	}
+	var err error
+	if d.Flow, err = env.Describe(ctx, request); err != nil {
+		return err
+	}
+	if m := d.Mapping; !d.Static && (d.Flow.Aggregates() || d.Flow.Windowed()) {
+		if m.Source.Incremental != nil {
+			return diag.Invalidf(m.Source.Incremental.Pos, "a total or a window over an incremental source would see only the newest rows").
+				WithHint("load the rows into a table first, and compute over that")
+		}
+		if d.recycles() {
+			return diag.Invalidf(m.CKM.Name.Pos, "a row that is computed from several cannot be recycled").WithHint("take away recycle: each run computes it afresh")
+		}
+	}
+	return nil
+}
+
+// staticRequest asks for the target's own rows as a flow, under the mapping's key and checks.
+func (d *Description) staticRequest() flow.Request {
+	m := d.Mapping
+	whole := &mapping.Mapping{Name: m.Name, Pos: m.Pos, Automap: true, Key: m.Key, Checks: m.Checks,
+		Target: &mapping.Target{Pos: m.Target.Pos, Table: m.Target.Table, Where: m.Target.Where},
+		Source: mapping.Source{Pos: m.Target.Pos, Table: m.Target.Table, Connection: d.Home, As: "t"}}
+	return flow.Request{Mapping: whole, Staging: d.Home, Home: d.Home}
+}
+
+func (d *Description) follows(c dialect.Column) bool {
+	past := d.past()
+	return past != nil && past.Columns[c.Name].Follows && past.Columns[c.Name].Type == c.Type.String()
+}
+
+func (d *Description) describeRules(ctx context.Context, env flow.Env) error {
+	// In the target, a key is unique among the live rows of any IKM that can be repeated.
+	uniqueKey := d.Strategy.Grain == "key" || d.Static && d.Strategy.Repeatable
+	var errs diag.List
+	var err error
+	d.rules, err = env.Rules(ctx, d.Flow, uniqueKey)
+	errs.Add(err)
+	d.slice, err = env.Slice(ctx, d.Flow)
+	errs.Add(err)
+	return errs.Err()
+}
+
+// settings is a hash of how the IKM is set up.
+func (d *Description) settings() string {
+	parts := []string{d.IKM.Name}
+	for _, option := range d.IKM.Options {
+		parts = append(parts, fmt.Sprint(d.IKM.Values[option.Name]))
+	}
+	return store.Hash(parts...)
+}
+
+// Result is the target as it will be after the run, for planning the mappings that read it.
+func (d *Description) Result() *dialect.Table {
+	table := &dialect.Table{Name: d.Target, Plain: true, Stored: true}
+	if d.target.table != nil {
+		table.Columns = slices.Clone(d.target.table.Columns)
+	}
+	for _, c := range module.Plain(d.targetColumns()) {
+		if i := slices.IndexFunc(table.Columns, func(stored dialect.Column) bool { return strings.EqualFold(stored.Name, c.Name) }); i >= 0 {
+			table.Columns[i].Type = c.Type
+		} else {
+			table.Columns = append(table.Columns, c)
+		}
+	}
+	return table
+}

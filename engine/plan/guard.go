@@ -1,0 +1,108 @@
+package plan
+
+import (
+	"slices"
+)
+
+// Unless max_deletes says otherwise, a run may remove half of the keys, or this many.
+const freeDeletes = 100
+
+// survey holds the steps that measure what a run would remove or double.
+type survey struct {
+	beforeScripts, steps []Step
+}
+
+// owned is the condition for the target's rows t that are the mapping's and have not been removed.
+func (b *builder) owned() string {
+	if b.live == "" {
+		return b.context.Slice
+	}
+	return b.context.Slice + " AND " + b.live
+}
+
+// guards plans the measuring, and gives the step that then refuses a run which would wipe or double the target.
+func (b *builder) guards() (survey, Step) {
+	var s survey
+	counts := func() map[string]int64 { return b.tally.Counts }
+	limit := b.IKM.Values.Limit("max_deletes")
+	countLive := func(anyWillDo bool) []Step {
+		with := operands{Text: b.owned()}
+		if anyWillDo {
+			with.Name = "any"
+		}
+		return b.core(b.Home, "guards", "count_live", with)
+	}
+	switch {
+	case b.Mapping.Target.File != nil:
+		return s, then(func() error {
+			if b.Strategy.Removes && !b.target.Empty {
+				return b.guardEmptying()
+			}
+			return nil
+		})
+	case b.context.missing != "":
+		s.steps = slices.Concat(b.findMissing(),
+			only("if many keys are missing", func() bool { return counts()["missing"] > freeDeletes || limit != nil && counts()["missing"] > 0 }, countLive(false)...))
+		return s, then(func() error { return b.guardDeletes(counts()["missing"], "keys") })
+	case b.context.Target.Empty:
+	case b.Strategy.Removes:
+		// Rows without a key have no identity, so all that can be said is by how many the target shrinks.
+		s.beforeScripts = countLive(limit == nil)
+		return s, then(func() error { return b.guardDeletes(counts()["live"]-b.tally.checked(), "rows") })
+	case b.Strategy.Defaulted && !b.Strategy.Repeatable && b.Mapping.Source.Incremental == nil:
+		s.steps = append(countLive(true), then(func() error {
+			if counts()["live"] == 0 {
+				return nil
+			}
+			return b.refuse("%s already has rows, and appending the whole source again would double them", b.Target).
+				WithHint("give the mapping a `key` to merge, `ikm: {use: append, truncate: true}` to replace, `incremental` on its source, or `ikm: append` to add them anyway")
+		}))
+	}
+	return s, Step{}
+}
+
+// findMissing stores the live keys of the slice that are neither in the flow nor among its rejects.
+func (b *builder) findMissing() []Step {
+	return b.late(func() []Step {
+		with := operands{Text: b.owned()}
+		var steps []Step
+		if b.tally.Checked {
+			with.Table = b.workName(b.Home, "rejected")
+		}
+		if nameless := b.tally.Counts["nameless"]; nameless > 0 && !b.target.Empty {
+			with.Text = "1 = 0"
+			steps = append(steps, b.note("nothing was deleted, since the key of %s could not be read and might be any", rows(nameless)))
+		}
+		for _, query := range b.core(b.Home, "guards", "missing", with) {
+			stored := b.store(b.Home, b.context.missing, query.SQL, "missing")
+			for i := range stored {
+				stored[i].Pos = query.Pos
+			}
+			steps = append(steps, named("missing", stored)...)
+		}
+		return steps
+	})
+}
+
+func (b *builder) guardEmptying() error {
+	if b.tally.checked() > 0 || b.IKM.Values.Bool("allow_empty") {
+		return nil
+	}
+	return b.refuse("the flow has no rows to write, and would empty %s", b.key()).
+		WithHint("look at the source; if it is rightly empty, set `allow_empty: true` under ikm")
+}
+
+func (b *builder) guardDeletes(n int64, what string) error {
+	if n <= 0 {
+		return nil
+	}
+	if err := b.guardEmptying(); err != nil {
+		return err
+	}
+	live, limit := b.tally.Counts["live"], b.IKM.Values.Limit("max_deletes")
+	if limit != nil && limit.Allows(n, live) || limit == nil && (n <= freeDeletes || 2*n <= live || b.tally.checked() == 0) {
+		return nil
+	}
+	return b.refuse("the run would remove %d of the %d %s in %s, which is more than max_deletes allows", n, live, what, b.Target).
+		WithHint("look at the source; if they are rightly gone, raise `max_deletes` under ikm")
+}

@@ -1,0 +1,171 @@
+package plan
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver/file"
+	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/module"
+)
+
+// loadSources plans the steps that put every input where it is needed.
+func (b *builder) loadSources() {
+	source := b.Flow.Inputs[0]
+	switch {
+	case b.Static:
+		b.staged[source] = "(SELECT * FROM " + b.target.quoted + " t WHERE " + b.owned() + ")"
+	case source.Watermark != nil:
+		b.loadIncrement(source)
+	default:
+		b.load(source, "")
+	}
+	for _, in := range b.Flow.Inputs[1:] {
+		b.load(in, "")
+	}
+	for _, rule := range b.rules {
+		if rule.Parent != nil {
+			b.load(rule.Parent, "")
+		}
+	}
+	b.plan.Load = append(b.plan.Load, b.closing...)
+}
+
+// load plans one input. Filter is a further condition at its source.
+func (b *builder) load(in *flow.Input, filter string) {
+	for _, member := range in.Members {
+		b.load(member, "")
+	}
+	switch {
+	case in.Reused != nil:
+		for _, inner := range in.Reused.Inputs {
+			b.load(inner, "")
+		}
+		b.loaders++
+		b.staged[in] = b.workName(in.At, fmt.Sprint("s", b.loaders, "_flow"))
+		b.plan.Load = slices.Concat(b.plan.Load, b.setup(in.Reused), b.guardLookups(in.Reused),
+			named("reuse "+in.Reused.Mapping.Name, b.store(in.At, b.staged[in], in.Reused.Reusable(b.staged), "")))
+	case in.Loaded():
+		b.runLoader(in, filter)
+	}
+}
+
+func (b *builder) runLoader(in *flow.Input, filter string) {
+	b.loaders++
+	lkm := b.bindLoader(in, filter)
+	if lkm == nil {
+		return
+	}
+	lkm.around()
+	steps := lkm.steps(module.Apply)
+	if b.plan.Mode == Streamed && in == b.Flow.Inputs[0] {
+		b.stream = slices.DeleteFunc(steps, func(s Step) bool { return s.Pipe == nil })
+		return
+	}
+	b.staged[in] = b.workName(in.At, lkm.prefix+"rows")
+	b.plan.Load = append(b.plan.Load, steps...)
+	b.closing = append(b.closing, lkm.steps(module.Publish)...)
+}
+
+// bindLoader sets up an input's LKM. It returns nil after reporting a mistake.
+func (b *builder) bindLoader(in *flow.Input, filter string) *binding {
+	km, err := b.planner.loader(in.Spec)
+	if b.errs.Add(err); err != nil {
+		return nil
+	}
+	at, prefix := b.dialects[in.At], fmt.Sprint("s", b.loaders, "_")
+	fields, into := in.Used(), b.work(in.At, prefix+"rows")
+	columns := flow.Plain(fields)
+	request := file.Request{Columns: columns, Faults: true}
+	if b.plan.Mode == Streamed && in == b.Flow.Inputs[0] {
+		fields = nil
+		for _, c := range b.Flow.Columns {
+			fields = append(fields, c.Field)
+		}
+		request, into, columns = file.Request{Columns: flow.Plain(fields)}, b.Target, b.Flow.Plain()
+	} else if in.Spec.File != nil {
+		columns = slices.Concat(columns, flow.FaultColumns)
+	}
+	c := &loadContext{Scope: b.newScope(in.At, prefix, b.tally), Work: into.Quote(at), Origin: b.origin(in), input: in, filter: filter}
+	c.Options, c.Columns = km.Values, module.Columns(at, columns)
+	if in.Spec.File != nil {
+		c.Source = at.Literal(in.Spec.File.Path)
+	} else {
+		b.dialects[in.Spec.Connection] = in.Dialect()
+		c.Source = in.Extract(fields, filter)
+	}
+	lkm := b.bind(km, &c.Scope, c, in.At, prefix)
+	lkm.source = in.Spec.Connection
+	lkm.pipe = func(from *module.Step, step Step) ([]Step, bool) {
+		step.Pipe = &Pipe{Connection: in.At, Table: into, Columns: columns}
+		if in.Spec.File != nil && from.On == "source" {
+			if b.increment.exhausted && in == b.Flow.Inputs[0] {
+				return nil, true
+			}
+			step.Pipe.Files, step.Pipe.Request = &in.Files, request
+		}
+		return b.shortCut(step), from.Pipe == "rows"
+	}
+	b.errs.Add(refusal(lkm.Header(), in.Spec.Pos, km))
+	return lkm
+}
+
+func (b *builder) origin(in *flow.Input) originView {
+	at, connection := b.dialects[in.At], in.Spec.Connection
+	view := originView{Connection: connection, Parameters: map[string]any{}}
+	for _, entry := range in.Files.Files {
+		view.Files = append(view.Files, entry.Path)
+	}
+	if connection == "" {
+		return view
+	}
+	view.Dialect, view.Link = in.Dialect().Name(), at.Ident(b.work(in.At, "link_"+connection).Name)
+	if in.Table != nil {
+		view.Schema, view.Table = in.Table.Name.Schema, in.Table.Name.Name
+		for _, field := range in.Fields {
+			carried, _, err := at.Carry(field.Origin)
+			if err != nil {
+				carried = dialect.Type{Kind: dialect.Text}
+			}
+			view.Columns = append(view.Columns, module.NewColumn(at, field.Name, carried))
+		}
+	}
+	text, _ := b.planner.Project.URL(connection) // the connection is open by now
+	if u, err := url.Parse(text); err == nil {
+		view.Host, view.Port, view.Database, view.User = u.Hostname(), u.Port(), strings.TrimPrefix(u.Path, "/"), u.User.Username()
+		view.Password, _ = u.User.Password()
+		for name, values := range u.Query() {
+			view.Parameters[name] = values[0]
+			if part := map[string]*string{"host": &view.Host, "port": &view.Port, "user": &view.User, "password": &view.Password}[name]; part != nil {
+				*part = values[0]
+			}
+		}
+	}
+	return view
+}
+
+// setup gives the statements that a flow's conversions rely on.
+func (b *builder) setup(f *flow.Flow) []Step {
+	var steps []Step
+	for _, sql := range f.Setup() {
+		steps = append(steps, Step{Name: "conversions", Pos: f.Mapping.Pos, Connection: f.Home, SQL: sql})
+	}
+	return steps
+}
+
+// guardLookups stops a flow in which a broken lookup would leave a wrong total.
+func (b *builder) guardLookups(f *flow.Flow) []Step {
+	if !f.GuardsLookups() {
+		return nil
+	}
+	var steps []Step
+	for _, lookup := range f.Lookups() {
+		message := lookup.Message + " for some rows, so what is computed over them would be wrong; mend the table, or narrow `on`"
+		steps = append(steps, Step{Name: lookup.Name, Pos: lookup.Pos, Connection: f.Staging, Assert: true,
+			SQL: "SELECT " + b.dialects[f.Staging].Literal(message) + " FROM (" + f.Violations(lookup, b.staged) + ") v LIMIT 1"})
+	}
+	return steps
+}

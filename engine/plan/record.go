@@ -1,0 +1,111 @@
+package plan
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+const day = 24 * time.Hour
+
+// RecordStatements name the statements that store a run's record.
+var RecordStatements = []string{"record_run", "record_rules"}
+
+// Operands starts a statement about this mapping in kmrun's own tables, on a connection that speaks d.
+func (j *Job) Operands(d dialect.Dialect, setting Setting) store.Operands {
+	return store.Operands{
+		Scope: module.Scope{Mapping: j.Mapping.Name, RunID: setting.RunID, Now: flow.Instant(d, setting.Now)},
+		Names: store.Names{Dialect: d, Schema: j.planner.Project.WorkSchema}, Target: j.TargetKey(setting.Target),
+	}
+}
+
+func (b *builder) operands() store.Operands { return b.Operands(b.home(), b.Setting) }
+
+func (b *builder) bookkeeping(name string, with store.Operands) []Step {
+	step, sql, err := with.Render(b.planner.Library, name)
+	if b.errs.Add(err); sql == "" {
+		return nil
+	}
+	return []Step{newStep(step, b.Home, sql)}
+}
+
+// recordRun ends the transaction with the run's record, so that the record exists exactly if the commit landed.
+func (b *builder) recordRun() {
+	b.plan.Write = append(b.plan.Write, b.late(func() []Step {
+		with := b.operands()
+		with.Run = b.Record(b.Setting, b.tally, nil)
+		var steps []Step
+		for _, statement := range RecordStatements {
+			steps = append(steps, b.bookkeeping(statement, with)...)
+		}
+		return steps
+	})...)
+	if b.Static {
+		b.plan.Write = append(b.countFlow(), b.plan.Write...)
+	}
+}
+
+// Record sums up a run that has succeeded, or that ended with failure.
+func (j *Job) Record(setting Setting, tally *Tally, failure error) store.Run {
+	run := store.Run{Command: "run", Status: "succeeded", Started: tally.Started, Duration: time.Since(tally.Started),
+		Counts: tally.Totals(failure == nil), Rules: tally.Rules}
+	if setting.Static {
+		run.Command = "check"
+	}
+	if failure != nil {
+		run.Status, run.Error = "failed", j.planner.Project.Mask(failure.Error())
+		if !tally.Checked {
+			run.Rules = nil
+		}
+	}
+	return run
+}
+
+func (b *builder) saveState() []Step {
+	return b.late(func() []Step {
+		state := store.State{Clock: b.Now, Settings: b.settings(), Columns: map[string]store.Column{}, Recycling: b.recycles(),
+			HadViolations: b.tally.Violations() > 0, Increment: b.nextIncrement(), Purged: b.Now}
+		for i, c := range b.Flow.Columns {
+			// The type is recorded as the catalog will give it back.
+			stored, err := b.home().ParseType(b.home().TypeName(c.Type))
+			b.errs.Add(err)
+			state.Columns[c.Name] = store.Column{Type: stored.String(), OnChange: b.columns[i].OnChange, Follows: c.Follows}
+		}
+		if b.State != nil && !b.purgeIsDue() {
+			state.Purged = b.State.Purged
+		}
+		if b.Mapping.Target.File != nil {
+			state.Pending = b.PendingName(b.RunID)
+			state.FileIsEmpty = b.tally.checked() == 0 && (b.Strategy.Removes || b.target.Empty)
+		}
+		text, err := json.Marshal(state)
+		b.errs.Add(err)
+		with := b.operands()
+		with.State = string(text)
+		if b.State == nil {
+			return b.bookkeeping("insert_state", with)
+		}
+		return b.bookkeeping("update_state", with)
+	})
+}
+
+func (b *builder) purgeIsDue() bool { return b.State != nil && b.Now.Sub(b.State.Purged).Abs() >= day }
+
+// purge removes old rejects and run records, at most once a day.
+func (b *builder) purge() []Step {
+	if !b.purgeIsDue() {
+		return nil
+	}
+	with := b.operands()
+	with.Before = b.Now.AddDate(0, 0, -int(min(max(b.CKM.Values.Int("keep_days"), 0), 100*365)))
+	steps := slices.Concat(b.bookkeeping("purge_errors", with), b.bookkeeping("purge_runs", with), b.bookkeeping("purge_rule_results", with))
+	for i := range steps {
+		steps[i].Optional = true
+	}
+	return steps
+}

@@ -1,0 +1,129 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/module"
+)
+
+// prepareOwnTables makes kmrun's tables for this mapping, or fits them to its columns.
+func (b *builder) prepareOwnTables() {
+	errorColumns := b.Flow.Plain()
+	for _, name := range flow.ErrorColumns {
+		t := flow.TextType
+		if name == "km_rejected_at" {
+			t = dialect.Type{Kind: dialect.TimestampTZ, Scale: 6}
+		}
+		errorColumns = append(errorColumns, dialect.Column{Name: name, Type: t})
+	}
+	b.fit(b.errorTable(), append(errorColumns, dialect.Column{Name: flow.RowColumn, Type: flow.BigintType}), true)
+	if b.Static {
+		return
+	}
+	if b.recycles() {
+		b.fit(b.waitingTable(), b.waitingColumns(), true)
+	}
+	if b.increment.remembers {
+		b.fit(b.boundaryTable(), b.atHome(flow.Plain(b.Flow.Inputs[0].Used())), true)
+	}
+	for _, state := range b.states {
+		with := operands{Table: state.table.Quote(b.home()), Text: state.index}
+		if b.own[state.table] != nil && !b.target.Exists {
+			b.plan.Prepare = append(b.plan.Prepare, b.core(b.Home, "tables", "clear", with)...)
+		}
+		if b.fit(state.table, state.columns, false); b.own[state.table] == nil && state.index != "" {
+			b.plan.Prepare = append(b.plan.Prepare, b.core(b.Home, "tables", "create_index", with)...)
+		}
+	}
+}
+
+// fit plans making a table of kmrun's, or changing it to hold these columns. With orText, a column whose old values
+// the new type might not hold becomes text.
+func (b *builder) fit(name dialect.TableName, columns []dialect.Column, orText bool) {
+	change := func(statement string, these ...dialect.Column) {
+		with := operands{Table: name.Quote(b.home()), These: module.Columns(b.home(), these)}
+		b.plan.Prepare = append(b.plan.Prepare, b.core(b.Home, "tables", statement, with)...)
+	}
+	table := b.own[name]
+	if table == nil {
+		change("create_table", columns...)
+		return
+	}
+	stored := make(map[string]dialect.Column, len(table.Columns))
+	for _, c := range table.Columns {
+		stored[strings.ToLower(c.Name)] = c
+	}
+	for _, c := range columns {
+		switch old, exists := stored[strings.ToLower(c.Name)]; {
+		case !exists:
+			change("add_column", c)
+		case old.Name != c.Name:
+			b.plan.Prepare = append(b.plan.Prepare, b.core(b.Home, "tables", "rename_column",
+				operands{Table: name.Quote(b.home()), These: module.Columns(b.home(), []dialect.Column{old, c})})...)
+		}
+		switch old, exists := stored[strings.ToLower(c.Name)]; {
+		case !exists || dialect.Widens(c.Type, old.Type) || orText && old.Type.Equal(flow.TextType):
+		case orText && !dialect.Widens(old.Type, c.Type):
+			change("change_type", dialect.Column{Name: c.Name, Type: flow.TextType})
+		default:
+			change("change_type", c)
+		}
+	}
+}
+
+// shapeTarget plans making the target or changing its columns. Deferred holds the indexes that are quicker to build
+// after the first load.
+func (b *builder) shapeTarget(header *module.Header) (steps, deferred []Step) {
+	if b.Mapping.Target.File != nil {
+		return nil, nil
+	}
+	change := func(statement, text string, these ...module.Column) {
+		steps = append(steps, b.core(b.Home, "tables", statement, operands{Table: b.target.quoted, These: these, Text: text})...)
+	}
+	if !b.target.Exists {
+		change("create_table", "", b.targetColumns()...)
+		for _, index := range header.Records("indexes") {
+			with := operands{Table: b.target.quoted, Text: index.Fields["columns"]}
+			for _, sort := range []string{"unique", "primary"} {
+				if index.Flag(sort) {
+					with.Name = sort
+				}
+			}
+			if made := b.core(b.Home, "tables", "create_index", with); index.Flag("deferred") {
+				deferred = append(deferred, made...)
+			} else {
+				steps = append(steps, made...)
+			}
+		}
+		return steps, deferred
+	}
+	for i, c := range b.Flow.Columns {
+		switch {
+		case c.Stored == nil:
+			change("add_column", "", b.columns[i])
+			steps = append(steps, b.note("added column %s (%s) to %s", c.Name, c.Type, b.Target))
+		case c.Widened():
+			change("change_type", "", b.columns[i])
+			steps = append(steps, b.note("widened column %s of %s from %s to %s", c.Name, b.Target, c.Stored.Type, c.Type))
+		}
+	}
+	for _, added := range b.added {
+		if !added.stored {
+			if change("add_column", "", added.Column); added.fill != "" {
+				change("fill_column", added.fill, added.Column)
+			}
+			steps = append(steps, b.note("added column %s to %s", added.Name, b.Target))
+		}
+	}
+	return steps, nil
+}
+
+// shapesEarly reports whether the target has to take its shape before its transaction. Otherwise that is part of the
+// transaction, so that a failed run leaves no trace on it.
+func (b *builder) shapesEarly(prepare []Step) bool {
+	bare := b.target.Exists && b.target.Empty && slices.ContainsFunc(b.added, func(c addedColumn) bool { return !c.stored })
+	return len(prepare) > 0 || bare || !b.home().Features().TransactionalDDL
+}

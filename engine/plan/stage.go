@@ -1,0 +1,113 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/module"
+)
+
+// stageFlow decides what the CKM and the IKM read, and plans storing it if the mode says so.
+func (b *builder) stageFlow() {
+	f, plan := b.Flow, b.plan
+	shape := flow.Shape{Staged: b.staged}
+	switch plan.Mode {
+	case Streamed:
+		b.unchecked = flow.Stub(b.home(), f.Plain())
+	case Direct:
+		joined, columns := f.Joined(shape)
+		b.unchecked = "(" + f.Converted("("+joined+")", columns, false) + ")"
+		if source := f.Inputs[0]; source.CanFault() {
+			plan.Probe = b.core(b.Home, "guards", "count_faults", operands{Table: b.staged[source]})
+		}
+	case Staged:
+		shape.Faults, shape.Recycle = true, b.recycles() && !b.Static
+		if b.hasWaiting() {
+			shape.Waiting = b.bring(&plan.Stage, b.Home, b.Staging, "waiting", b.readOwn(b.waitingTable(), b.waitingColumns()), b.waitingColumns())
+		}
+		plan.Stage = slices.Concat(plan.Stage, b.setup(f), b.guardLookups(f))
+		joined, columns := f.Joined(shape)
+		converted := f.Converted(b.bring(&plan.Stage, f.Staging, b.Home, "joined", joined, columns), columns, true)
+		b.unchecked = b.workName(b.Home, "flow")
+		plan.Stage = append(plan.Stage, named("flow", b.store(b.Home, b.unchecked, converted, "read"))...)
+		if b.hasWaiting() {
+			plan.Stage = append(plan.Stage, b.supersede()...)
+		}
+	}
+	visible := f.Plain()
+	for _, condition := range f.Conditions {
+		visible = append(visible, dialect.Column{Name: condition.Name})
+	}
+	b.context.Flow = "(SELECT " + flow.Names(b.home(), visible) + " FROM " + b.unchecked + " f)"
+	if plan.Mode == Direct && !f.CanMisfit() {
+		b.context.Flow = f.Plainly(shape)
+	}
+}
+
+// readOwn reads one of kmrun's tables, whose columns may have had to become text, with the types that they have now.
+func (b *builder) readOwn(table dialect.TableName, columns []dialect.Column) string {
+	query := "SELECT "
+	for i, c := range module.Columns(b.home(), columns) {
+		if i > 0 {
+			query += ", "
+		}
+		query += "CAST(" + c.String() + " AS " + c.Type + ") AS " + c.String()
+	}
+	return query + " FROM " + table.Quote(b.home())
+}
+
+func (b *builder) hasWaiting() bool {
+	return b.recycles() && !b.Static && b.past() != nil && b.past().Recycling && b.own[b.waitingTable()] != nil
+}
+
+// atHome gives columns of the staging area the types that they have at home.
+func (b *builder) atHome(columns []dialect.Column) []dialect.Column {
+	columns = slices.Clone(columns)
+	for i, c := range columns {
+		var err error
+		columns[i].Type, err = b.Flow.Arrived(c.Type)
+		b.errs.Add(err)
+	}
+	return columns
+}
+
+// waitingColumns are the source columns of a rejected row, and then its number.
+func (b *builder) waitingColumns() []dialect.Column {
+	var columns []dialect.Column
+	for _, kept := range b.Flow.Kept() {
+		columns = append(columns, dialect.Column{Name: kept.Name, Type: kept.Field.Type})
+	}
+	return append(b.atHome(columns), dialect.Column{Name: flow.RowColumn, Type: flow.BigintType})
+}
+
+// supersede drops the waiting rows that the flow has a newer row for.
+func (b *builder) supersede() []Step {
+	var steps []Step
+	if len(b.Flow.Key) > 0 && (b.Strategy.Grain != "any" || b.Strategy.Time != "") {
+		newer := ">="
+		if b.Strategy.Grain == "key_time" {
+			newer = "="
+		}
+		steps = b.core(b.Home, "recycle", "supersede_by_key", operands{Text: newer})
+	}
+	// Where each source row is read only once, an equal row is another row.
+	if readOnce := b.increment.remembers || b.increment.files; !readOnce || b.increment.reload {
+		columns := b.waitingColumns()
+		steps = append(steps, b.core(b.Home, "recycle", "supersede_by_value", operands{These: module.Columns(b.home(), columns[:len(columns)-1])})...)
+	}
+	return steps
+}
+
+// keepWaiting replaces the waiting rows by this run's rejects, in the target's transaction.
+func (b *builder) keepWaiting() []Step {
+	if !b.recycles() {
+		return nil
+	}
+	with := operands{Table: b.waitingTable().Quote(b.home()), These: module.Columns(b.home(), b.waitingColumns())}
+	return append(b.core(b.Home, "tables", "clear", with), b.ifChecked(b.core(b.Home, "recycle", "keep_waiting", with))...)
+}
+
+func (b *builder) ifChecked(steps []Step) []Step {
+	return only("if a row broke a rule", func() bool { return b.tally.Checked }, steps...)
+}

@@ -1,0 +1,98 @@
+package plan
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/kmrun/kmrun/engine/driver/file"
+	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+// A target is analyzed when a run adds at least this many rows, and more than its last estimate.
+const analyzeFrom = 1000
+
+// writeTarget plans the one transaction, and what the IKM does around it.
+func (b *builder) writeTarget(header *module.Header) {
+	plan := b.plan
+	if b.Strategy.Removes && len(b.Flow.Key) > 0 && b.Mapping.Target.Table != nil {
+		b.context.missing = b.workName(b.Home, "missing")
+	}
+	b.ikm.pipe = b.pipeToTarget
+	if b.NewSchema {
+		create := b.core(b.Home, "tables", "create_schema", operands{Table: b.home().Ident(b.Target.Schema)})
+		for i := range create {
+			create[i].Serial = true
+		}
+		plan.Prepare = append(plan.Prepare, create...)
+	}
+	shape, deferred := b.shapeTarget(header)
+	prepare := b.ikm.steps(module.Prepare)
+	if b.shapesEarly(prepare) {
+		plan.Prepare = slices.Concat(plan.Prepare, shape, deferred, prepare)
+		shape, deferred = nil, nil
+	}
+	survey, guard := b.guards()
+	var early, late []Step
+	if plan.Mode == Streamed {
+		late = []Step{then(func() error { b.tally.Counts["read"] = b.tally.Counts["inserted"]; return nil }), guard}
+	} else {
+		early = append(b.countFlow(), guard)
+	}
+	plan.Write = slices.Concat(shape, survey.beforeScripts, b.before, survey.steps, early, b.ikm.steps(module.Apply), late,
+		deferred, b.after, b.keepWaiting(), b.progress, b.recordFiles(), b.saveState())
+	plan.Publish = slices.Concat(b.ikm.steps(module.Publish), plan.Publish, b.analyzeTarget(), b.purge())
+	plan.Cleanup = append(plan.Cleanup, b.ikm.steps(module.Cleanup)...)
+}
+
+// countFlow counts a flow that was neither stored nor counted by a probe.
+func (b *builder) countFlow() []Step {
+	if b.plan.Mode == Staged {
+		return nil
+	}
+	uncounted := func() bool { _, counted := b.tally.Counts["read"]; return !counted }
+	return only("if no probe counted it", uncounted, b.core(b.Home, "guards", "count_flow", operands{Table: b.context.Flow})...)
+}
+
+func (b *builder) pipeToTarget(from *module.Step, step Step) ([]Step, bool) {
+	switch spec := b.Mapping.Target.File; {
+	case from.Pipe != "target":
+		return nil, false
+	case b.plan.Mode == Streamed:
+		steps := slices.Clone(b.stream)
+		for i := range steps {
+			steps[i].Counter = step.Counter
+		}
+		return steps, true
+	case spec != nil:
+		target := &file.Target{Path: b.TargetPath(), Format: spec.Format, Append: !b.Strategy.Removes}
+		step.Pipe = &Pipe{File: target, Temporary: filepath.Join(filepath.Dir(target.Path), b.PendingName(b.RunID)), Columns: b.Flow.Plain()}
+		return []Step{step}, true
+	}
+	step.Pipe = &Pipe{Connection: b.Home, Table: b.Target, Columns: b.Flow.Plain()}
+	return b.shortCut(step), true
+}
+
+// PendingName is the name under which a run writes a target file, in the target's own folder. Without a run's ID it
+// is what all such names start with.
+func (j *Job) PendingName(runID string) string {
+	return ".kmrun-" + store.Hash(filepath.Base(j.TargetPath())) + "-" + runID
+}
+
+// analyzeTarget keeps the mappings that follow from planning their joins blind. It looks at the columns that they
+// join on, which leaves the database's own, fuller analysis still due.
+func (b *builder) analyzeTarget() []Step {
+	if len(b.Flow.Key) == 0 || b.Mapping.Target.Table == nil {
+		return nil
+	}
+	var estimate int64
+	if b.target.table != nil {
+		estimate = b.target.table.Rows
+	}
+	columns := slices.Concat(b.context.Key, b.targetColumns()[len(b.columns):])
+	steps := b.core(b.Home, "tables", "analyze", operands{Table: b.target.quoted, These: columns})
+	for i := range steps {
+		steps[i].Optional = true
+	}
+	return only("if the target has more than doubled", func() bool { return b.tally.Counts["inserted"] >= max(analyzeFrom, estimate) }, steps...)
+}

@@ -1,0 +1,73 @@
+package store
+
+import (
+	"time"
+)
+
+// State is what one mapping remembers about one physical target. It is stored as JSON, with the data that it describes.
+type State struct {
+	// Clock is the last run's.
+	Clock time.Time `json:"clock"`
+	// Settings is a hash of the IKM and its options.
+	Settings string            `json:"settings"`
+	Columns  map[string]Column `json:"columns"`
+	// Increment is set for an incremental source.
+	Increment *Increment `json:"increment,omitempty"`
+	// Recycling means that the mapping's waiting rows are up to date.
+	Recycling bool `json:"recycling,omitempty"`
+	// HadViolations lets the next run go straight to the checks that it will probably need.
+	HadViolations bool `json:"had_violations,omitempty"`
+	// Pending is the temporary name of a target file that is committed, in case the run dies before renaming it.
+	Pending string `json:"pending,omitempty"`
+	// FileIsEmpty means that the target file was written with no rows.
+	FileIsEmpty bool `json:"file_is_empty,omitempty"`
+	// Purged is when old rejects and run records were last removed.
+	Purged time.Time `json:"purged"`
+}
+
+// Column is how a target column stood after a run.
+type Column struct {
+	Type     string `json:"type"`
+	OnChange string `json:"on_change,omitempty"`
+	// Follows means that the type came from the flow, so it may widen with the flow.
+	Follows bool `json:"follows,omitempty"`
+}
+
+// Increment is how far an incremental source has been read.
+type Increment struct {
+	// Source is a hash of what was read. Progress through another source, or under another filter, means nothing.
+	Source string `json:"source"`
+	// Mark is the highest value that is known to be loaded.
+	Mark string `json:"mark,omitempty"`
+	// Floor is the lowest value of the rows that are remembered at the boundary, and Remembered names their columns.
+	Floor      string   `json:"floor,omitempty"`
+	Remembered []string `json:"remembered,omitempty"`
+}
+
+// File is a source file that has been loaded.
+type File struct {
+	Path           string
+	Size, Modified int64
+	Digest         string
+}
+
+// Run is the record of one mapping in one run.
+type Run struct {
+	Command, Status string
+	Started         time.Time
+	Duration        time.Duration
+	Counts
+	Rules []RuleResult
+	Error string
+}
+
+// Counts say what happened to a flow's rows.
+type Counts struct {
+	Read, Inserted, Updated, Deleted, Unchanged, Superseded, Rejected int64
+}
+
+// RuleResult is how one rule fared.
+type RuleResult struct {
+	Name, Severity string
+	Violations     int64
+}

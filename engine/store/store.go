@@ -1,0 +1,78 @@
+// Package store knows kmrun's own tables: their names, what they hold, and the statements that read and write them.
+// It does no I/O.
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+	"time"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/module"
+)
+
+// Version is the format of the tables in a work schema. It goes up, with a migration, when a release changes them.
+const Version = 1
+
+// Setup names the statements that make a new work schema's tables. The last one marks the schema as ready.
+var Setup = []string{"create_state", "create_files", "create_runs", "create_rule_results", "create_format"}
+
+// Names gives the names of kmrun's tables on one connection.
+type Names struct {
+	Dialect dialect.Dialect
+	Schema  string
+}
+
+// Table is a table of the work schema.
+func (n Names) Table(name string) dialect.TableName {
+	return dialect.TableName{Schema: n.Schema, Name: dialect.Shorten(n.Dialect, name)}
+}
+
+// Errors is a mapping's error table.
+func (n Names) Errors(mapping string) dialect.TableName { return n.Table(mapping + "_errors") }
+
+// Owned is a lasting table that belongs to one target, such as a KM's state. The label is only for people.
+func (n Names) Owned(label, purpose, target string) dialect.TableName {
+	return n.Table(label + "_" + purpose + "_" + Hash(target))
+}
+
+// Hash is a short, stable stand-in for a name.
+func Hash(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:6])
+}
+
+// Operands are what a statement of km/core/store.sql is rendered with.
+type Operands struct {
+	module.Scope
+	Names  Names
+	Target string
+
+	State  string
+	Files  []File
+	Run    Run
+	Before time.Time
+	Limit  int
+	// Table names any table, and Kind says whether it is a TABLE or a VIEW.
+	Table, Kind string
+}
+
+// Own names a table of the work schema.
+func (o *Operands) Own(name string) string { return o.Names.Table(name).Quote(o.Names.Dialect) }
+
+// Errors names the mapping's error table.
+func (o *Operands) Errors() string { return o.Names.Errors(o.Mapping).Quote(o.Names.Dialect) }
+
+// Instant spells a moment as a literal.
+func (o *Operands) Instant(t time.Time) string { return flow.Instant(o.Names.Dialect, t) }
+
+// Version is the format that this program writes.
+func (*Operands) Version() int { return Version }
+
+// Render gives a statement of km/core/store.sql.
+func (o Operands) Render(library *module.Library, name string) (*module.Step, string, error) {
+	module.SetDialect(&o.Scope, o.Names.Dialect)
+	return library.Core(&o.Scope).Render("store", name, &o)
+}

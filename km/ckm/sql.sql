@@ -1,0 +1,64 @@
+/* km
+description: Copy each row that breaks a rule to the error table.
+*/
+
+-- Most flows break no rule. The probes find that out cheaply, without storing the flow, and then no check runs.
+-- One scan answers for all the rules that look at a single row.
+-- step: probe_rows phase=probe counts=query
+{{ if .RowRules }}
+SELECT count(*) AS "read", count(CASE WHEN 1 = 0
+  {{ range .RowRules }}
+  OR {{ include "broken" . }}
+  {{ end }}
+  THEN 1 END) AS suspects
+FROM {{ .Flow }} f
+{{ end }}
+
+-- step: probe phase=probe each=rule counts=query
+{{ with .Rule }}
+{{ if eq .Kind "unique" }}
+SELECT count(*) AS suspects FROM (
+  SELECT 1 AS one FROM {{ .Flow }} s
+  WHERE {{ include "complete" .Columns }} AND {{ .Applies }}
+  GROUP BY {{ comparable "s" .Columns }}
+  HAVING {{ if .PerKey }}min({{ fingerprint "s" .PerKey }}) <> max({{ fingerprint "s" .PerKey }}){{ else }}count(*) > 1{{ end }}
+) repeated
+{{ else if not .OneRow }}
+SELECT count(*) AS suspects FROM {{ .Flow }} f WHERE {{ include "broken" . }}
+{{ end }}
+{{ end }}
+
+-- step: reject phase=check each=rule counts=violations
+INSERT INTO {{ .Errors }} ({{ names .Columns }}, km_check, km_message, km_severity, km_run_id, km_rejected_at, km_place, km_raw, km__row)
+SELECT {{ .Columns | each "f.{col}" | join ", " }},
+  {{ literal .Rule.Name }}, {{ .Rule.Message }}, {{ literal .Rule.Severity }}, {{ literal .RunID }}, {{ .Now }}, f.km__place, f.km__raw, f.km__row
+FROM {{ .Flow }} f
+WHERE {{ include "broken" .Rule }}
+
+-- Holds for a row f that breaks a rule. As in SQL's own constraints, NULL breaks no rule but not_null.
+-- fragment: broken
+{{ .Applies }} AND
+{{ if eq .Kind "not_null" }}
+  f.{{ first .Columns }} IS NULL
+{{ else if eq .Kind "values" }}
+  f.{{ first .Columns }} NOT IN ({{ join ", " .Values }})
+{{ else if eq .Kind "condition" }}
+  NOT ({{ .Condition }})
+{{ else if eq .Kind "references" }}
+  {{ .Columns | each "f.{col} IS NOT NULL" | join " AND " }}
+  AND NOT EXISTS (SELECT 1 FROM {{ .Others }} p WHERE {{ .Columns | each "p.{col} = f.{col}" | join " AND " }})
+{{ else if eq .Kind "taken" }}
+  EXISTS (SELECT 1 FROM {{ .Others }} p WHERE {{ matches "p" "f" .Columns }}{{ with .PerKey }} AND {{ differs "p" "f" . }}{{ end }})
+{{ else if eq .Kind "unique" }}
+  f.km__row IN (
+    SELECT km__row FROM (
+      SELECT s.km__row, CASE WHEN
+        {{ if .PerKey }}min({{ fingerprint "s" .PerKey }}) OVER same <> max({{ fingerprint "s" .PerKey }}) OVER same{{ else }}count(*) OVER same > 1{{ end }}
+        THEN 1 ELSE 0 END AS km__repeated
+      FROM {{ .Flow }} s
+      WHERE {{ include "complete" .Columns }} AND {{ .Applies }}
+      WINDOW same AS (PARTITION BY {{ comparable "s" .Columns }})
+    ) copies WHERE km__repeated = 1)
+{{ else }}
+  ({{ .Condition }})
+{{ end }}

@@ -1,0 +1,47 @@
+-- Statements that count the flow, set its rejects aside, and find what the source no longer has.
+
+-- step: count_flow counts=query
+SELECT count(*) AS "read" FROM {{ .Table }} f
+
+-- step: count_faults counts=query
+SELECT count(*) AS suspects FROM {{ .Table }} f WHERE km__fault IS NOT NULL
+
+-- The CKM has named the rows to reject in the error table. They leave the flow for a table of their own.
+-- step: start_rejected
+CREATE {{ .Dialect.WorkTable }} {{ work "rejected" }} AS SELECT * FROM {{ work "flow" }} WHERE 1 = 0
+
+-- step: set_aside
+INSERT INTO {{ work "rejected" }}
+SELECT * FROM {{ work "flow" }}
+WHERE km__row IN (SELECT km__row FROM {{ .Table }} WHERE km_run_id = {{ literal .RunID }} AND km_severity = 'error')
+
+-- step: remove_rejected
+DELETE FROM {{ work "flow" }} WHERE km__row IN (SELECT km__row FROM {{ work "rejected" }})
+
+-- Rows of an attempt that was cut short would name the wrong rows of this one.
+-- step: forget_attempt
+DELETE FROM {{ .Table }} WHERE km_run_id = {{ literal .RunID }}
+
+-- A nameless row is one whose key could not be worked out, so it might be any stored key.
+-- step: count_rejected counts=query
+SELECT count(*) AS rejected,
+  count(CASE WHEN {{ if .Name }}km__recycled = 1{{ else }}1 = 0{{ end }} THEN 1 END) AS rejected_again,
+  count(CASE WHEN NOT ({{ or (include "complete" .Key) "1 = 1" }}) AND ({{ .Text }}) THEN 1 END) AS nameless
+FROM {{ work "rejected" }} s
+
+-- step: first_reject
+SELECT km_message AS message, km_place AS place FROM {{ .Table }}
+WHERE km_run_id = {{ literal .RunID }} AND km_severity = 'error'
+ORDER BY km__row LIMIT 1
+
+-- step: missing
+SELECT DISTINCT {{ .Key | each "t.{col}" | join ", " }}
+FROM {{ .Target }} t
+WHERE {{ .Text }} AND {{ .Key | each "t.{col} IS NOT NULL" | join " AND " }}
+  AND NOT EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{ matches "s" "t" .Key }})
+{{ with .Table }}
+  AND NOT EXISTS (SELECT 1 FROM {{ . }} s WHERE {{ matches "s" "t" $.Key }})
+{{ end }}
+
+-- step: count_live counts=query
+SELECT count(*) AS live FROM {{ if .Name }}(SELECT 1 AS one FROM {{ .Target }} t WHERE {{ .Text }} LIMIT 1) t{{ else }}{{ .Target }} t WHERE {{ .Text }}{{ end }}

@@ -1,0 +1,32 @@
+-- Statements for watermarks.
+
+-- A transaction that is still open may yet commit rows stamped with its start, so the watermark stays behind it.
+-- step: horizon
+{{ if eq .Dialect.Name "postgres" }}
+SELECT least(now(), min(xact_start)) AS horizon
+FROM pg_stat_activity
+WHERE datname = current_database() AND backend_type = 'client backend'
+{{ end }}
+
+-- step: watermark
+SELECT max({{ first .These }}) AS mark FROM {{ .Table }} s{{ with .Text }} WHERE {{ first $.These }} <= {{ . }}{{ end }}
+
+-- Rows at the watermark are read again. Where the IKM would write them twice, they are remembered and left out.
+-- Equal rows are told apart by counting them.
+-- step: unseen
+SELECT {{ .Text }} FROM (
+  SELECT s.*, row_number() OVER (PARTITION BY s.km__hash) AS km__copy
+  FROM (SELECT s.*, {{ fingerprint "s" .These }} AS km__hash FROM {{ .Table }} s) s
+) s
+LEFT JOIN (
+  SELECT km__hash, count(*) AS km__copies
+  FROM (
+    SELECT {{ fingerprint "b" .These }} AS km__hash
+    FROM (SELECT {{ .These | each "CAST({col} AS {type}) AS {col}" | join ", " }} FROM {{ .Other }} b) b
+  ) b
+  GROUP BY km__hash
+) b ON b.km__hash = s.km__hash
+WHERE s.km__copy > coalesce(b.km__copies, 0)
+
+-- step: forget_boundary
+DELETE FROM {{ .Table }} WHERE {{ .These | each "CAST({col} AS {type})" | first }} < {{ .Text }}

@@ -1,0 +1,19 @@
+-- Statements for rows that earlier runs rejected, and that wait in a table of kmrun's to be tried again.
+
+-- A waiting row gives way to a newer row of its key.
+-- step: supersede_by_key counts=superseded
+DELETE FROM {{ work "flow" }} f
+WHERE f.km__recycled = 1 AND EXISTS (
+  SELECT 1 FROM {{ work "flow" }} s
+  WHERE coalesce(s.km__recycled, 0) = 0 AND {{ matches "s" "f" .Key }}
+  {{ range cols "time" }}AND (s.{{ . }} {{ $.Text }} f.{{ . }} OR f.{{ . }} IS NULL){{ end }})
+
+-- It also gives way to itself, when the source is read again.
+-- step: supersede_by_value counts=superseded
+DELETE FROM {{ work "flow" }} f
+WHERE f.km__recycled = 1 AND {{ fingerprint "f" .These }} IN (
+  SELECT {{ fingerprint "s" .These }} FROM {{ work "flow" }} s WHERE s.km__recycled = 0)
+
+-- step: keep_waiting
+INSERT INTO {{ .Table }} ({{ names .These }})
+SELECT {{ names .These }} FROM {{ work "rejected" }} WHERE km__recycled IS NOT NULL

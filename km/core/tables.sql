@@ -1,0 +1,42 @@
+-- Statements that make and change tables: the target, kmrun's own tables and work tables.
+
+-- step: create_schema
+CREATE SCHEMA IF NOT EXISTS {{ .Table }}
+
+-- step: create_table
+CREATE TABLE {{ .Table }} ({{ .These | each "{col} {type}" | join ", " }})
+
+-- step: create_index
+{{ if not .Dialect.Indexes }}
+{{ else if eq .Name "primary" }}ALTER TABLE {{ .Table }} ADD PRIMARY KEY ({{ .Text }})
+{{ else }}CREATE {{ if eq .Name "unique" }}UNIQUE {{ end }}INDEX ON {{ .Table }} ({{ .Text }})
+{{ end }}
+
+-- step: add_column
+ALTER TABLE {{ .Table }} ADD COLUMN {{ .These | each "{col} {type}" | first }}
+
+-- step: fill_column
+UPDATE {{ .Table }} SET {{ first .These }} = {{ .Text }}
+
+-- step: change_type
+ALTER TABLE {{ .Table }} ALTER COLUMN {{ .These | each "{col} TYPE {type} USING CAST({col} AS {type})" | first }}
+
+-- step: clear
+DELETE FROM {{ .Table }}
+
+-- step: create_work
+CREATE {{ .Dialect.WorkTable }} {{ .Table }} ({{ .These | each "{col} {type}" | join ", " }})
+
+-- step: store
+CREATE {{ .Dialect.WorkTable }} {{ .Table }} AS
+{{ .Text }}
+
+-- step: insert
+INSERT INTO {{ .Table }}{{ with .These }} ({{ names . }}){{ end }}
+{{ .Text }}
+
+-- step: analyze
+{{ include "analyze" (dict "Table" .Table "Dialect" .Dialect "Columns" (ternary "" (print " (" (names .These) ")") (empty .These))) }}
+
+-- step: rename_column
+ALTER TABLE {{ .Table }} RENAME COLUMN {{ first .These }} TO {{ last .These }}

@@ -1,0 +1,107 @@
+-- Pieces of IKM scd2. In them t is a row of the target, and s or f a row of the flow.
+
+-- Holds for any version but the unknown member.
+-- fragment: scd2_member
+{{ if .Options.unknown_member }}t.{{ column .Options.surrogate_key }} <> -1{{ else }}1 = 1{{ end }}
+
+-- Holds for an open version.
+-- fragment: scd2_open
+{{ $to := column .Options.valid_to -}}
+{{ with .Options.open_end }}(t.{{ $to }} IS NULL OR t.{{ $to }} = {{ typed $to . }}){{ else }}t.{{ $to }} IS NULL{{ end -}}
+{{ if .Options.unknown_member }} AND {{ include "scd2_member" . }}{{ end }}
+
+-- fragment: scd2_open_end
+{{ $to := column .Options.valid_to }}{{ with .Options.open_end }}{{ typed $to . }}{{ else }}CAST(NULL AS {{ $to.Type }}){{ end }}
+
+-- The flag's two values.
+-- fragment: scd2_current
+{{ with column .Options.is_current }}
+  {{- if and (eq .Family "text") (not $.Options.current_value) }}{{ fail (print .Name " holds text; set current_value and closed_value, such as Y and N") }}{{ end }}
+  {{- typed . (or $.Options.current_value (ternary "true" "1" (eq .Family "boolean"))) }}
+{{- end }}
+
+-- fragment: scd2_closed
+{{ with column .Options.is_current }}{{ typed . (or $.Options.closed_value (ternary "false" "0" (eq .Family "boolean"))) }}{{ end }}
+
+-- fragment: scd2_flag
+CASE WHEN s.km__to IS NULL THEN {{ include "scd2_current" . }} ELSE {{ include "scd2_closed" . }} END
+
+-- fragment: scd2_now
+{{ typed (column .Options.valid_from) .Clock }}
+
+-- fragment: scd2_first_start
+{{ with .Options.initial_from }}least({{ typed (column $.Options.valid_from) . }}, {{ include "scd2_now" $ }}){{ else }}{{ include "scd2_now" . }}{{ end }}
+
+-- 1 for a flow row that marks a delete, else 0.
+-- fragment: scd2_marker
+{{ with .Options.deleted_when }}s.{{ . }}{{ else }}0{{ end }}
+
+-- Holds when s needs a version of its own. A new column's first value does not.
+-- fragment: scd2_versioned
+{{ differs "s" "t" (cols "version and not new") }}{{ range cols "version and new" }} OR t.{{ . }} IS NOT NULL AND {{ differs "s" "t" . }}{{ end }}
+
+-- Not blank if the KM numbers the versions, rather than a sequence of the target's.
+-- fragment: scd2_numbers
+{{ with .Options.surrogate_key }}{{ if not (column .).HasDefault }}yes{{ end }}{{ end }}
+
+-- fragment: scd2_last_number
+(SELECT greatest(coalesce(max({{ column .Options.surrogate_key }}), 0), 0) FROM {{ .Target }})
+
+-- The columns of a new version, and the values that follow its start when it is open.
+-- fragment: scd2_written
+{{ names .Columns (column .Options.valid_from) (column .Options.valid_to) }}
+{{- with .Options.is_current }}, {{ column . }}{{ end }}
+{{- if include "scd2_numbers" . }}, {{ column .Options.surrogate_key }}{{ end }}
+
+-- fragment: scd2_opened
+{{ include "scd2_open_end" . }}
+{{- if .Options.is_current }}, {{ include "scd2_current" . }}{{ end }}
+{{- if include "scd2_numbers" . }}, {{ include "scd2_last_number" . }} + row_number() OVER (ORDER BY {{ comparable "s" .Key }}){{ end }}
+
+-- fragment: scd2_event_time
+CAST(s.{{ .Options.effective }} AS {{ (column .Options.valid_from).Type }})
+
+-- The stored versions of the flow's keys. km__at is the time of the event that opened one, which backdating hides.
+-- fragment: scd2_versions
+{{ $from := column .Options.valid_from }}
+(SELECT {{ range .Columns }}{{ if $.Target.Has . }}t.{{ . }}{{ else }}CAST(NULL AS {{ .Type }}) AS {{ . }}{{ end }}, {{ end }}
+    t.{{ $from }} AS km__version,
+    {{ if and .Options.initial_from (.Target.Has .Options.effective) }}
+    CASE WHEN t.{{ $from }} = {{ typed $from .Options.initial_from }} AND t.{{ .Options.effective }} > t.{{ $from }}
+      THEN CAST(t.{{ .Options.effective }} AS {{ $from.Type }}) ELSE t.{{ $from }} END
+    {{ else }}t.{{ $from }}{{ end }} AS km__at,
+    CASE WHEN {{ include "scd2_open" . }} THEN NULL ELSE t.{{ column .Options.valid_to }} END AS km__to
+  FROM {{ .Target }} t
+  WHERE {{ include "scd2_member" . }} AND ({{ include "scd2_open" . }} OR t.{{ $from }} < t.{{ column .Options.valid_to }})
+    AND EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{ matches "s" "t" .Key }}))
+
+-- The stored events of the flow's keys. A version that other tools wrote counts as an event at its start and, if no
+-- version follows, a delete at its end. km__version is set on the event that opened a stored version.
+-- fragment: scd2_stored
+{{ $own := names (cols "not version") }}
+(WITH km__versions AS {{ include "scd2_versions" . }}
+  SELECT {{ range .Columns }}{{ if eq .OnChange "version" }}v{{ else }}s{{ end }}.{{ . }}, {{ end }}
+    s.km__at, s.km__deleted, CASE WHEN v.km__at = s.km__at THEN v.km__version END AS km__version,
+    CASE WHEN s.km__origin = 0 THEN 1 ELSE 0 END AS km__remembered
+  FROM (
+    SELECT s.*, row_number() OVER (PARTITION BY {{ comparable "s" .Key }}, km__at ORDER BY km__origin) AS km__rank,
+      max(CASE WHEN km__origin = 1 THEN km__at END) OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__at) AS km__opened
+    FROM (
+      SELECT {{ $own }}, km__at, km__deleted, 0 AS km__origin FROM {{ .State.events }} t
+      WHERE EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{ matches "s" "t" .Key }})
+      UNION ALL SELECT {{ $own }}, km__at, 0, 1 FROM km__versions
+      UNION ALL SELECT {{ $own }}, km__to, 1, 2 FROM km__versions WHERE km__to IS NOT NULL
+    ) s
+  ) s
+  LEFT JOIN km__versions v ON {{ matches "s" "v" .Key }} AND v.km__at = s.km__opened
+  WHERE s.km__rank = 1 AND (s.km__deleted = 1 OR v.km__at IS NOT NULL))
+
+-- Holds when the rows s and f say different things. All deletes say the same.
+-- fragment: scd2_tied
+EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{ matches "s" "f" .Key .Options.effective }} AND (
+  {{ with .Options.deleted_when }}s.{{ . }} <> f.{{ . }} OR f.{{ . }} = 0 AND {{ end }}{{ differs "s" "f" (cols "not (key or ignore)") }}))
+
+-- fragment: scd2_contradicts
+EXISTS (SELECT 1 FROM {{ include "scd2_stored" . }} s WHERE {{ matches "s" "f" .Key }} AND s.km__at = f.{{ .Options.effective }} AND (
+  s.km__deleted <> {{ with .Options.deleted_when }}f.{{ . }}{{ else }}0{{ end }}
+  OR s.km__deleted = 0 AND {{ differs "s" "f" (cols "not (key or ignore or new)") }}))

@@ -1,0 +1,23 @@
+-- Gives the planner a quick estimate for a table that was just filled: all its columns, or those in Columns.
+-- A small sample is enough to choose a join, and takes a fraction of the time.
+-- fragment: analyze
+{{ if .Dialect.Statistics }}
+DO {{ literal (print "DECLARE usual text := current_setting('default_statistics_target'); BEGIN SET default_statistics_target = 2; ANALYZE " .Table (get . "Columns") "; PERFORM set_config('default_statistics_target', usual, false); END") }}
+{{ end }}
+
+-- Sets each of some columns to its value in s.
+-- fragment: assign
+{{ . | each "{col} = s.{col}" | join ", " }}
+
+-- Holds for a row s in which none of some columns is NULL.
+-- fragment: complete
+{{ . | each "s.{col} IS NOT NULL" | join " AND " }}
+
+-- Refuses a target in which two rows answer to a key that is about to change. Its query reads a table of changes
+-- that was made by joining the flow to the target.
+-- fragment: stored_twice
+SELECT 'the target has more than one row for the key ' || {{ range $i, $c := .Key }}{{ if $i }} || ', ' || {{ end }}min({{ text "s" $c }}){{ end }} || '; keep one of them'
+FROM {{ work "changes" }} s
+WHERE s.km__new = 0
+GROUP BY {{ comparable "s" .Key }}
+HAVING count(*) > 1

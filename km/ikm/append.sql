@@ -1,0 +1,42 @@
+/* km
+description: Add the flow's rows to the target, or replace its contents with them.
+options:
+  truncate: {type: bool, help: "Replace the contents of the target, or of its slice"}
+removes: '{{ .Options.truncate }}'
+repeatable: false
+streams: '{{ not .Reload }}'
+*/
+
+-- DELETE, unlike TRUNCATE, lets readers go on seeing the old rows until the commit.
+-- With a key, the stored row of a key whose new row was rejected stays.
+-- step: empty when=truncate counts=deleted
+{{ if not .Target.Empty }}
+DELETE FROM {{ .Target }} s
+WHERE {{ .Slice }}
+{{ if .Key }}
+  AND NOT EXISTS (
+    SELECT 1 FROM {{ .Target }} t
+    WHERE {{ matches "t" "s" .Key }}
+      AND NOT EXISTS (SELECT 1 FROM {{ .Flow }} f WHERE {{ matches "f" "t" .Key }})
+      AND NOT EXISTS (SELECT 1 FROM {{ .Missing }} m WHERE {{ matches "m" "t" .Key }}))
+{{ end }}
+{{ end }}
+
+-- A reload reads rows that earlier runs have added, so it adds only the copies that the target lacks.
+-- step: insert pipe=target counts=inserted
+{{ if and .Reload (not .Target.Empty) }}
+{{ $identity := or .Key (cols "not ignore and not new") }}
+SELECT {{ .Columns | each "s.{col}" | join ", " }}
+FROM (
+  SELECT s.*, row_number() OVER (PARTITION BY s.km__hash) AS km__copy
+  FROM (SELECT s.*, {{ fingerprint "s" $identity }} AS km__hash FROM {{ .Flow }} s) s
+) s
+LEFT JOIN (
+  SELECT km__hash, count(*) AS km__copies
+  FROM (SELECT {{ fingerprint "t" $identity }} AS km__hash FROM {{ .Target }} t WHERE {{ .Slice }}) t
+  GROUP BY km__hash
+) t ON t.km__hash = s.km__hash
+WHERE s.km__copy > coalesce(t.km__copies, 0)
+{{ else }}
+SELECT {{ names .Columns }} FROM {{ .Flow }} s
+{{ end }}

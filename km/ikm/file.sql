@@ -1,0 +1,14 @@
+/* km
+description: Write the flow to a CSV, JSON Lines, Parquet or xlsx file, which appears whole or not at all.
+options:
+  append: {type: bool, help: Keep the rows that the file has}
+writes: file
+removes: '{{ not .Options.append }}'
+repeatable: false
+invalid: >-
+  {{ if and .Reload (not .Target.Empty) }}reading everything again would double the rows in the file; move the file away first{{ end }}
+*/
+
+-- step: write pipe=target counts=inserted
+SELECT {{ names .Columns }} FROM {{ .Flow }} s
+{{ with .Key }}ORDER BY {{ comparable "s" . }}{{ end }}

@@ -1,0 +1,122 @@
+/* km
+description: Insert new keys and update changed ones with one MERGE. Unchanged rows are not written.
+requires: [key]
+options:
+  deletes: {type: enum, values: [ignore, delete, flag], default: ignore, help: What happens to a key that the source no longer has}
+  is_deleted: {type: name, default: is_deleted, help: "The column that `deletes: flag` sets"}
+  latest_by: {type: column, help: "Keep each key's newest row by this column, rather than reject its duplicates"}
+grain: '{{ if .Options.latest_by }}any{{ else }}key{{ end }}'
+time: '{{ .Options.latest_by }}'
+removes: '{{ ne .Options.deletes "ignore" }}'
+adds:
+  - {name: '{{ if eq .Options.deletes "flag" }}{{ .Options.is_deleted }}{{ end }}', type: boolean, fill: "FALSE"}
+live: '{{ if eq .Options.deletes "flag" }}NOT {{ include "flagged" . }}{{ end }}'
+indexes:
+  - {columns: '{{ names .Key }}', primary: true, deferred: true}
+rules:
+  - name: '{{ if .Options.latest_by }}latest_tie{{ end }}'
+    message: the key's newest rows have the same {{ .Options.latest_by.Name }} and different values
+    violated: '{{ include "tied" . }}'
+*/
+
+-- step: first_load counts=inserted
+{{ if .Target.Empty }}
+INSERT INTO {{ .Target }} ({{ include "written" . }})
+SELECT {{ include "values" . }} FROM {{ include "latest" . }} s
+{{ end }}
+
+-- Finding the changes first lets the database compare in parallel, and keeps the writing statements small.
+-- step: changes create=changes
+{{ if not .Target.Empty }}
+{{ $latest := .Options.latest_by }}
+SELECT
+  {{ range .Columns }}
+  {{ if eq .OnChange "keep" }}CASE WHEN t.{{ first $.Key }} IS NULL{{ if .New }} OR t.{{ . }} IS NULL{{ end }} THEN s.{{ . }} ELSE t.{{ . }} END AS {{ . }},
+  {{ else }}s.{{ . }},
+  {{ end }}
+  {{ end }}
+  CASE WHEN t.{{ first .Key }} IS NULL THEN 1 ELSE 0 END AS km__new
+FROM {{ include "latest" . }} s
+LEFT JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }}
+WHERE t.{{ first .Key }} IS NULL OR
+  {{ with $latest }}(t.{{ . }} IS NULL OR s.{{ . }} >= t.{{ . }}) AND{{ end }}
+  ({{ differs "s" "t" (cols "time or not (key or keep or ignore)") }}
+  {{ range cols "new and keep" }} OR t.{{ . }} IS NULL AND s.{{ . }} IS NOT NULL{{ end }}
+  {{ if eq .Options.deletes "flag" }} OR {{ include "flagged" . }}{{ end }})
+{{ end }}
+
+-- step: one_row_per_key assert
+{{ if not (or .Target.Empty .Target.UniqueKey) }}{{ include "stored_twice" . }}{{ end }}
+
+-- step: count counts=query
+{{ if not .Target.Empty }}
+SELECT count(CASE WHEN km__new = 1 THEN 1 END) AS inserted, count(CASE WHEN km__new = 0 THEN 1 END) AS updated
+FROM {{ work "changes" }}
+{{ end }}
+
+-- A row is superseded if a newer one for its key is in the flow or in the target.
+-- step: count_superseded when=latest_by counts=query
+SELECT (SELECT count(*) FROM {{ .Flow }} s) - count(*) AS superseded
+FROM {{ include "latest" . }} s
+WHERE NOT EXISTS (SELECT 1 FROM {{ .Target }} t WHERE {{ matches "s" "t" .Key }} AND t.{{ .Options.latest_by }} > s.{{ .Options.latest_by }})
+
+-- Deleting comes first, since it may free a unique value that another key now takes.
+-- step: delete counts=deleted
+{{ if .Target.Empty }}
+{{ else if eq .Options.deletes "delete" }}
+DELETE FROM {{ .Target }} t USING {{ .Missing }} s WHERE {{ matches "s" "t" .Key }}
+{{ else if eq .Options.deletes "flag" }}
+UPDATE {{ .Target }} t SET {{ column .Options.is_deleted }} = {{ typed (column .Options.is_deleted) (include "yes" .) }}
+FROM {{ .Missing }} s WHERE {{ matches "s" "t" .Key }}
+{{ end }}
+
+-- step: write
+{{ if not .Target.Empty }}
+MERGE INTO {{ .Target }} t USING {{ work "changes" }} s ON ({{ matches "s" "t" .Key }})
+{{ with include "updates" . | trim }}
+WHEN MATCHED THEN UPDATE SET {{ . }}
+{{ end }}
+WHEN NOT MATCHED THEN INSERT ({{ include "written" . }}) VALUES ({{ include "values" . }})
+{{ end }}
+
+-- A key that returns with an older row keeps its newer values, but is no longer deleted.
+-- step: revive when=latest_by
+{{ if and (eq .Options.deletes "flag") (not .Target.Empty) }}
+UPDATE {{ .Target }} t SET {{ column .Options.is_deleted }} = {{ include "unflagged" . }}
+WHERE {{ include "flagged" . }} AND EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{ matches "s" "t" .Key }})
+{{ end }}
+
+-- The flow, with one row for each key.
+-- fragment: latest
+{{ with .Options.latest_by }}
+(SELECT * FROM (
+  SELECT s.*, row_number() OVER (PARTITION BY {{ comparable "s" $.Key }} ORDER BY s.{{ . }} DESC) AS km__rank FROM {{ $.Flow }} s
+) s WHERE km__rank = 1)
+{{ else }}{{ .Flow }}{{ end }}
+
+-- Holds for a row f if its key has no one newest row. The key's older rows go with it, since they are out of date.
+-- fragment: tied
+EXISTS (SELECT 1 FROM {{ include "latest" . }} a
+  JOIN {{ .Flow }} b ON {{ matches "a" "b" .Key .Options.latest_by }}
+  WHERE {{ matches "a" "f" .Key }} AND {{ differs "a" "b" (cols "not (key or ignore)") }})
+
+-- fragment: written
+{{ names .Columns }}{{ if eq .Options.deletes "flag" }}, {{ column .Options.is_deleted }}{{ end }}
+
+-- fragment: values
+{{ .Columns | each "s.{col}" | join ", " }}{{ if eq .Options.deletes "flag" }}, {{ include "unflagged" . }}{{ end }}
+
+-- fragment: updates
+{{ $updates := cols "not key" | each "{col} = s.{col}" }}
+{{ if eq .Options.deletes "flag" }}{{ $updates = append $updates (print (column .Options.is_deleted) " = " (include "unflagged" .)) }}{{ end }}
+{{ join ", " $updates }}
+
+-- An existing flag column may be a number or a letter.
+-- fragment: yes
+{{ index (dict "boolean" "true" "number" "1" "text" "Y") (column .Options.is_deleted).Family }}
+
+-- fragment: unflagged
+{{ with column .Options.is_deleted }}{{ typed . (index (dict "boolean" "false" "number" "0" "text" "N") .Family) }}{{ end }}
+
+-- fragment: flagged
+{{ with column .Options.is_deleted }}coalesce(t.{{ . }} = {{ typed . (include "yes" $) }}, FALSE){{ end }}

@@ -1,0 +1,355 @@
+/* km
+description: Keep every version of each key, with the half-open period in which it was valid.
+requires: [key]
+options:
+  deletes: {type: enum, values: [ignore, close], default: ignore, help: What happens to a key that the source no longer has}
+  deleted_when: {type: condition, help: "Marks a source row that closes its key"}
+  effective: {type: column, help: "Date versions by this column rather than by the run's clock, in whatever order rows arrive"}
+  surrogate_key: {type: name, help: "Adds an integer column of this name that identifies each version for good"}
+  unknown_member: {type: map, help: "Adds a row with the surrogate key -1: true, or a map of its values"}
+  initial_from: {type: timestamp, help: When the versions of the first load start}
+  backdate: {type: enum, values: [first_load, every_key], default: first_load, help: Whose first version starts at initial_from}
+  valid_from: {type: name, default: valid_from, help: The column for a version's start}
+  valid_to: {type: name, default: valid_to, help: The column for a version's end}
+  open_end: {type: timestamp, help: "The end of an open version, in place of NULL"}
+  is_current: {type: name, default: is_current, help: "The column that flags the open version, or false for none"}
+  current_value: {type: string, help: "The flag of an open version, if not true or 1"}
+  closed_value: {type: string, help: "The flag of a closed version, if not false or 0"}
+invalid: >-
+  {{ if and .Options.effective (eq .Options.deletes "close") }}`deletes: close` cannot date a delete by `effective`; have the source mark deletes, and set deleted_when
+  {{ else if and .Options.unknown_member (not .Options.surrogate_key) }}unknown_member needs a surrogate_key
+  {{ else if and (eq .Options.backdate "every_key") (not .Options.initial_from) }}backdate needs initial_from
+  {{ else if ne (not .Options.current_value) (not .Options.closed_value) }}set both current_value and closed_value
+  {{ end }}
+grain: '{{ if .Options.effective }}key_time{{ else }}key{{ end }}'
+time: '{{ .Options.effective }}'
+markers: '{{ .Options.deleted_when }}'
+on_change: version
+removes: '{{ eq .Options.deletes "close" }}'
+validity: {from: '{{ .Options.valid_from }}', to: '{{ .Options.valid_to }}'}
+live: '{{ include "scd2_open" . }}'
+adds:
+  - {name: '{{ .Options.surrogate_key }}', type: bigint}
+  - {name: '{{ .Options.valid_from }}', type: '{{ with .Options.effective }}{{ .Type }}{{ else }}timestamptz{{ end }}'}
+  - {name: '{{ .Options.valid_to }}', type: '{{ with .Options.effective }}{{ .Type }}{{ else }}timestamptz{{ end }}'}
+  - name: '{{ .Options.is_current }}'
+    type: '{{ with .Options.current_value }}{{ if has . (list "true" "false") }}boolean{{ else if regexMatch "^-?[0-9]+$" . }}integer{{ else }}text{{ end }}{{ else }}boolean{{ end }}'
+indexes:
+  - {columns: '{{ names .Key (column .Options.valid_from) }}', unique: true, deferred: true}
+  - {columns: '{{ with .Options.surrogate_key }}{{ column . }}{{ end }}', primary: true, deferred: true}
+state:
+  - name: '{{ if .Options.effective }}events{{ end }}'
+    columns: not version
+    adds: 'km__at {{ (column .Options.valid_from).Type }}; km__deleted integer'
+    index: '{{ names .Key }}'
+rules:
+  - name: '{{ if .Options.effective }}effective_tie{{ end }}'
+    message: another row has the same key and {{ .Options.effective.Name }}, and different values
+    violated: '{{ include "scd2_tied" . }}'
+  - name: '{{ if and .Options.effective .Target.Exists }}effective_stored{{ end }}'
+    message: the history has a different row for this key and {{ .Options.effective.Name }}
+    violated: '{{ include "scd2_contradicts" . }}'
+*/
+
+-- The steps come in three groups: those for any history, those for history by the run's clock, and those for history
+-- by `effective`. Their shared pieces are in fragments/scd2.sql.
+
+-- A dimension that other tools filled must mean by "open" what the options say, or every key would look new.
+-- step: adopt assert
+{{ if .Adopting }}
+{{ $to := column .Options.valid_to }}
+SELECT 'the target has a version that ends at ' || coalesce({{ text "t" $to }}, 'NULL') || ', and the options do not agree on whether it is open; set open_end, current_value and closed_value to what the table uses'
+FROM {{ .Target }} t
+WHERE {{ include "scd2_member" . }} AND (
+  {{ with .Options.is_current }}
+  coalesce(t.{{ column . }} = {{ include "scd2_current" $ }}, FALSE) <> coalesce({{ include "scd2_open" $ }}, FALSE)
+  {{ else }}
+  NOT ({{ include "scd2_open" . }}) AND t.{{ $to }} >= {{ typed $to "2099-01-01 00:00:00" }}
+  {{ end }})
+{{ end }}
+
+-- step: adopt_one_open assert
+{{ if .Adopting }}
+SELECT 'the target has more than one open version of the key ' || min({{ text "t" (first .Key) }}) || '; close all but one'
+FROM {{ .Target }} t WHERE {{ include "scd2_open" . }}
+GROUP BY {{ comparable "t" .Key }} HAVING count(*) > 1
+{{ end }}
+
+-- History by the run's clock.
+
+-- step: first_load counts=inserted
+{{ if and .Target.Empty (not .Options.effective) }}
+INSERT INTO {{ .Target }} ({{ include "scd2_written" . }})
+SELECT {{ .Columns | each "s.{col}" | join ", " }}, {{ include "scd2_first_start" . }}, {{ include "scd2_opened" . }}
+FROM {{ .Flow }} s
+WHERE {{ include "scd2_marker" . }} = 0
+{{ end }}
+
+-- One pass finds every key that is new, changed or marked as deleted. km__from is its open version's start.
+-- step: changes create=changes
+{{ if not (or .Target.Empty .Options.effective) }}
+{{ $new := print "t." (first .Key) " IS NULL" }}
+{{ $marker := include "scd2_marker" . }}
+SELECT
+  {{ range .Columns }}
+  {{ if eq .OnChange "keep" }}CASE WHEN {{ $new }}{{ if .New }} OR t.{{ . }} IS NULL{{ end }} THEN s.{{ . }} ELSE t.{{ . }} END AS {{ . }},
+  {{ else }}s.{{ . }},
+  {{ end }}
+  {{ end }}
+  t.{{ column .Options.valid_from }} AS km__from,
+  CASE WHEN {{ $new }} THEN 1 ELSE 0 END AS km__new,
+  CASE WHEN {{ $new }} THEN 0 WHEN {{ $marker }} = 1 OR {{ include "scd2_versioned" . }} THEN 1 ELSE 0 END AS km__closes,
+  {{ $marker }} AS km__deleted
+FROM {{ .Flow }} s
+LEFT JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "scd2_open" . }}
+WHERE CASE WHEN {{ $new }} THEN {{ $marker }} = 0 ELSE {{ $marker }} = 1
+  OR {{ differs "s" "t" (cols "not (key or keep or ignore)") }}
+  {{ range cols "new and keep" }} OR t.{{ . }} IS NULL AND s.{{ . }} IS NOT NULL{{ end }} END
+{{ end }}
+
+-- The versions that end now.
+-- step: closing create=closing
+{{ if not (or .Target.Empty .Options.effective) }}
+SELECT {{ names .Key }}, km__from FROM {{ work "changes" }} WHERE km__closes = 1
+{{ if eq .Options.deletes "close" }}
+UNION ALL
+SELECT {{ .Key | each "t.{col}" | join ", " }}, t.{{ column .Options.valid_from }}
+FROM {{ .Missing }} s JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "scd2_open" . }}
+{{ end }}
+{{ end }}
+
+-- The last version of each key that returns after a delete.
+-- step: returning create=returning
+{{ if not (or .Target.Empty .Options.effective) }}
+SELECT * FROM (
+  SELECT {{ cols "key or keep" | each "t.{col}" | join ", " }}, t.{{ column .Options.valid_to }} AS km__to,
+    row_number() OVER (PARTITION BY {{ comparable "t" .Key }} ORDER BY t.{{ column .Options.valid_from }} DESC) AS km__rank
+  FROM {{ work "changes" }} s JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "scd2_member" . }}
+  WHERE s.km__new = 1
+) t WHERE km__rank = 1
+{{ end }}
+
+-- step: clock assert
+{{ if not (or .Target.Empty .Options.effective) }}
+{{ $now := include "scd2_now" . }}
+SELECT 'the run''s clock, ' || CAST({{ $now }} AS text) || ', is not after ' || CAST(max(km__at) AS text) || ', when a key that changes now last changed; run with a later clock'
+FROM (
+  SELECT km__from AS km__at FROM {{ work "closing" }} WHERE km__from >= {{ $now }}
+  UNION ALL
+  SELECT km__to FROM {{ work "returning" }} WHERE km__to > {{ $now }}
+) late
+HAVING count(*) > 0
+{{ end }}
+
+-- step: count counts=query
+{{ if not (or .Target.Empty .Options.effective) }}
+SELECT count(CASE WHEN km__new = 1 THEN 1 END) AS inserted, count(CASE WHEN km__new = 0 THEN 1 END) AS updated,
+  (SELECT count(*) FROM {{ work "closing" }}) - count(CASE WHEN km__closes = 1 AND km__deleted = 0 THEN 1 END) AS deleted
+FROM {{ work "changes" }}
+{{ end }}
+
+-- step: close
+{{ if not (or .Target.Empty .Options.effective) }}
+UPDATE {{ .Target }} t SET {{ column .Options.valid_to }} = {{ include "scd2_now" . }}
+  {{- with .Options.is_current }}, {{ column . }} = {{ include "scd2_closed" $ }}{{ end }}
+FROM {{ work "closing" }} s
+WHERE {{ matches "s" "t" .Key }} AND {{ include "scd2_open" . }}
+{{ end }}
+
+-- step: overwrite
+{{ if and (cols "overwrite or overwrite_all or new") (not (or .Target.Empty .Options.effective)) }}
+UPDATE {{ .Target }} t SET {{ include "assign" (cols "not key") }}
+FROM {{ work "changes" }} s
+WHERE s.km__new = 0 AND s.km__closes = 0 AND {{ matches "s" "t" .Key }} AND {{ include "scd2_open" . }}
+{{ end }}
+
+-- step: overwrite_all
+{{ if and (cols "overwrite_all") (not (or .Target.Empty .Options.effective)) }}
+UPDATE {{ .Target }} t SET {{ include "assign" (cols "overwrite_all") }}
+FROM {{ work "changes" }} s
+WHERE s.km__deleted = 0 AND {{ matches "s" "t" .Key }} AND {{ include "scd2_member" . }} AND {{ differs "s" "t" (cols "overwrite_all") }}
+{{ end }}
+
+-- step: open
+{{ if not (or .Target.Empty .Options.effective) }}
+INSERT INTO {{ .Target }} ({{ include "scd2_written" . }})
+SELECT
+  {{ range .Columns }}
+  {{ if eq .OnChange "keep" }}CASE WHEN r.km__to IS NULL{{ if .New }} OR r.{{ . }} IS NULL{{ end }} THEN s.{{ . }} ELSE r.{{ . }} END,
+  {{ else }}s.{{ . }},
+  {{ end }}
+  {{ end }}
+  {{ if .Options.initial_from }}
+  CASE WHEN s.km__new = 1 AND r.km__to IS NULL
+    {{ if eq .Options.backdate "first_load" }}
+    AND NOT EXISTS (SELECT 1 FROM {{ .Target }} t WHERE {{ .Slice }} AND {{ include "scd2_member" . }})
+    {{ end }}
+    THEN {{ include "scd2_first_start" . }} ELSE {{ include "scd2_now" . }} END,
+  {{ else }}
+  {{ include "scd2_now" . }},
+  {{ end }}
+  {{ include "scd2_opened" . }}
+FROM {{ work "changes" }} s
+LEFT JOIN {{ work "returning" }} r ON {{ matches "s" "r" .Key }}
+WHERE s.km__deleted = 0 AND (s.km__new = 1 OR s.km__closes = 1)
+{{ end }}
+
+-- History by `effective`. Every row is an event, and a key's history is a function of the set of its events, so order
+-- and batching cannot matter. The state table `events` remembers each event's key, time and unversioned columns; its
+-- versioned columns are those of the version that covers it.
+
+-- step: forget when=effective
+{{ $from := column .Options.valid_from }}
+{{ if ne .Options.effective.Family "time" }}
+  {{ fail (print "the effective column " .Options.effective.Name " is " .Options.effective.Type "; give it `type: timestamp`, timestamptz or date") }}
+{{ else if not ($from.Holds .Options.effective) }}
+  {{ fail (print $from.Name " is " $from.Type ", which cannot hold every value of the effective column") }}
+{{ end }}
+{{ if .Target.Empty }}DELETE FROM {{ .State.events }} WHERE km__deleted = 0{{ end }}
+
+-- A new column takes its first value in place, in the open version.
+-- step: fill_new when=effective
+{{ with cols "new and version" }}
+UPDATE {{ $.Target }} t SET {{ . | each "{col} = coalesce(t.{col}, s.{col})" | join ", " }}
+FROM (
+  SELECT s.*, row_number() OVER (PARTITION BY {{ comparable "s" $.Key }} ORDER BY s.{{ $.Options.effective }}) AS km__rank
+  FROM {{ $.Flow }} s JOIN {{ $.Target }} t ON {{ matches "s" "t" $.Key }} AND {{ include "scd2_open" $ }}
+  WHERE {{ include "scd2_marker" $ }} = 0 AND s.{{ $.Options.effective }} >= t.{{ column $.Options.valid_from }}
+    AND NOT {{ differs "s" "t" (cols "version and not new") }}
+) s
+WHERE s.km__rank = 1 AND {{ matches "s" "t" $.Key }} AND {{ include "scd2_open" $ }}
+{{ end }}
+
+-- step: fill_events when=effective
+{{ with cols "new and not version" }}
+UPDATE {{ $.State.events }} e SET {{ . | each "{col} = t.{col}" | join ", " }}
+FROM {{ $.Target }} t
+WHERE {{ matches "e" "t" $.Key }} AND t.{{ column $.Options.valid_from }} <= e.km__at
+  AND ({{ include "scd2_open" $ }} OR e.km__at < t.{{ column $.Options.valid_to }})
+{{ end }}
+
+-- All events of the keys that get a new one, in order. A stored event stands, unless the flow brings new columns for it.
+-- step: timeline when=effective create=timeline
+{{ $refill := cols "new" }}
+SELECT {{ names .Columns }}, km__at, km__deleted, km__version, km__remembered, km__copies, km__last_stored,
+  CASE WHEN km__from_flow = 1 THEN 1 ELSE 0 END AS km__fresh,
+  row_number() OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__at) AS km__n
+FROM (
+  SELECT s.*, max(km__from_flow) OVER same_key AS km__touched, max(km__stored_at) OVER same_key AS km__last_stored
+  FROM (
+    SELECT {{ names .Columns }}, km__at, km__deleted, km__from_flow,
+      row_number() OVER (PARTITION BY {{ comparable "s" .Key }}, km__at ORDER BY km__from_flow{{ if $refill }} DESC{{ end }}) AS km__rank,
+      max(km__version) OVER same_time AS km__version,
+      max(km__remembered) OVER same_time AS km__remembered,
+      max(CASE WHEN km__from_flow = 0 THEN km__at END) OVER same_time AS km__stored_at,
+      sum(km__from_flow) OVER same_time AS km__copies
+    FROM (
+      SELECT {{ names .Columns }}, km__at, km__deleted, km__version, km__remembered, 0 AS km__from_flow
+      FROM {{ include "scd2_stored" . }} s
+      UNION ALL
+      SELECT {{ names .Columns }}, {{ include "scd2_event_time" . }}, {{ include "scd2_marker" . }}, NULL, 0, 1
+      FROM {{ .Flow }} s
+    ) s
+    WINDOW same_time AS (PARTITION BY {{ comparable "s" .Key }}, km__at)
+  ) s
+  WHERE km__rank = 1
+  WINDOW same_key AS (PARTITION BY {{ comparable "s" .Key }})
+) s
+WHERE km__touched = 1
+
+-- Cuts each timeline into runs of like events; km__first is the event that starts a run. No run holds the starts of
+-- two stored versions, so a version and its surrogate key never disappear.
+-- step: runs when=effective create=runs
+SELECT {{ names .Key }}, km__n, km__at, km__deleted, km__version, km__fresh, km__alters, km__last_stored,
+  max(CASE WHEN km__breaks = 1 OR km__version IS NOT NULL AND km__earlier_version >= km__last_break THEN km__n END) OVER so_far AS km__first,
+  min(CASE WHEN km__deleted = 0 THEN km__n END) OVER same_key AS km__oldest,
+  max(CASE WHEN km__deleted = 0 THEN km__n END) OVER same_key AS km__newest,
+  count(km__version) OVER same_key AS km__versions
+FROM (
+  SELECT s.*, max(CASE WHEN km__breaks = 1 THEN km__n END) OVER so_far AS km__last_break,
+    max(CASE WHEN km__version IS NOT NULL THEN km__n END) OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__n ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS km__earlier_version
+  FROM (
+    SELECT {{ .Key | each "s.{col}" | join ", " }}, s.km__n, s.km__at, s.km__deleted, s.km__version, s.km__fresh, s.km__last_stored,
+      CASE WHEN s.km__deleted <> coalesce(t.km__deleted, 1) OR s.km__deleted = 0 AND {{ differs "s" "t" (cols "version") }} THEN 1 ELSE 0 END AS km__breaks,
+      CASE WHEN s.km__deleted = 0 AND {{ differs "s" "t" (cols "overwrite or overwrite_all") }} THEN 1 ELSE 0 END AS km__alters
+    FROM {{ work "timeline" }} s
+    LEFT JOIN {{ work "timeline" }} t ON {{ matches "s" "t" .Key }} AND t.km__n = s.km__n - 1
+  ) s
+  WINDOW so_far AS (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__n ROWS UNBOUNDED PRECEDING)
+) s
+WINDOW same_key AS (PARTITION BY {{ comparable "s" .Key }}), so_far AS (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__n ROWS UNBOUNDED PRECEDING)
+
+-- The history as it should be. km__version is the start of the stored version that a row stands for, if any.
+-- step: versions when=effective create=versions
+{{ $from := column .Options.valid_from }}
+{{ $event := dict "" "b" "version" "b" "ignore" "b" "overwrite" "e" "keep" "o" "overwrite_all" "n" }}
+SELECT {{ range .Columns }}{{ index $event .OnChange }}.{{ . }}, {{ end }}
+  {{ with .Options.initial_from }}CASE WHEN r.km__first = r.km__oldest THEN least(b.km__at, {{ typed $from . }}) ELSE b.km__at END{{ else }}b.km__at{{ end }} AS km__from,
+  r.km__to, r.km__version
+FROM (
+  SELECT s.*, lead(km__start) OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__first) AS km__to
+  FROM (
+    SELECT {{ names .Key }}, km__n, km__first, km__oldest, km__newest, km__deleted, km__at AS km__start,
+      max(km__n) OVER same_run AS km__last, max(km__version) OVER same_run AS km__version
+    FROM {{ work "runs" }} s
+    WINDOW same_run AS (PARTITION BY {{ comparable "s" .Key }}, km__first)
+  ) s
+  WHERE km__n = km__first
+) r
+JOIN {{ work "timeline" }} b ON {{ matches "b" "r" .Key }} AND b.km__n = r.km__first
+{{ if cols "overwrite" }}JOIN {{ work "timeline" }} e ON {{ matches "e" "r" .Key }} AND e.km__n = r.km__last{{ end }}
+{{ if cols "keep" }}JOIN {{ work "timeline" }} o ON {{ matches "o" "r" .Key }} AND o.km__n = r.km__oldest{{ end }}
+{{ if cols "overwrite_all" }}JOIN {{ work "timeline" }} n ON {{ matches "n" "r" .Key }} AND n.km__n = r.km__newest{{ end }}
+WHERE r.km__deleted = 0
+
+-- step: count_events when=effective counts=query
+SELECT count(CASE WHEN km__opens_key = 1 THEN 1 END) AS inserted,
+  count(CASE WHEN km__opens_key = 0 THEN 1 END) AS updated,
+  count(DISTINCT CASE WHEN km__deleted = 1 THEN {{ fingerprint "s" .Key }} END) AS deleted,
+  (SELECT coalesce(sum(km__copies - 1), 0) FROM {{ work "timeline" }} WHERE km__fresh = 1) AS superseded,
+  min(CASE WHEN km__at < km__last_stored THEN km__at END) AS restated_from
+FROM (
+  SELECT s.*, CASE WHEN km__versions = 0 AND km__n = km__oldest THEN 1 ELSE 0 END AS km__opens_key
+  FROM {{ work "runs" }} s
+  WHERE km__fresh = 1 AND (km__n = km__first OR km__alters = 1)
+) s
+
+-- step: restate when=effective
+{{ if not .Target.Empty }}
+{{ $from := column .Options.valid_from }}{{ $to := column .Options.valid_to }}
+UPDATE {{ .Target }} t SET {{ include "assign" (cols "not key") }}, {{ $from }} = s.km__from, {{ $to }} = coalesce(s.km__to, {{ include "scd2_open_end" . }})
+  {{- with .Options.is_current }}, {{ column . }} = {{ include "scd2_flag" $ }}{{ end }}
+FROM {{ work "versions" }} s
+WHERE {{ matches "s" "t" .Key }} AND t.{{ $from }} = s.km__version AND {{ include "scd2_member" . }}
+  AND (s.km__from <> s.km__version OR t.{{ $to }} IS DISTINCT FROM coalesce(s.km__to, {{ include "scd2_open_end" . }})
+    OR {{ differs "s" "t" (cols "not (key or ignore)") }})
+{{ end }}
+
+-- step: add_versions when=effective
+INSERT INTO {{ .Target }} ({{ include "scd2_written" . }})
+SELECT {{ .Columns | each "s.{col}" | join ", " }}, s.km__from, coalesce(s.km__to, {{ include "scd2_open_end" . }})
+  {{- if .Options.is_current }}, {{ include "scd2_flag" . }}{{ end }}
+  {{- if include "scd2_numbers" . }}, {{ include "scd2_last_number" . }} + row_number() OVER (ORDER BY {{ comparable "s" .Key }}, s.km__from){{ end }}
+FROM {{ work "versions" }} s
+WHERE s.km__version IS NULL
+
+-- step: refill_events when=effective
+{{ with cols "new and not version" }}
+UPDATE {{ $.State.events }} t SET {{ include "assign" . }}
+FROM {{ work "timeline" }} s
+WHERE s.km__fresh = 1 AND {{ matches "s" "t" $.Key }} AND s.km__at = t.km__at
+{{ end }}
+
+-- step: remember when=effective
+INSERT INTO {{ .State.events }} ({{ names (cols "not version") }}, km__at, km__deleted)
+SELECT {{ names (cols "not version") }}, km__at, km__deleted FROM {{ work "timeline" }} WHERE km__remembered = 0
+
+-- Any history again. The unknown member is the row for facts whose key has no version.
+-- step: unknown_member when=unknown_member
+{{ $values := .Options.unknown_member.Values }}{{ $number := column .Options.surrogate_key }}
+INSERT INTO {{ .Target }} ({{ range $name, $value := $values }}{{ column $name }}, {{ end }}
+  {{ names $number (column .Options.valid_from) (column .Options.valid_to) }}{{ with .Options.is_current }}, {{ column . }}{{ end }})
+SELECT {{ range $name, $value := $values }}{{ typed (column $name) $value }}, {{ end }}
+  -1, {{ typed (column .Options.valid_from) (or .Options.initial_from "1900-01-01 00:00:00") }}, {{ include "scd2_open_end" . }}
+  {{- if .Options.is_current }}, {{ include "scd2_current" . }}{{ end }}
+WHERE NOT EXISTS (SELECT 1 FROM {{ .Target }} WHERE {{ $number }} = -1)
