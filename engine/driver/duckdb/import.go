@@ -121,7 +121,6 @@ func checkedCast(column dialect.Column) string {
 	spelling := dialect.DuckDB.TypeName(column.Type)
 	message := fmt.Sprintf("%s || left(%s::VARCHAR, 60) || %s",
 		dialect.DuckDB.Literal(misfitMark+column.Name+"\n\""), name, dialect.DuckDB.Literal(`" does not fit `+spelling))
-	// DuckDB has no CASE over arrays of a fixed size, so the cast is made twice.
 	return fmt.Sprintf("CAST(CASE WHEN %[1]s IS NOT NULL AND TRY(CAST(%[1]s AS %[2]s)) IS NULL THEN error(%[3]s) ELSE %[1]s END AS %[2]s)",
 		name, spelling, message)
 }
@@ -196,10 +195,12 @@ func (l *loader) failure(ctx context.Context) error {
 		column, reason, _ := strings.Cut(misfit, "\n")
 		return driver.Refuse(column, errors.New(reason))
 	}
-	if capi.ErrorDataErrorType(data) == capi.ErrorTypeConstraint { // an appender's messages lack their class
-		message = "Constraint Error: " + message
-	}
-	return failure(ctx, message)
+	// An appender's messages do not start with their class.
+	class := map[capi.ErrorType]string{
+		capi.ErrorTypeConstraint: "Constraint Error: ", capi.ErrorTypeConversion: "Conversion Error: ",
+		capi.ErrorTypeTransaction: "Transaction Error: ",
+	}[capi.ErrorDataErrorType(data)]
+	return failure(ctx, class+message)
 }
 
 func (l *loader) close() {

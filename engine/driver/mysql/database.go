@@ -1,0 +1,123 @@
+// Package mysql is the driver for MySQL and MariaDB, which can only be sources.
+package mysql
+
+import (
+	"cmp"
+	"context"
+	sqldriver "database/sql/driver"
+	"errors"
+	"net"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
+)
+
+const connectTimeout = 15 * time.Second
+
+// parameters are those that a URL may have. All but socket are the library's own.
+var parameters = []string{"tls", "timeout", "compress", "allowCleartextPasswords", "socket"}
+
+// setUp runs in each new session. The long write timeout is for a target that is slow to take rows.
+var setUp = []string{
+	"SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, net_write_timeout = 3600, sql_select_limit = 18446744073709551615",
+	"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+}
+
+type database struct {
+	connector sqldriver.Connector
+	closed    atomic.Bool
+}
+
+// connection is what the library's connections can do. They are used without database/sql, which would copy each value
+// and close a connection whose statement is cancelled.
+type connection interface {
+	sqldriver.Conn
+	sqldriver.ConnPrepareContext
+	sqldriver.ExecerContext
+	sqldriver.QueryerContext
+}
+
+// Open prepares to connect to a mysql:// or mariadb:// URL. A socket that it names is relative to the project.
+func Open(address, projectDir string) (driver.Database, error) {
+	u, err := driver.ParseURL(address, "mysql", "mariadb")
+	if err != nil {
+		return nil, err
+	}
+	config, err := configure(u, projectDir)
+	if err != nil {
+		return nil, err
+	}
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, errors.New("the URL is not valid")
+	}
+	return &database{connector: connector}, nil
+}
+
+func configure(u *url.URL, projectDir string) (*mysql.Config, error) {
+	errParameter := errors.New("the URL has a wrong parameter or value; it takes " + strings.Join(parameters, ", "))
+	query := u.Query()
+	for name := range query {
+		if !slices.Contains(parameters, name) {
+			return nil, errParameter
+		}
+	}
+	socket := query.Get("socket")
+	query.Del("socket")
+	// The address has to be known when the parameters are read, since TLS checks the server's name against it.
+	address := net.JoinHostPort(cmp.Or(u.Hostname(), "localhost"), cmp.Or(u.Port(), "3306"))
+	config, err := mysql.ParseDSN("tcp(" + address + ")/?" + query.Encode())
+	if err != nil {
+		return nil, errParameter
+	}
+	if socket != "" {
+		if !filepath.IsAbs(socket) {
+			socket = filepath.Join(projectDir, socket)
+		}
+		config.Net, config.Addr = "unix", socket
+	}
+	config.User, config.DBName = u.User.Username(), strings.TrimPrefix(u.Path, "/")
+	config.Passwd, _ = u.User.Password()
+	config.Timeout, config.Logger = cmp.Or(config.Timeout, connectTimeout), &mysql.NopLogger{}
+	// A tinyint(1) can hold more than two values.
+	return config, config.Apply(mysql.TinyInt1IsBool(false))
+}
+
+func (*database) Dialect() dialect.Dialect { return dialect.MySQL }
+
+// Session connects anew each time, since the library cannot reset a connection's variables.
+func (d *database) Session(ctx context.Context) (driver.Session, error) {
+	if d.closed.Load() {
+		return nil, driver.ErrClosed
+	}
+	conn, err := d.connect(ctx)
+	if err != nil {
+		return nil, classify(ctx, err)
+	}
+	s := &session{database: d, conn: conn}
+	if err := s.start(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (d *database) connect(ctx context.Context) (connection, error) {
+	conn, err := d.connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(connection), nil
+}
+
+func (d *database) Close() error {
+	d.closed.Store(true)
+	return nil
+}
