@@ -53,6 +53,9 @@ func (s *session) read(ctx context.Context, sql string, prepared capi.PreparedSt
 	var names, values []string
 	casts := false
 	for i := range int(capi.PreparedStatementColumnCount(prepared)) {
+		if capi.PreparedStatementColumnType(prepared, capi.IdxT(i)) == capi.TypeInvalid {
+			break // a PIVOT's columns are known only once it runs
+		}
 		logical := capi.PreparedStatementColumnLogicalType(prepared, capi.IdxT(i))
 		value := fmt.Sprintf("#%d", i+1)
 		if v := newVector(logical); v == nil || v.isPartial() && (i >= len(wanted) || wire.IsText(wanted[i].Type)) {
