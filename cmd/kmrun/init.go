@@ -36,8 +36,8 @@ func (a *app) initCommand() *cobra.Command {
 			if a.output != textOutput {
 				return a.writeList("file", files)
 			}
-			_, err = fmt.Fprintf(a.stdout, "Wrote %s.\n\nNext:\n  kmrun run%s\n  kmrun sql%[2]s 'select * from dw.stock'\n",
-				printable(strings.Join(files, ", ")), directoryFlag(dir))
+			_, err = fmt.Fprintf(a.stdout, "Wrote:\n  %s\n\nNext:\n  kmrun run%s\n  kmrun sql%[2]s 'select * from dw.stock'\n",
+				printableLines(strings.Join(files, "\n  ")), directoryFlag(dir))
 			return err
 		},
 	}

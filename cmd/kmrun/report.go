@@ -52,7 +52,7 @@ func (a *app) writeResult(result *engine.Result, counts []count, failure error) 
 	case len(result.Mappings) > 0:
 		return a.writeResultText(result, counts)
 	case failure == nil:
-		_, err := fmt.Fprintln(a.stdout, "The project has no mappings.")
+		_, err := fmt.Fprintln(a.stdout, "There was nothing to do.")
 		return err
 	}
 	return nil
@@ -97,6 +97,7 @@ func (a *app) writeResultText(result *engine.Result, counts []count) error {
 		}
 	}
 	columns, rows := countTable(result, shown, grouped)
+	columns = append(columns, numberColumn("time"))
 	var remarks []string
 	for i, m := range result.Mappings {
 		rows[i] = append(rows[i], duration(m))
@@ -106,12 +107,12 @@ func (a *app) writeResultText(result *engine.Result, counts []count) error {
 	}
 	out := bufio.NewWriter(a.stdout)
 	table := &textWriter{out: out, screen: a.stdout, styleOf: func(column int, text string) style {
-		if columns[min(column, len(columns)-1)].Name == "status" {
+		if columns[column].Name == "status" {
 			return statusStyles[engine.Status(text)]
 		}
 		return ""
 	}}
-	if err := sendTable(table, append(columns, numberColumn("time")), rows); err != nil {
+	if err := sendTable(table, columns, rows); err != nil {
 		return err
 	}
 	table.end(true)
@@ -128,7 +129,7 @@ func (a *app) writeResultText(result *engine.Result, counts []count) error {
 func (a *app) remarks(m engine.MappingResult) []string {
 	remarks := append([]string(nil), m.Notes...)
 	if m.Status == engine.Skipped && m.Error != "" {
-		remarks = append(remarks, m.Error)
+		remarks = append(remarks, "skipped: "+m.Error)
 	}
 	for _, rule := range m.Rules {
 		switch {

@@ -3,12 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kmrun/kmrun/engine"
-	"github.com/kmrun/kmrun/engine/diag"
 )
 
 func (a *app) validateCommand() *cobra.Command {
@@ -18,28 +16,27 @@ func (a *app) validateCommand() *cobra.Command {
 		Long:  "List all the mistakes that can be found without a connection, each with its file, line and column.\n\n" + selectorHelp,
 		RunE: func(_ *cobra.Command, selectors []string) error {
 			err := a.withProject(func(p *engine.Project) error { return p.Validate(a.runOptions(selectors)) })
-			switch {
-			case a.output != textOutput:
-				return errors.Join(err, a.writeMistakes(err))
-			case err == nil:
-				_, err = fmt.Fprintln(a.stdout, "No mistakes found.")
-			}
-			return err
+			return errors.Join(err, a.writeVerdict(err))
 		},
 	}
 }
 
-func (a *app) writeMistakes(err error) error {
-	var mistakes diag.List
-	mistakes.Add(err)
-	var rows [][]string
-	for _, mistake := range mistakes {
-		e, ok := errors.AsType[*diag.Error](mistake)
-		if !ok {
-			e = &diag.Error{Err: mistake}
-		}
-		rows = append(rows, []string{e.Pos.File, strconv.Itoa(e.Pos.Line), strconv.Itoa(e.Pos.Col), e.Err.Error(), e.Hint})
+func (a *app) writeVerdict(mistakes error) error {
+	verdict := struct {
+		Status engine.Status `json:"status"`
+		Error  string        `json:"error,omitempty"`
+	}{Status: engine.Succeeded}
+	if mistakes != nil {
+		verdict.Status, verdict.Error = engine.Failed, mistakes.Error()
 	}
-	columns := append(textColumns("file"), numberColumn("line"), numberColumn("column"))
-	return a.writeTable(append(columns, textColumns("message", "hint")...), rows)
+	switch {
+	case a.output == jsonOutput:
+		return a.writeJSON(verdict)
+	case a.output == csvOutput:
+		return a.writeTable(textColumns("status", "error"), [][]string{{string(verdict.Status), verdict.Error}})
+	case mistakes == nil:
+		_, err := fmt.Fprintln(a.stdout, "No mistakes found.")
+		return err
+	}
+	return nil
 }
