@@ -34,7 +34,7 @@ func (t *task) pendingName() string {
 
 // publishFile gives a committed file the target's name, in one step.
 func (t *task) publishFile(pending string) error {
-	if t.job.Mapping.Target.File == nil || pending == "" {
+	if pending == "" {
 		return nil
 	}
 	path := t.job.TargetPath()

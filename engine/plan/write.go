@@ -76,6 +76,9 @@ func (b *builder) pipeToTarget(from *module.Step, step Step) ([]Step, bool) {
 // PendingName is the name under which a run writes a target file, in the target's own folder. Without a run's ID it
 // is what all such names start with.
 func (j *Job) PendingName(runID string) string {
+	if j.Mapping.Target.File == nil {
+		return ""
+	}
 	return ".kmrun-" + store.Hash(filepath.Base(j.TargetPath())) + "-" + runID
 }
 
