@@ -10,9 +10,11 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/kmrun/kmrun/engine"
+	"github.com/kmrun/kmrun/internal/testdb"
 )
 
-// Every example runs twice, and must hold the rows of testdata/NAME.txtar both times.
+func TestMain(m *testing.M) { os.Exit(testdb.Main(m)) }
+
 func TestExamples(t *testing.T) {
 	projects, err := filepath.Glob("*/mappings")
 	if err != nil || len(projects) == 0 {
@@ -20,20 +22,24 @@ func TestExamples(t *testing.T) {
 	}
 	for _, folder := range projects {
 		name := filepath.Dir(folder)
-		t.Run(name, func(t *testing.T) {
-			t.Setenv("WAREHOUSE_URL", "duckdb:warehouse.duckdb")
-			expected, err := txtar.ParseFile(filepath.Join("testdata", name+".txtar"))
-			if err != nil {
-				t.Fatal(err)
-			}
-			dir := freshCopy(t, name)
-			runAndCompare(t, dir, expected)
-			for _, m := range runAndCompare(t, dir, expected).Mappings {
-				if m.Inserted+m.Updated+m.Deleted > 0 {
-					t.Errorf("the second run wrote rows: %+v", m)
-				}
-			}
-		})
+		t.Run(name+"/duckdb", func(t *testing.T) { runTwice(t, name, "duckdb:warehouse.duckdb") })
+		t.Run(name+"/postgres", func(t *testing.T) { runTwice(t, name, testdb.Postgres(t)) })
+	}
+}
+
+// runTwice expects the rows of testdata/NAME.txtar both times.
+func runTwice(t *testing.T, name, warehouse string) {
+	t.Setenv("WAREHOUSE_URL", warehouse)
+	expected, err := txtar.ParseFile(filepath.Join("testdata", name+".txtar"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := freshCopy(t, name)
+	runAndCompare(t, dir, expected)
+	for _, m := range runAndCompare(t, dir, expected).Mappings {
+		if m.Inserted+m.Updated+m.Deleted > 0 {
+			t.Errorf("the second run wrote rows: %+v", m)
+		}
 	}
 }
 
