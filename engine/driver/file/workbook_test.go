@@ -73,10 +73,16 @@ func saveSheet(t *testing.T, rows string) string {
 
 func TestWorkbookFormulas(t *testing.T) {
 	dir := saveSheet(t, `<row r="2"><c r="A2"><f>1+1</f><v>2</v></c></row><row r="3"><c r="A3"><f>A2*2</f></c></row>`+
-		`<row r="4"><c r="A4" t="e"><f>1/0</f><v>#DIV/0!</v></c></row>`)
+		`<row r="4"><c r="A4" t="e"><f>1/0</f><v>#DIV/0!</v></c></row><row r="5"><c r="A5" t="str"><f>""</f><v></v></c></row>`)
 	reading{file: "t.xlsx", rows: list("2",
 		`~|t.xlsx:3|=A2*2|column v: "=A2*2" is not a valid bigint`, `~|t.xlsx:4|#DIV/0!|column v: "#DIV/0!" is not a valid bigint`,
 	)}.check(t, dir)
+}
+
+func TestRichTextInCellsWithoutAddresses(t *testing.T) {
+	dir := saveSheet(t, `<row><c t="inlineStr"><is><r><t>a_x000D_</t></r> <r><t>b</t></r><rPh><t>aid</t></rPh></is></c></row>`+
+		`<row r="5"><c><v>7</v></c></row>`)
+	reading{file: "t.xlsx", format: file.Format{LineColumn: "row"}, rows: list("a\rb|2", "7|5")}.check(t, dir)
 }
 
 func TestDamagedSheetIsNotTakenForAShortOne(t *testing.T) {

@@ -27,16 +27,17 @@ func (n *number) read(text []byte, point byte) bool {
 	if n.marked = whole < len(text); !n.marked {
 		return whole > 0
 	}
-	if whole > 0 && whole <= 3 && whole < len(text) && text[whole] != point && text[0] != '0' {
-		whole += n.takeGroups(text[whole:], point)
+	grouped := 0
+	if whole > 0 && whole <= 3 && text[whole] != point && text[0] != '0' {
+		grouped = n.takeGroups(text[whole:], point)
 	}
-	text = text[whole:]
+	text = text[whole+grouped:]
 	fraction := 0
 	if len(text) > 0 && text[0] == point {
 		fraction = n.take(text[1:])
 		text, n.exponent = text[1+fraction:], -fraction
 	}
-	if len(text) > 1 && text[0]|' ' == 'e' {
+	if len(text) > 1 && text[0]|' ' == 'e' && grouped == 0 {
 		power, err := strconv.Atoi(string(text[1:]))
 		if err != nil || power > maxExponent || power < -maxExponent {
 			return false

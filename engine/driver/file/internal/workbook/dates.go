@@ -1,8 +1,10 @@
 package workbook
 
 import (
+	"cmp"
 	"math"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -36,8 +38,8 @@ var (
 	literals = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^hms\]][^\]]*\]|\[magenta\]|general|e[+-]|am/pm`)
 )
 
-func (b *book) displayOf(name string) (display, error) {
-	id, err := b.GetCellStyle(b.sheet, name)
+func (b *book) displayOf(styleID string) (display, error) {
+	id, err := strconv.Atoi(cmp.Or(styleID, "0"))
 	if shown, known := b.styles[id]; known || err != nil || id == 0 {
 		return shown, err
 	}
@@ -108,5 +110,6 @@ func (e epoch) serial(c record.Cell) (float64, bool) {
 		return float64(moment.Sub(moment.Truncate(24*time.Hour)).Milliseconds()) / millisPerDay, true
 	}
 	serial := float64(moment.UnixMilli()-e.zero.UnixMilli()) / millisPerDay
-	return serial, serial >= e.first
+	const coarse = 1e6 // from the year 4637, fifteen digits no longer reach the millisecond
+	return serial, serial >= e.first && (serial < coarse || serial == math.Trunc(serial))
 }

@@ -64,7 +64,7 @@ func (f File) Create(out io.Writer, columns int) (*Writer, error) {
 
 // Extend starts a copy of the workbook, with its other sheets, to which rows are added below those of old.
 func (f File) Extend(out io.Writer, old *Sheet) (*Writer, error) {
-	b, err := f.open()
+	b, err := f.open(maxExtended)
 	if err != nil {
 		return nil, err
 	}
