@@ -3,7 +3,6 @@ package duckdb
 import (
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
@@ -37,12 +36,11 @@ func (c *changes) note(kind capi.StatementType, sql string) {
 		c.all = c.all || kind != capi.StatementTypeCreate && slices.ContainsFunc(tokens, func(t sqltext.Token) bool {
 			return t.Is("cascade") || t.Is("index") || t.Is("schema")
 		})
-		// What is named after this point is only read.
 		for _, token := range tokens {
-			if token.Is("as") || token.Is("(") {
+			if token.Is("as") || token.Is("(") { // what is named after this point is only read
 				break
 			}
-			c.add(changes{names: map[string]bool{strings.ToLower(token.Text): true}, all: token.Kind == sqltext.String})
+			c.add(changes{names: map[string]bool{foldCase(token.Text): true}, all: token.Kind == sqltext.String})
 		}
 	default:
 		c.all = true
@@ -58,7 +56,7 @@ func (c *changes) add(more changes) {
 }
 
 func (c *changes) touch(names []dialect.TableName) bool {
-	return c.all || slices.ContainsFunc(names, func(name dialect.TableName) bool { return c.names[strings.ToLower(name.Name)] })
+	return c.all || slices.ContainsFunc(names, func(name dialect.TableName) bool { return c.names[foldCase(name.Name)] })
 }
 
 // forget must be called after changes have been committed, before anyone is told so.
@@ -70,16 +68,32 @@ func (c *catalogCache) forget(changed changes) {
 	}
 }
 
-// get returns entries that are up to date for the given names, reading them again if it has to.
-func (c *catalogCache) get(names []dialect.TableName, read func() (entries, error)) (entries, error) {
+// get returns the entries of the given tables. It calls read for those that are stale, or with nil for all tables.
+func (c *catalogCache) get(names []dialect.TableName, read func([]dialect.TableName) (entries, error)) (entries, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.entries == nil || c.stale.touch(names) {
-		fresh, err := read()
+	switch {
+	case c.entries == nil || c.stale.all:
+		fresh, err := read(nil)
 		if err != nil {
 			return nil, err
 		}
 		c.entries, c.stale = fresh, changes{}
+	case c.stale.touch(names):
+		fresh, err := read(names)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names { // in every schema
+			folded := foldCase(name.Name)
+			maps.DeleteFunc(c.entries, func(key dialect.TableName, _ []entry) bool { return key.Name == folded })
+			delete(c.stale.names, folded)
+		}
+		maps.Copy(c.entries, fresh)
 	}
-	return c.entries, nil
+	wanted := entries{}
+	for _, name := range names {
+		wanted[entriesKey(name)] = c.entries[entriesKey(name)]
+	}
+	return wanted, nil
 }

@@ -87,22 +87,31 @@ func (s *session) Tables(ctx context.Context, names []dialect.TableName) ([]*dia
 
 func (s *session) catalog(ctx context.Context, names []dialect.TableName) (entries, error) {
 	if s.changed.touch(names) {
-		return s.readCatalog(ctx)
+		return s.readCatalog(ctx, names)
 	}
-	return s.instance.catalog.get(names, func() (entries, error) {
+	return s.instance.catalog.get(names, func(stale []dialect.TableName) (entries, error) {
 		// What all sessions share must not depend on this one's transaction.
 		other, err := s.instance.connect(ctx, s.projectDir)
 		if err != nil {
 			return nil, err
 		}
-		all, err := other.readCatalog(ctx)
+		all, err := other.readCatalog(ctx, stale)
 		return all, errors.Join(err, other.Close())
 	})
 }
 
-func (s *session) readCatalog(ctx context.Context) (entries, error) {
+// readCatalog reads the tables of the given names in every schema, or all tables.
+func (s *session) readCatalog(ctx context.Context, only []dialect.TableName) (entries, error) {
+	sql := catalogSQL
+	if only != nil {
+		names := make([]string, len(only))
+		for i, name := range only {
+			names[i] = "lower(" + dialect.DuckDB.Literal(name.Name) + ")"
+		}
+		sql = "FROM " + driver.Subquery(sql) + " WHERE lower(table_name) IN (" + strings.Join(names, ", ") + ")"
+	}
 	all := entries{}
-	return all, s.Query(ctx, catalogSQL, all)
+	return all, s.Query(ctx, sql, all)
 }
 
 func buildTable(rows []entry) (*dialect.Table, error) {

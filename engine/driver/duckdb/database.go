@@ -50,7 +50,7 @@ func open(address, projectDir string, readOnly bool) (driver.Database, error) {
 	path, rawQuery, _ := strings.Cut(rest, "?")
 	path = strings.TrimPrefix(path, "//")
 	if !found || path == "" {
-		return nil, errors.New("the URL is not of the form duckdb:PATH or duckdb::memory:")
+		return nil, errors.New("the URL is not of the form duckdb::memory: or duckdb:PATH")
 	}
 	d := &database{path: path, projectDir: projectDir, readOnly: readOnly, wait: defaultWait, turn: make(chan struct{}, 1)}
 	if path != memoryPath && !filepath.IsAbs(path) {

@@ -53,11 +53,12 @@ func (s *session) prepare(ctx context.Context, sql string) (prepared capi.Prepar
 		return prepared, failure(ctx, cmp.Or(capi.ExtractStatementsError(extracted), "the statement is empty"))
 	}
 	for i := capi.IdxT(0); ; i++ {
-		if capi.PrepareExtractedStatement(s.conn, extracted, i, &prepared) == capi.StateError {
+		switch {
+		case capi.PrepareExtractedStatement(s.conn, extracted, i, &prepared) == capi.StateError:
 			err = failure(ctx, capi.PrepareError(prepared))
-		} else if i == count-1 {
+		case i == count-1:
 			return prepared, nil
-		} else {
+		default:
 			_, err = execute(ctx, prepared)
 		}
 		capi.DestroyPrepare(&prepared)

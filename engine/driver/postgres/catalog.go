@@ -80,15 +80,10 @@ func (s *session) lookUp(ctx context.Context, names []dialect.TableName) ([]*pgc
 	pipeline := s.StartPipeline(ctx)
 	if !s.tablesPrepared {
 		pipeline.SendDeallocate(tablesStatement)
-		pipeline.SendPrepare(tablesStatement, strings.Replace(tablesSQL, "/* type.sql */", typeSQL, 1), nil)
-	}
-	var common []string
-	for oid := range commonTypes {
-		common = append(common, strconv.Itoa(int(oid)))
+		pipeline.SendPrepare(tablesStatement, tablesQuery(), nil)
 	}
 	for _, name := range names {
-		params := [][]byte{[]byte(name.Schema), []byte(name.Name), []byte("{" + strings.Join(common, ",") + "}")}
-		pipeline.SendQueryPrepared(tablesStatement, params, nil, nil)
+		pipeline.SendQueryPrepared(tablesStatement, [][]byte{[]byte(name.Schema), []byte(name.Name)}, nil, nil)
 	}
 	var results []*pgconn.Result
 	err := pipeline.Sync()
@@ -103,6 +98,14 @@ func (s *session) lookUp(ctx context.Context, names []dialect.TableName) ([]*pgc
 	err = cmp.Or(err, pipeline.Close())
 	s.tablesPrepared = err == nil
 	return results, err
+}
+
+func tablesQuery() string {
+	var common []string
+	for oid := range commonTypes {
+		common = append(common, strconv.Itoa(int(oid)))
+	}
+	return strings.NewReplacer("/* type.sql */", typeSQL, "/* common types */", strings.Join(common, ",")).Replace(tablesSQL)
 }
 
 func (c *catalogTable) table() *dialect.Table {

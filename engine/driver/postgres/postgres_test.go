@@ -126,6 +126,14 @@ func TestCatalog(t *testing.T) {
 	dt.Equal(t, table.Columns[0].Generated, true)
 }
 
+func TestCatalogQueryKeepsItsPlan(t *testing.T) {
+	s := connect(t)
+	for range 10 {
+		dt.Table(t, s, "public", "t")
+	}
+	dt.Equal(t, dt.Rows(t, s, "SELECT generic_plans > 0 FROM pg_prepared_statements"), "true")
+}
+
 func TestOwnTypesRoundTrip(t *testing.T) {
 	s := connect(t)
 	dt.Exec(t, s, ownTypes)

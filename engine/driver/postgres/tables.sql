@@ -1,11 +1,12 @@
 -- One JSON row for each table that may be meant by the schema $1, which may be empty, and the name $2.
 -- The whole catalog is searched only when the exact name is missing.
+-- The parameters are hidden in subqueries, or the server would find it worth planning anew for each name.
 WITH exact AS (
     SELECT c.oid
     FROM pg_catalog.pg_class c
-    WHERE c.relname = $2::name AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
-      AND CASE $1::text WHEN '' THEN pg_table_is_visible(c.oid)
-          ELSE c.relnamespace = (SELECT n.oid FROM pg_catalog.pg_namespace n WHERE n.nspname = $1::name) END
+    WHERE c.relname = (SELECT $2::text)::name AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
+      AND CASE (SELECT $1::text) WHEN '' THEN pg_table_is_visible(c.oid)
+          ELSE c.relnamespace = (SELECT n.oid FROM pg_catalog.pg_namespace n WHERE n.nspname = (SELECT $1::text)::name) END
 ), found AS (
     SELECT oid FROM exact
     UNION ALL
@@ -13,11 +14,11 @@ WITH exact AS (
     FROM pg_catalog.pg_class c
     WHERE NOT EXISTS (SELECT FROM exact) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
       AND CASE
-          WHEN $1::text <> '' AND c.relnamespace <> ALL (ARRAY(
+          WHEN (SELECT $1::text) <> '' AND c.relnamespace <> ALL (ARRAY(
               SELECT n.oid FROM pg_catalog.pg_namespace n
-              WHERE lower(n.nspname::text COLLATE "default") = lower($1::text))) THEN false
-          WHEN lower(c.relname::text COLLATE "default") <> lower($2::text) THEN false
-          ELSE $1::text <> '' OR pg_table_is_visible(c.oid) END
+              WHERE lower(n.nspname::text COLLATE "default") = lower((SELECT $1::text)))) THEN false
+          WHEN lower(c.relname::text COLLATE "default") <> lower((SELECT $2::text)) THEN false
+          ELSE (SELECT $1::text) <> '' OR pg_table_is_visible(c.oid) END
 )
 SELECT (
     SELECT json_build_object(
@@ -33,10 +34,10 @@ SELECT (
                 'Name', a.attname,
                 'OID', a.atttypid::bigint,
                 'Modifier', a.atttypmod,
-                'Described', CASE WHEN a.atttypid <> ALL ($3::oid[]) THEN (/* type.sql */) END,
-                'NotNull', a.attnotnull OR a.atttypid <> ALL ($3::oid[])
+                'Described', CASE WHEN a.atttypid <> ALL ('{/* common types */}'::oid[]) THEN (/* type.sql */) END,
+                'NotNull', a.attnotnull OR a.atttypid <> ALL ('{/* common types */}'::oid[])
                     AND (SELECT t.typnotnull FROM pg_catalog.pg_type t WHERE t.oid = a.atttypid),
-                'HasDefault', a.atthasdef OR a.attidentity <> '' OR a.atttypid <> ALL ($3::oid[])
+                'HasDefault', a.atthasdef OR a.attidentity <> '' OR a.atttypid <> ALL ('{/* common types */}'::oid[])
                     AND (SELECT t.typdefault IS NOT NULL FROM pg_catalog.pg_type t WHERE t.oid = a.atttypid),
                 'Generated', a.attgenerated <> '' OR a.attidentity = 'a') ORDER BY a.attnum)
             FROM pg_catalog.pg_attribute a

@@ -81,7 +81,8 @@ type pulled struct {
 }
 
 func (p *pulled) Read(to []byte) (int, error) {
-	for more := true; len(p.pending) == 0; {
+	for len(p.pending) == 0 {
+		var more bool
 		if p.pending, more = p.next(); !more {
 			return 0, cmp.Or(p.err, io.EOF)
 		}
