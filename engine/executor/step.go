@@ -85,7 +85,7 @@ func (t *task) statement(ctx context.Context, step plan.Step) error {
 		if s, err = t.join(ctx, step.Connection, step.AtSource); err != nil {
 			return err
 		}
-		if step.Assert || step.Counters || step.Into != "" {
+		if step.Assert || step.Note || step.Counters || step.Into != "" {
 			return t.query(ctx, s, step)
 		}
 		written, err = s.Exec(ctx, step.SQL)
@@ -117,6 +117,10 @@ func (t *task) query(ctx context.Context, s driver.Session, step plan.Step) erro
 		t.tally.Results[step.Into] = result.rows
 	case step.Assert && len(result.rows) > 0:
 		return diag.Errorf(diag.Refused, step.Pos, "%s", result.rows[0][result.names[0]])
+	case step.Note:
+		for _, row := range result.rows {
+			t.tally.Notes = append(t.tally.Notes, row[result.names[0]])
+		}
 	case step.Counters:
 		for _, row := range result.rows {
 			for _, name := range result.names {

@@ -64,13 +64,14 @@ type Mapping struct {
 	Tags          []string
 }
 
-// Source is something that yields rows. Exactly one of Table, Query, File, Mapping and Union is set.
+// Source is something that yields rows. Exactly one of Table, Query, File, Mapping, Journal and Union is set.
 type Source struct {
 	Pos     diag.Pos
 	Table   *Table
 	Query   SQL
 	File    *File
 	Mapping *Mapping
+	Journal *Feed
 	// Union adds up the rows of its members, whose columns are matched by name. Distinct removes repeats from it.
 	Union    []Source
 	Distinct bool

@@ -37,7 +37,7 @@ var (
 			"streams":    boolean,
 		},
 		Load:       {"streams": boolean},
-		Journalize: {"reader": {}},
+		Journalize: {"reader": {}, "included": {}},
 	}
 	commonFields = []string{"description", "extends", "requires", "options", "invalid"}
 	requirable   = []string{"key"}

@@ -96,9 +96,12 @@ type Step struct {
 	// Counts is the counter that gets the number of rows written, or "query" for a result whose columns are counters.
 	Counts string
 	// Assert refuses the data if the query returns a row, whose first value is the message.
-	Assert   bool
+	Assert bool
+	// Note tells the user the first value of each row that the query returns.
+	Note     bool
 	Optional bool
-	Action   string
+	// Actions are what a JKM's step is for.
+	Actions []string
 
 	before, after string
 	skip          bool

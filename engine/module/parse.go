@@ -125,17 +125,18 @@ var attributeValues = map[string][]string{
 	"phase":   {string(Prepare), string(Probe), string(Checks), string(Apply), string(Publish), string(Cleanup)},
 	"on":      {"source", "staging", "target"},
 	"counts":  Counters,
-	"action":  {"check", "install", "snapshot", "read", "acknowledge", "status", "uninstall"},
+	"action":  {"check", "describe", "install", "verify", "snapshot", "read", "acknowledge", "status", "uninstall"},
 	"dialect": {"duckdb", "mysql", "oracle", "postgres", "trino"},
 }
 
 // set applies one attribute, such as phase=prepare or optional.
 func (s *Step) set(word mapping.Name) error {
-	flags := map[string]*bool{"assert": &s.Assert, "optional": &s.Optional, "skip": &s.skip}
+	flags := map[string]*bool{"assert": &s.Assert, "note": &s.Note, "optional": &s.Optional, "skip": &s.skip}
 	texts := map[string]*string{
 		"phase": (*string)(&s.Phase), "when": &s.When, "on": &s.On, "each": &s.Each, "into": &s.Into, "create": &s.Create,
-		"pipe": &s.Pipe, "counts": &s.Counts, "action": &s.Action, "before": &s.before, "after": &s.after, "dialect": nil,
+		"pipe": &s.Pipe, "counts": &s.Counts, "before": &s.before, "after": &s.after,
 	}
+	lists := map[string]*[]string{"dialect": &s.Dialects, "action": &s.Actions}
 	key, value, hasValue := strings.Cut(word.Text, "=")
 	if flag := flags[key]; flag != nil {
 		if hasValue {
@@ -144,16 +145,15 @@ func (s *Step) set(word mapping.Name) error {
 		*flag = true
 		return nil
 	}
-	field, known := texts[key]
-	if !known {
-		return diag.Unknown(word.Pos, "step attribute", key, append(keys(flags), keys(texts)...))
-	}
 	values := []string{value}
-	if key == "dialect" {
+	switch {
+	case texts[key] != nil:
+		*texts[key] = value
+	case lists[key] != nil:
 		values = strings.Split(value, ",")
-		s.Dialects = values
-	} else {
-		*field = value
+		*lists[key] = values
+	default:
+		return diag.Unknown(word.Pos, "step attribute", key, slices.Concat(keys(flags), keys(texts), keys(lists)))
 	}
 	for _, value := range values {
 		if valid := attributeValues[key]; valid != nil && !slices.Contains(valid, value) {
@@ -168,15 +168,15 @@ func (s *Step) set(word mapping.Name) error {
 
 func (s *Step) validate() error {
 	uses := 0
-	for _, used := range []bool{s.Into != "", s.Create != "", s.Pipe != "", s.Assert, s.Counts == "query"} {
+	for _, used := range []bool{s.Into != "", s.Create != "", s.Pipe != "", s.Assert, s.Note, s.Counts == "query"} {
 		if used {
 			uses++
 		}
 	}
 	switch {
 	case uses > 1:
-		return diag.Invalidf(s.Pos, "step %s can have only one of into, create, pipe, assert and counts=query", s.Name)
-	case s.Optional && s.Action == "" && (s.Phase == Apply || s.Phase == Probe):
+		return diag.Invalidf(s.Pos, "step %s can have only one of into, create, pipe, assert, note and counts=query", s.Name)
+	case s.Optional && len(s.Actions) == 0 && (s.Phase == Apply || s.Phase == Probe):
 		return diag.Invalidf(s.Pos, "step %s cannot be optional, since a failure ends its transaction", s.Name).
 			WithHint("give it phase=prepare, publish or cleanup")
 	case s.before != "" && s.after != "":

@@ -63,6 +63,7 @@ type Step struct {
 	Counters bool
 	Into     string
 	Assert   bool
+	Note     bool
 	Optional bool
 	// Serial steps take turns with those of other mappings, since they may make the same thing.
 	Serial bool

@@ -28,7 +28,7 @@ func (b *builder) bind(km Bound, scope *module.Scope, context any, place, prefix
 }
 
 func newStep(from *module.Step, connection, sql string) Step {
-	step := Step{Name: from.Name, Pos: from.Pos, Connection: connection, SQL: sql, Into: from.Into, Assert: from.Assert, Optional: from.Optional}
+	step := Step{Name: from.Name, Pos: from.Pos, Connection: connection, SQL: sql, Into: from.Into, Assert: from.Assert, Note: from.Note, Optional: from.Optional}
 	if step.Counters = from.Counts == "query"; !step.Counters {
 		step.Counter = from.Counts
 	}

@@ -1,0 +1,88 @@
+// Package cdc is the interface between a journal and the readers of database logs that a JKM can drive.
+package cdc
+
+import (
+	"context"
+	"io"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
+)
+
+// The operations of a change. An update never changes the key: that is a delete and then an insert.
+const (
+	Insert   = "insert"
+	Update   = "update"
+	Delete   = "delete"   // has its key, and any other values that the source gives
+	Truncate = "truncate" // has no values
+	// Copy is a row of a subscriber's consistent copy. No reader gives it.
+	Copy = "copy"
+)
+
+// The columns that follow a table's own in a journal.
+const (
+	OperationColumn = "km_operation"
+	// PositionColumn numbers the journal's transactions in commit order, and SequenceColumn orders the changes of one.
+	PositionColumn  = "km_position"
+	SequenceColumn  = "km_sequence"
+	CommittedColumn = "km_committed_at"
+	// XIDColumn is the source's own number for the transaction, by which a JKM tells whether a copy includes it.
+	XIDColumn = "km_xid"
+)
+
+var bigint = dialect.Type{Kind: dialect.Integer, Bits: 64}
+
+// ChangeColumns are those columns, in order.
+var ChangeColumns = []dialect.Column{
+	{Name: OperationColumn, Type: dialect.Type{Kind: dialect.Text}},
+	{Name: PositionColumn, Type: bigint},
+	{Name: SequenceColumn, Type: bigint},
+	{Name: CommittedColumn, Type: dialect.Type{Kind: dialect.TimestampTZ, Scale: 6}},
+	{Name: XIDColumn, Type: bigint},
+}
+
+// Table is a captured table.
+type Table struct {
+	Name dialect.TableName
+	// Columns have their types at the source now. Stored are the same columns as the journal holds them: each has the
+	// type that the store's dialect carries it as, or is text.
+	Columns, Stored []dialect.Column
+	Key             []string
+}
+
+// Request is one round of reading.
+type Request struct {
+	Tables []Table
+	// Query is the JKM's rendered read step, and Bounds the row that its step into=position gave.
+	Query  string
+	Bounds map[string]string
+	// Position is how far the source has been read. The reader skips what lies before it, should the source repeat that.
+	Position string
+	// Head is the number of the journal's last transaction. The reader numbers its own from Head+1.
+	Head int64
+}
+
+// Progress is how far a round got. It always ends on a commit.
+type Progress struct {
+	Position string
+	Head     int64
+	// More means that the round stopped short of its bounds.
+	More bool
+}
+
+// Reader decodes one kind of log.
+type Reader interface {
+	// Settings are what the JKM's templates see as .Reader, for these tables.
+	Settings(tables []Table) map[string]string
+	// Read runs the query and writes each table's committed changes, in order, to the writer of the same index: a whole
+	// stream of package wire, with the table's Stored columns and then ChangeColumns. Its memory does not grow with a
+	// transaction's size.
+	Read(ctx context.Context, source driver.Session, request Request, to []io.Writer) (Progress, error)
+}
+
+// Gap is the error for changes that can no longer be had. Only a new copy of the tables mends it.
+type Gap struct {
+	Reason string
+}
+
+func (g *Gap) Error() string { return g.Reason }
