@@ -4,7 +4,6 @@ package diag
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -86,18 +85,25 @@ func KindOf(err error) Kind {
 // List gathers errors so that a user sees all of them at once.
 type List []error
 
-// Add appends err, unless it is nil or the list already says the same. Joined errors are added one by one.
+// Add appends err, unless it is nil. Joined errors are added one by one.
 func (l *List) Add(err error) {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, part := range joined.Unwrap() {
 			l.Add(part)
 		}
-		return
-	}
-	if err != nil && !slices.ContainsFunc(*l, func(known error) bool { return known.Error() == err.Error() }) {
+	} else if err != nil {
 		*l = append(*l, err)
 	}
 }
 
-// Err joins the list into one error, which is nil for an empty list.
-func (l *List) Err() error { return errors.Join(*l...) }
+// Err joins the list into one error that says nothing twice. It is nil for an empty list.
+func (l *List) Err() error {
+	var distinct []error
+	said := make(map[string]bool, len(*l))
+	for _, err := range *l {
+		if text := err.Error(); !said[text] {
+			said[text], distinct = true, append(distinct, err)
+		}
+	}
+	return errors.Join(distinct...)
+}

@@ -41,8 +41,10 @@ func (l *loader) link() {
 	for _, m := range l.Mappings {
 		edges = append(edges, l.edges(m, files)...)
 	}
+	l.findGroups()
 	l.addEdges(edges)
-	l.sortMappings()
+	l.Mappings = inOrder(l.Mappings, l.parents)
+	l.keepGroupsTogether()
 }
 
 func (l *loader) edges(m *Mapping, targetFiles []location) []edge {
@@ -99,7 +101,7 @@ func (l *loader) edges(m *Mapping, targetFiles []location) []edge {
 // component can close one, so an ordinary project needs no search.
 func (l *loader) addEdges(edges []edge) {
 	l.parents, l.children = map[*Mapping][]*Mapping{}, map[*Mapping][]*Mapping{}
-	component := components(l.Mappings, edges)
+	component := components(l.Mappings, slices.Concat(edges, l.ties()))
 	seen := map[[2]*Mapping]bool{}
 	for _, weak := range []bool{false, true} {
 		for _, e := range edges {
@@ -108,13 +110,11 @@ func (l *loader) addEdges(edges []edge) {
 				continue
 			}
 			seen[pair] = true
-			if cycle := l.pathBack(e.parent, e.child, component, map[*Mapping]bool{}); cycle == nil {
+			if mistake := l.cycleThrough(e, component); mistake == nil {
 				l.parents[e.child] = append(l.parents[e.child], e.parent)
 				l.children[e.parent] = append(l.children[e.parent], e.child)
 			} else if !weak {
-				slices.Reverse(cycle)
-				l.failf(e.pos, "mappings depend on each other: %s -> %s", e.child.Name, strings.Join(cycle, " -> ")).
-					hint("each reads the target of the next, or needs it; remove one of these links")
+				l.fail(mistake)
 			}
 		}
 	}
@@ -123,18 +123,48 @@ func (l *loader) addEdges(edges []edge) {
 	}
 }
 
-// pathBack names the mappings on a way from one mapping to its ancestor, the ancestor first, or returns nil.
-func (l *loader) pathBack(from, ancestor *Mapping, component map[*Mapping]int, visited map[*Mapping]bool) []string {
+// cycleThrough describes the cycle that e would close, among mappings or among their groups, or returns nil.
+func (l *loader) cycleThrough(e edge, component map[*Mapping]int) *diag.Error {
+	if path := pathBack(e.parent, e.child, l.Parents, component, map[*Mapping]bool{}); path != nil {
+		names := []string{e.child.Name}
+		for _, m := range slices.Backward(path) {
+			names = append(names, m.Name)
+		}
+		return diag.Invalidf(e.pos, "mappings depend on each other: %s", strings.Join(names, " -> ")).
+			WithHint("each reads the target of the next, or needs it; remove one of these links")
+	}
+	if l.leader(e.parent) == l.leader(e.child) {
+		return nil
+	}
+	path := pathBack(e.parent, e.child, l.awaited, component, map[*Mapping]bool{})
+	if path == nil {
+		return nil
+	}
+	var links []string
+	from := e.child
+	for _, to := range slices.Backward(path) {
+		link := from.Name + " needs " + to.Name
+		if l.leader(from) == l.leader(to) {
+			link = from.Name + " commits with " + to.Name + " (journal " + to.Source.Journal.Journal.Name + ")"
+		}
+		links, from = append(links, link), to
+	}
+	return diag.Invalidf(e.pos, "no other mapping can run between those of an atomic journal: %s", strings.Join(links, ", ")).
+		WithHint("remove one of these links, or the journal's atomic")
+}
+
+// pathBack returns the mappings on a way from one mapping to its ancestor, the ancestor first, or nil.
+func pathBack(from, ancestor *Mapping, next func(*Mapping) []*Mapping, component map[*Mapping]int, visited map[*Mapping]bool) []*Mapping {
 	if from == ancestor {
-		return []string{from.Name}
+		return []*Mapping{from}
 	}
 	if visited[from] || component[from] != component[ancestor] {
 		return nil
 	}
 	visited[from] = true
-	for _, parent := range l.parents[from] {
-		if path := l.pathBack(parent, ancestor, component, visited); path != nil {
-			return append(path, from.Name)
+	for _, parent := range next(from) {
+		if path := pathBack(parent, ancestor, next, component, visited); path != nil {
+			return append(path, from)
 		}
 	}
 	return nil
@@ -174,23 +204,28 @@ func components(mappings []*Mapping, edges []edge) map[*Mapping]int {
 	return component
 }
 
-func (l *loader) sortMappings() {
-	waiting := map[*Mapping]int{}
+// inOrder puts each mapping after its parents, and goes by name where that leaves a choice.
+func inOrder(mappings []*Mapping, parents map[*Mapping][]*Mapping) []*Mapping {
+	waiting, children := map[*Mapping]int{}, map[*Mapping][]*Mapping{}
 	var ready, sorted []*Mapping
-	for _, m := range l.Mappings {
-		if waiting[m] = len(l.parents[m]); waiting[m] == 0 {
+	for _, m := range mappings {
+		if waiting[m] = len(parents[m]); waiting[m] == 0 {
 			ready = append(ready, m)
 		}
+		for _, parent := range parents[m] {
+			children[parent] = append(children[parent], m)
+		}
 	}
+	slices.SortFunc(ready, byName)
 	for len(ready) > 0 {
 		next := ready[0]
 		ready, sorted = ready[1:], append(sorted, next)
-		for _, child := range l.children[next] {
+		for _, child := range children[next] {
 			if waiting[child]--; waiting[child] == 0 {
 				at, _ := slices.BinarySearchFunc(ready, child, byName)
 				ready = slices.Insert(ready, at, child)
 			}
 		}
 	}
-	l.Mappings = sorted
+	return sorted
 }

@@ -1,6 +1,10 @@
 package mapping
 
-import "github.com/kmrun/kmrun/engine/diag"
+import (
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/diag"
+)
 
 // Journal captures the changes of some tables of one connection.
 type Journal struct {
@@ -19,4 +23,41 @@ type Feed struct {
 	Journal *Journal
 	// Table is one of the journal's Tables.
 	Table *Table
+}
+
+// Journal returns the journal of that name, whatever its letter case.
+func (p *Project) Journal(name string) (*Journal, error) {
+	var names []string
+	for _, j := range p.Journals {
+		if strings.EqualFold(j.Name, name) {
+			return j, nil
+		}
+		names = append(names, j.Name)
+	}
+	err := diag.Unknown(diag.Pos{}, "journal", harmless(name), names)
+	if names == nil {
+		err.Hint = "define it under journals in kmrun.yaml"
+	}
+	return nil, err
+}
+
+// Subscribers returns the mappings that read j into a target, in dependency order.
+func (p *Project) Subscribers(j *Journal) []*Mapping {
+	var subscribers []*Mapping
+	for _, m := range p.Mappings {
+		if m.Target != nil && m.Source.Journal != nil && m.Source.Journal.Journal == j {
+			subscribers = append(subscribers, m)
+		}
+	}
+	return subscribers
+}
+
+// find returns the journal's own entry for a table, or nil.
+func (j *Journal) find(table *Table) *Table {
+	for i := range j.Tables {
+		if tableLocation(&j.Tables[i]) == tableLocation(table) {
+			return &j.Tables[i]
+		}
+	}
+	return nil
 }

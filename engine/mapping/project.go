@@ -34,6 +34,8 @@ type Project struct {
 	WorkSchema string
 	// Mappings are in dependency order, and by name where that leaves a choice.
 	Mappings []*Mapping
+	// Journals are sorted by name.
+	Journals []*Journal
 	// Vars are the project's, overridden by the context's and then by the caller's.
 	Vars map[string]Value
 
@@ -42,6 +44,7 @@ type Project struct {
 	writers     map[location][]*Mapping
 	parents     map[*Mapping][]*Mapping
 	children    map[*Mapping][]*Mapping
+	groups      map[*Mapping][]*Mapping
 }
 
 // loader holds what is needed only while a project is read.

@@ -1,7 +1,9 @@
 package mapping
 
 import (
+	"errors"
 	"reflect"
+	"strings"
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/driver/file"
@@ -46,6 +48,20 @@ func (l *loader) file(r record) *File {
 		f.Path = written.Text
 	}
 	return f
+}
+
+// checkWritable reports what is wrong with a file as a target, beyond what is wrong with it as any file.
+func (l *loader) checkWritable(f *File) {
+	if strings.ContainsAny(f.Path, "*?") {
+		l.failf(f.Pos, "a target is one file, so its path cannot hold * or ?")
+	}
+	if f.unfilled != nil || f.Format.Validate() != nil {
+		return
+	}
+	if problem, ok := errors.AsType[*diag.Error](file.Target{Path: f.Path, Format: f.Format}.Validate()); ok {
+		problem.Pos = f.Pos
+		l.fail(problem)
+	}
 }
 
 func (l *loader) format(r record) file.Format {

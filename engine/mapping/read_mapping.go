@@ -82,6 +82,11 @@ func (l *loader) reuse(name Name) *mappingFile {
 		l.failf(name.Pos, "mapping %s is incremental and cannot be reused", file.name).
 			hint("move incremental to the source that reuses it, or read its target")
 	}
+	if file.mapping.Source.Journal != nil {
+		l.failf(name.Pos, "mapping %s reads a journal and cannot be reused", file.name).
+			hint("read its target, or make the journal this mapping's main source")
+		return nil
+	}
 	return file
 }
 
@@ -127,6 +132,7 @@ func (l *loader) readMapping(file *mappingFile) {
 	}
 	l.checkKey(m)
 	l.checkIncremental(m)
+	l.checkFeed(m, r)
 	if ok && (m.Target != nil || !r.has("target")) {
 		file.mapping = m
 	}
@@ -169,9 +175,7 @@ func (l *loader) target(f Field) *Target {
 	case "file":
 		l.refuse(r, "is only for a table", "connection", "where")
 		if t.File = l.file(r); t.File != nil {
-			if strings.ContainsAny(t.File.Path, "*?") {
-				l.failf(t.File.Pos, "a target is one file, so its path cannot hold * or ?")
-			}
+			l.checkWritable(t.File)
 			t.Model = l.fileModel(t.File)
 			return t
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	sourceKinds  = []string{"table", "query", "file", "mapping", "union"}
+	sourceKinds  = []string{"table", "query", "file", "mapping", "journal", "union"}
 	sourceFields = slices.Concat(sourceKinds, []string{"connection", "as", "where", "lkm", "incremental", "distinct"}, formatFields)
 	joinFields   = slices.Concat(sourceFields, []string{"type", "on", "required", "as_of"})
 
@@ -39,7 +39,11 @@ func (fr *flowReader) source(f Field, r record, as role) (Source, bool) {
 	s := Source{Pos: f.Value.Pos, Where: fr.expression(r["where"]), LKM: fr.use(r["lkm"], f.Value.Pos)}
 	fr.sources++
 	alias := "source"
-	kind := fr.oneOf(r, s.Pos, "a source", sourceKinds...)
+	kinds := sourceKinds
+	if r.has("journal") { // beside which table picks one of the journal's
+		kinds = slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool { return kind == "table" })
+	}
+	kind := fr.oneOf(r, s.Pos, "a source", kinds...)
 	switch kind {
 	case "table":
 		if s.Table = fr.tableOf(r, DefaultConnection); s.Table != nil {
@@ -60,6 +64,10 @@ func (fr *flowReader) source(f Field, r record, as role) (Source, bool) {
 			s.Mapping, alias = reused.mapping, reused.name
 			fr.sources += reused.sources
 		}
+	case "journal":
+		if s.Journal = fr.feed(r, as); s.Journal != nil {
+			s.Model, alias = fr.models[tableLocation(s.Journal.Table)], s.Journal.Table.Name.Name
+		}
 	case "union":
 		s.Union, s.Distinct = fr.union(r["union"], as), fr.bool(r["distinct"])
 	default:
@@ -74,12 +82,17 @@ func (fr *flowReader) source(f Field, r record, as role) (Source, bool) {
 	if kind != "union" {
 		fr.refuse(r, "is only for a union, or for the whole mapping", "distinct")
 	}
-	if as == mainSource {
+	switch {
+	case kind == "journal":
+		for _, name := range r.present("incremental", "lkm") {
+			fr.failf(r[name].Name.Pos, "%s cannot be used with a journal, which brings its own changes", name).hint("remove it")
+		}
+	case as == mainSource:
 		s.Incremental = fr.incremental(r["incremental"], kind)
-	} else {
+	default:
 		fr.refuse(r, "is only for a mapping's main source", "incremental")
 	}
-	ok := s.Table != nil || s.Query.Text != "" || s.File != nil || s.Mapping != nil || s.Union != nil
+	ok := s.Table != nil || s.Query.Text != "" || s.File != nil || s.Mapping != nil || s.Journal != nil || s.Union != nil
 	if ok {
 		s.As = fr.alias(fr.name(r["as"]), Name{Text: alias, Pos: s.Pos}, as == unionMember || kind == "union")
 	}

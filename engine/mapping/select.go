@@ -9,7 +9,7 @@ import (
 
 // Select returns the mappings that any of the selectors picks, in dependency order, or all of them if there is no
 // selector. A selector is a name or tag:x, with a + before it for all that it needs, or after it for all that need it.
-// A mapping without a target is never returned.
+// A mapping without a target is never returned, and a group is always returned whole.
 func (p *Project) Select(selectors []string) ([]*Mapping, error) {
 	var errs diag.List
 	chosen, above, below := map[*Mapping]bool{}, map[*Mapping]bool{}, map[*Mapping]bool{}
@@ -19,12 +19,12 @@ func (p *Project) Select(selectors []string) ([]*Mapping, error) {
 		picked, err := p.pick(name)
 		errs.Add(err)
 		for _, m := range picked {
-			chosen[m] = true
+			p.follow(m, nil, chosen)
 			if withParents {
-				follow(m, p.parents, above)
+				p.follow(m, p.parents, above)
 			}
 			if withChildren {
-				follow(m, p.children, below)
+				p.follow(m, p.children, below)
 			}
 		}
 	}
@@ -36,11 +36,12 @@ func (p *Project) Select(selectors []string) ([]*Mapping, error) {
 	}), nil
 }
 
-func follow(m *Mapping, next map[*Mapping][]*Mapping, reached map[*Mapping]bool) {
+// follow marks m, its group, and all that next leads to from them.
+func (p *Project) follow(m *Mapping, next map[*Mapping][]*Mapping, reached map[*Mapping]bool) {
 	if !reached[m] {
 		reached[m] = true
-		for _, other := range next[m] {
-			follow(other, next, reached)
+		for _, other := range slices.Concat(next[m], p.groups[m]) {
+			p.follow(other, next, reached)
 		}
 	}
 }

@@ -45,7 +45,7 @@ func (l *loader) readSettings(files []string, opts Options) {
 // readContexts checks every context, and applies the chosen one over the project's own settings.
 func (l *loader) readContexts(doc Field) {
 	l.connectionNames = map[string]bool{DefaultConnection: true}
-	r := l.record(doc, append([]string{"contexts"}, contextFields...)...)
+	r := l.record(doc, append([]string{"contexts", "journals"}, contextFields...)...)
 	l.apply(l.settings(r))
 	var names []string
 	for _, context := range l.entries(r["contexts"]) {
@@ -59,6 +59,7 @@ func (l *loader) readContexts(doc Field) {
 			mistake.hint("define it under contexts in kmrun.yaml")
 		}
 	}
+	l.readJournals(r["journals"])
 }
 
 func (l *loader) apply(s settings) {
