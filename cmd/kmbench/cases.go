@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"slices"
+)
+
+// benchCase is one row of the report.
+type benchCase struct {
+	name, about string
+	headline    bool
+	// target is the most that kmrun may take, as a multiple of the baseline's time. With 0 there is none.
+	target float64
+	work   workload
+}
+
+// workload sets a case up. One that needs servers of its own starts them, and leaves their end to lab.atClose.
+type workload interface {
+	stage(ctx context.Context, l *lab, p *project) (*contest, error)
+}
+
+// The loads that the cases vary. Their fields name templates.
+var (
+	scd2      = load{mapping: "scd2 mapping", setup: "scd2 setup", baseline: "scd2", compare: "scd2 columns"}
+	upsert    = load{mapping: "upsert mapping", setup: "upsert setup", baseline: "upsert"}
+	copyTable = load{from: postgres, start: emptied, setup: "empty table", baseline: "copy", piped: true}
+	copyCSV   = load{from: csv, start: emptied, setup: "empty table", baseline: "csv"}
+)
+
+func allCases() []benchCase {
+	many := upsert.on(shape{fixedRows: 100}).but(func(l *load) { l.tables = 200 })
+	check := scd2.but(func(l *load) { l.verb, l.mapping, l.rules = checkVerb, "upsert mapping", true })
+	headlines := []benchCase{
+		{name: "scd2", target: 1, about: "SCD2 of day 2: 5% changed, 1% new, 0.5% gone", work: scd2},
+		{name: "upsert", target: 1, about: "merge of day 2", work: upsert},
+		{name: "rules", target: 0.3, about: "kmrun check of 7 rules on a merge's target, against the SCD2 baseline", work: check},
+		{name: "copy", target: 1.1, about: "database to database, against a binary COPY pipe", work: copyTable},
+		{name: "csv", target: 1.1, about: `CSV into PostgreSQL, against \copy`, work: copyCSV},
+		{name: "csv-staged", target: 1.7, about: "the same with a key to check",
+			work: copyCSV.but(func(l *load) { l.mapping = "keyed append mapping" })},
+		{name: "many-merges", target: 11, about: "200 merges of 100 rows, against 200 statements in one psql", work: many},
+		{name: "many-plans", target: 3, about: "kmrun plan of those, against the same script",
+			work: many.but(func(l *load) { l.verb = planVerb })},
+	}
+	for i := range headlines {
+		headlines[i].headline = true
+	}
+	others := []benchCase{
+		{name: "rules-no-pk", target: 0.3, about: "rules on a target with no index to prove the unique one",
+			work: check.but(func(l *load) { l.mapping = "" })},
+		{name: "remote-merge", target: 1, about: "merge from another database, against the COPY pipe and then the MERGE",
+			work: upsert.but(func(l *load) { l.from, l.baseline, l.piped = postgres, "remote upsert", true })},
+		{name: "dblink", about: "copy through LKM dblink, against the COPY pipe",
+			work: copyTable.but(func(l *load) { l.lkm = "dblink" })},
+		{name: "fact-lookup", about: "a fact with a lookup into as many rows, against a left join",
+			work: load{start: emptied, mapping: "fact mapping", setup: "fact setup", baseline: "fact", compare: "fact columns"}},
+		{name: "scd2-rules", about: "scd2 with the 7 rules as flow control", work: scd2.but(func(l *load) { l.rules = true })},
+		{name: "scd2-effective", about: "history by event time",
+			work: load{data: shape{change: restamped}, mapping: "effective mapping", got: "effective got", want: "source rows"}},
+	}
+	return slices.Concat(headlines, others, variants("scd2", scd2), variants("upsert", upsert), pairs())
+}
+
+func variants(name string, base load) []benchCase {
+	cases := []benchCase{
+		{name: "no-pk", about: "from a source with no primary key", work: base.on(shape{noPrimaryKey: true})},
+		{name: "text-key", about: "with a key of 32 characters", work: base.on(shape{key: textKey})},
+		{name: "composite-key", about: "with a key of two columns", work: base.on(shape{key: compositeKey})},
+		{name: "wide", about: "with 200 columns and a tenth of the rows", work: base.on(shape{width: 200, tenth: true})},
+		{name: "unchanged", about: "with no row changed", work: base.on(shape{change: noChange})},
+		{name: "all-changed", about: "with every row changed", work: base.on(shape{change: allChanged})},
+		{name: "delta", about: "of 1,000 rows into the full target", work: base.on(shape{change: delta})},
+		{name: "first-load", about: "into a target that does not exist",
+			work: base.but(func(l *load) { l.start, l.setup, l.baseline = missing, "", l.setup })},
+		{name: "duckdb", about: "on DuckDB, against SQL run by kmrun sql", work: base.but(func(l *load) { l.onDuckDB = true })},
+	}
+	for i, c := range cases {
+		cases[i].name, cases[i].about = name+"-"+c.name, name+" "+c.about
+	}
+	return cases
+}
+
+func pairs() []benchCase {
+	var cases []benchCase
+	for _, from := range []medium{postgres, duckdb, mariadb, csv, jsonl, parquet, xlsx} {
+		for _, to := range []medium{postgres, duckdb, csv, jsonl, parquet, xlsx} {
+			if to == postgres && (from == postgres || from == csv) {
+				continue // these are the cases copy and csv
+			}
+			c := benchCase{name: "pair-" + string(from) + "-" + string(to), about: "rows per second", work: transfer{from, to}}
+			cases = append(cases, c)
+		}
+	}
+	return cases
+}
