@@ -1,0 +1,104 @@
+package engine_test
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/kmrun/kmrun/engine"
+)
+
+// parents is the table src.parent, in which each row's v has to be found.
+type parents []string
+
+// newRecycling makes a fixture whose mapping recycles the rows that have no parent, by a rule or by a lookup.
+func newRecycling(t *rapid.T, url, source, more string) *fixture {
+	needsParent := pick(t, "rule",
+		"checks: [{references: src.parent, columns: [v], to: [code]}]",
+		"joins: [{table: src.parent, as: p, type: lookup, required: true, on: p.code = t.v}]")
+	f := newFixture(t, url, drawSource(t, source)+appended+needsParent+"\nckm: {max_errors: unlimited, recycle: true}\n"+more)
+	f.exec("CREATE TABLE src.parent (code text)")
+	return f
+}
+
+var parentCodes = []string{"A", "B", "C"}
+
+// grow may let one more parent arrive.
+func (p *parents) grow(t *rapid.T, f *fixture) {
+	if len(*p) < len(parentCodes) && rapid.Bool().Draw(t, "parent arrives") {
+		code := parentCodes[len(*p)]
+		*p = append(*p, code)
+		f.exec("INSERT INTO src.parent VALUES ('" + code + "')")
+	}
+}
+
+func (p *parents) lack(r row) bool { return !slices.Contains(*p, r.v) }
+
+// With no key, only the count of equal rows can tell a row that was loaded twice.
+func TestRecycleAppendProperty(t *testing.T) {
+	property(t, func(t *rapid.T, url string) {
+		f := newRecycling(t, url, ", incremental: {column: seen}", "")
+		var source, loaded []row
+		var known parents
+		for range rapid.IntRange(3, 5).Draw(t, "runs") {
+			waiting, earlier := int64(len(source)-len(loaded)), int64(len(loaded))
+			arrivals := drawDated(t, []int{0, 1}, max(highestDay(source), 1), parentCodes...)
+			f.insert(arrivals)
+			known.grow(t, f)
+			source = append(source, arrivals...)
+			loaded = without(source, known.lack)
+			want := counts{read: int64(len(arrivals)) + waiting, inserted: int64(len(loaded)) - earlier, rejected: int64(len(source) - len(loaded))}
+			opts := engine.RunOptions{Reload: pick(t, "reload", false, false, true)}
+			if opts.Reload {
+				want.read, want.unchanged, want.superseded = int64(len(source))+waiting, earlier, waiting
+			}
+			got := f.run(opts)
+			f.expect("target", f.query("SELECT * FROM dw.t"), appendedLines(loaded))
+			f.expectCounts(got, want)
+			f.expectRepeatWritesNothing(engine.RunOptions{})
+		}
+	})
+}
+
+// The source holds each change for one run only, so nothing but recycling can bring a rejected one back.
+func TestRecycleMergeProperty(t *testing.T) {
+	property(t, func(t *rapid.T, url string) {
+		f := newRecycling(t, url, "", "key: [id]")
+		loaded, waiting := map[string]row{}, map[string]row{}
+		var known parents
+		for run := range rapid.IntRange(3, 5).Draw(t, "runs") {
+			var changes []row
+			want := counts{read: int64(len(waiting))}
+			for _, id := range rapid.SliceOfNDistinct(rapid.IntRange(1, 4), 0, 4, rapid.ID).Draw(t, "keys") {
+				r := row{id: strconv.Itoa(id), v: pick(t, "v", parentCodes...), seen: stamp(run)}
+				if _, older := waiting[r.id]; older {
+					want.superseded++
+				}
+				changes, waiting[r.id] = append(changes, r), r
+				want.read++
+			}
+			f.replaceSource(changes)
+			known.grow(t, f)
+			for id, r := range waiting {
+				switch _, stored := loaded[id]; {
+				case known.lack(r):
+					want.rejected++
+					continue
+				case stored:
+					want.updated++
+				default:
+					want.inserted++
+				}
+				loaded[id] = r
+				delete(waiting, id)
+			}
+			got := f.run(engine.RunOptions{})
+			f.expect("target", f.query("SELECT * FROM dw.t"), appendedLines(slices.Collect(maps.Values(loaded))))
+			f.expectCounts(got, want)
+			f.expectRepeatWritesNothing(engine.RunOptions{})
+		}
+	})
+}
