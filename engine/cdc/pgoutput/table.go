@@ -1,0 +1,75 @@
+package pgoutput
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/kmrun/kmrun/engine/cdc"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver/wire"
+)
+
+// table writes the stream of one captured table.
+type table struct {
+	cdc.Table
+	identity
+	key     []int // indexes into Columns
+	toStore *wire.Fitter
+	out     *wire.Writer
+}
+
+func newTable(captured cdc.Table, id identity, to io.Writer) (*table, error) {
+	toStore, err := wire.NewFitter(captured.Columns, captured.Stored)
+	if err != nil {
+		return nil, err
+	}
+	t := &table{Table: captured, identity: id, toStore: toStore, out: wire.NewWriter(to)}
+	for _, name := range captured.Key {
+		index := slices.IndexFunc(captured.Columns, func(c dialect.Column) bool { return c.Name == name })
+		if index < 0 {
+			return nil, fmt.Errorf("the key's column %q is not captured", name)
+		}
+		t.key = append(t.key, index)
+	}
+	return t, nil
+}
+
+// write adds a change whose fields have the types of Columns, and converts them in place.
+func (t *table) write(operation string, fields [][]byte, in *transaction) error {
+	if err := t.convert(t.toStore, fields); err != nil {
+		return err
+	}
+	if in.sequence++; in.sequence == 1 {
+		in.position++
+	}
+	err := t.out.Row(len(fields) + len(cdc.ChangeColumns))
+	for _, field := range fields {
+		if field == nil {
+			t.out.Null()
+		} else {
+			t.out.Bytes(field)
+		}
+	}
+	t.out.Text(operation)
+	t.out.Int(in.position, 64)
+	t.out.Int(in.sequence, 64)
+	t.out.Timestamp(in.committedAt)
+	t.out.Int(in.xid, 64)
+	return err
+}
+
+// convert leaves a row that needs no conversion unchecked, as an export does: the store's import checks it.
+func (t *table) convert(fitter *wire.Fitter, fields [][]byte) error {
+	if !fitter.Converts() {
+		return nil
+	}
+	if err := fitter.Fit(fields); err != nil {
+		return fmt.Errorf("%s: %w", t.Name, err)
+	}
+	return nil
+}
+
+func (t *table) gap(column int, reason string) error {
+	return &cdc.Gap{Reason: fmt.Sprintf("%s, column %q: %s", t.Name, t.Columns[column].Name, reason)}
+}
