@@ -201,7 +201,7 @@ func TestEveryTypeCrossesEveryPair(t *testing.T) {
 				}
 				for n, row := range want {
 					for i, value := range row {
-						if got[n][i] != value {
+						if respell(got[n][i], columns[i].Type) != value {
 							rt.Fatalf("%s: got %#v, want %#v", columns[i].Type, got[n][i], value)
 						}
 					}

@@ -2,11 +2,14 @@ package drivertest_test
 
 import (
 	"math"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"pgregory.net/rapid"
 
 	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/driver/wire"
 )
 
@@ -90,4 +93,17 @@ func writeValue(t *rapid.T, w *wire.Writer, of dialect.Type, narrow bool) {
 		}
 		w.EndArray(start)
 	}
+}
+
+var finiteFloat = regexp.MustCompile(`-?\d[-+.e\d]*`)
+
+// respell evens out the last digit of floats, in which PostgreSQL and package wire may differ for one value.
+func respell(value driver.Value, of dialect.Type) driver.Value {
+	if leaf := wire.Leaf(of); leaf.Kind == dialect.Float {
+		value.Text = finiteFloat.ReplaceAllStringFunc(value.Text, func(text string) string {
+			v, _ := strconv.ParseFloat(text, leaf.Bits)
+			return string(wire.AppendFloat(nil, v, leaf.Bits))
+		})
+	}
+	return value
 }

@@ -46,7 +46,8 @@ func AppendText(to, field []byte, t dialect.Type) ([]byte, error) {
 	}
 }
 
-// AppendFloat spells a float with the fewest digits that give the same value back.
+// AppendFloat spells a float with the fewest digits that give the same value back. Where those lie exactly halfway to
+// the next float, as in 1e+23, PostgreSQL prints more of them.
 func AppendFloat(to []byte, v float64, bits int) []byte {
 	low, high := 1e-4, 1e15
 	if bits == 32 {
