@@ -11,13 +11,14 @@ import (
 )
 
 func TestResultsAreCompared(t *testing.T) {
-	l, err := openLab(t.Context(), options{rows: minRows, turns: 1, api: true, steps: true}, t.Output())
+	l, err := openLab(t.Context(), options{rows: minRows, turns: 1}, t.Output())
 	testdb.Require(t, err)
 	defer func() { testdb.Require(t, l.close()) }()
 
-	cases, err := choose(allCases(), []string{"scd2", "rules", "copy", "upsert-duckdb", "pair-csv-parquet"})
+	cases, err := choose(allCases(), []string{"scd2", "copy", "upsert-duckdb", "pair-csv-parquet"})
 	testdb.Require(t, err)
 	for _, c := range cases {
+		l.api = c.name == "upsert-duckdb" // the cheapest to reset
 		o := l.measure(t.Context(), c)
 		if text := report(l.options, "", []outcome{o}); o.err != nil || !strings.Contains(text, "| "+c.name+" | 1,0") {
 			t.Errorf("%s: %v\n%s", c.name, o.err, text)

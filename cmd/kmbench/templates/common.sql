@@ -9,10 +9,10 @@
 
 {{ define "differs" }}({{ each "t.#" ", " .Attributes }}) IS DISTINCT FROM ({{ each "s.#" ", " .Attributes }}){{ end }}
 
--- Reads some schemas' tables and indexes into the server's buffers, and leaves no earlier write for a timed run to flush.
+-- Reads some schemas and the catalog into the server's buffers, and leaves no earlier write for a timed run to flush.
 {{ define "warm" }}
 SELECT count(pg_prewarm(c.oid))
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE c.relkind IN ('r', 'i') AND n.nspname IN ({{ each "'#'" ", " . }});
+WHERE c.relkind IN ('r', 'i') AND n.nspname IN ('pg_catalog', 'kmrun', {{ each "'#'" ", " . }});
 CHECKPOINT;
 {{ end }}
