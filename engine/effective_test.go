@@ -14,24 +14,39 @@ import (
 // batching and replays do not matter.
 func TestEffectiveProperty(t *testing.T) {
 	property(t, func(t *rapid.T, url string) {
-		model := &eventModel{initialFrom: pick(t, "initial_from", null, stamp(0), stamp(3)), events: map[string][]row{}}
-		options := pick(t, "open_end", "", ", open_end: "+openEnd)
-		if model.initialFrom != null {
-			options += ", initial_from: " + model.initialFrom
-		}
-		f := newFixture(t, url, drawSource(t, "")+keyed+"  seen:\nikm: {use: scd2, effective: seen, deleted_when: gone, surrogate_key: sk"+options+"}")
-		var surrogates []string
-		for _, batch := range drawBatches(t) {
-			f.replaceSource(batch)
-			want := model.load(batch)
-			got := f.run(engine.RunOptions{})
-			f.expectHistory(model.history())
-			f.expectCounts(got, want)
-			f.expectRejects(want.rejected)
-			surrogates = f.expectSurrogates(surrogates, "id, v")
-			f.expectRepeatWritesNothing(engine.RunOptions{})
-		}
+		source, options := drawSource(t, ""), pick(t, "open_end", "", ", open_end: "+openEnd)
+		deliver(t, url, source, options, pick(t, "initial_from", null, stamp(0), stamp(3)), drawBatches(t))
 	})
+}
+
+// Backdating hides that the version's first event has changed, since its start stays the same.
+func TestAnEarlierEventMovesABackdatedVersion(t *testing.T) {
+	event := func(v string, n int) []row {
+		return []row{{id: "1", v: v, one: null, every: null, kept: null, audit: fmt.Sprint("day", n), seen: stamp(n)}}
+	}
+	eachDatabase(t, func(t *testing.T, url string) {
+		deliver(t, url, "source: src.t", "", stamp(0), [][]row{event("A", 5), event("A", 1), event("B", 3)})
+	})
+}
+
+// deliver loads batches of events, and holds the history against the model's after each.
+func deliver(t tester, url, source, options, initialFrom string, batches [][]row) {
+	if initialFrom != null {
+		options += ", initial_from: " + initialFrom
+	}
+	f := newFixture(t, url, source+keyed+"  seen:\nikm: {use: scd2, effective: seen, deleted_when: gone, surrogate_key: sk"+options+"}")
+	model := &eventModel{initialFrom: initialFrom, events: map[string][]row{}}
+	var surrogates []string
+	for _, batch := range batches {
+		f.replaceSource(batch)
+		want := model.load(batch)
+		got := f.run(engine.RunOptions{})
+		f.expectHistory(model.history())
+		f.expectCounts(got, want)
+		f.expectRejects(want.rejected)
+		surrogates = f.expectSurrogates(surrogates, "id, v")
+		f.expectRepeatWritesNothing(engine.RunOptions{})
+	}
 }
 
 // drawBatches deals events out to batches, some of them more than once. A few events contradict others.
