@@ -44,6 +44,17 @@ func TestParents(t *testing.T) {
 	}
 }
 
+func TestReads(t *testing.T) {
+	p := files{
+		"kmrun.yaml": "connections: {crm: 'postgres://h/d'}",
+		"a":          "source: {mapping: flow}\njoins: [{table: dw.site, on: x}]\ntarget: dw.a\nchecks: [{references: dw.owner, columns: o}]",
+		"flow":       "source: {connection: crm, query: select 1}",
+	}.mustLoad(t, Options{})
+	tables, connections := named(t, p, "a").Reads()
+	equal(t, []any{len(tables), tables[0].Name.String(), tables[1].Name.String()}, []any{2, "dw.site", "dw.owner"})
+	equal(t, connections, []string{"crm", "warehouse"})
+}
+
 func TestWeakLinksNeverMakeACycle(t *testing.T) {
 	p := files{
 		"a": "source: dw.b\ntarget: dw.a",

@@ -24,6 +24,22 @@ type usedSQL struct {
 	hook       bool // before or after, where a name may as well be written as read
 }
 
+// Reads returns the tables that m reads as sources or as the parents of its checks, and the connections on which its
+// own SQL runs. Both cover the mappings that it reuses, and may hold repeats.
+func (m *Mapping) Reads() (tables []*Table, connections []string) {
+	used := usageOf(m)
+	tables = used.tables
+	for _, check := range m.Checks {
+		if check.Parent != nil {
+			tables = append(tables, check.Parent)
+		}
+	}
+	for _, text := range used.texts {
+		connections = append(connections, text.connection)
+	}
+	return tables, connections
+}
+
 func usageOf(m *Mapping) *usage {
 	u := &usage{aliases: map[string]bool{}}
 	target := m.targetConnection()
