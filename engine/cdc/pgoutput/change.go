@@ -96,11 +96,15 @@ func (r *relation) writeRow(operation string, row []value, in *transaction) (err
 		if r.fields[i] = nil; sent.index < 0 {
 			continue
 		}
-		if row[sent.index].isUnchanged() {
+		switch v := &row[sent.index]; {
+		case v.kind == pglogrepl.TupleDataTypeBinary && sent.width != 0 && len(v.data) == sent.width: // the commonest case
+			r.fields[i] = v.data
+		case v.isUnchanged():
 			return r.gap(i, "the log lacks a large value that an update left unchanged, because the replica identity was not FULL")
-		}
-		if r.fields[i], err = r.encoder.field(row[sent.index], &sent.dataType); err != nil {
-			return fmt.Errorf("%s: %w", r.Name, driver.Refuse(r.Columns[i].Name, err))
+		case v.data != nil:
+			if r.fields[i], err = r.encoder.field(v, &sent.dataType); err != nil {
+				return fmt.Errorf("%s: %w", r.Name, driver.Refuse(r.Columns[i].Name, err))
+			}
 		}
 	}
 	if err := r.convert(r.toCurrent, r.fields); err != nil {

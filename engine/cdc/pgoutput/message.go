@@ -80,21 +80,33 @@ type value struct {
 
 func (v value) isUnchanged() bool { return v.kind == pglogrepl.TupleDataTypeToast }
 
-// row reads as many values as fill into.
+// row reads as many values as fill into. Most of a round's time is spent here, so it keeps its place in a local.
 func (c *cursor) row(into []value) {
-	if int(c.uint16()) != len(into) {
-		c.fail()
+	count := int(c.uint16())
+	rest, failedBefore := c.rest, c.failed
+	c.fail() // until the row has turned out whole
+	if failedBefore || count != len(into) {
+		return
 	}
 	for i := range into {
-		switch kind := c.uint8(); kind {
+		if len(rest) == 0 {
+			return
+		}
+		switch kind := rest[0]; kind {
 		case pglogrepl.TupleDataTypeBinary, pglogrepl.TupleDataTypeText:
-			into[i] = value{kind: kind, data: c.bytes(int(c.uint32()))}
+			const start = 1 + lengthWidth
+			if len(rest) < start || int64(binary.BigEndian.Uint32(rest[1:])) > int64(len(rest)-start) {
+				return
+			}
+			end := start + int(binary.BigEndian.Uint32(rest[1:]))
+			into[i], rest = value{kind: kind, data: rest[start:end]}, rest[end:]
 		case pglogrepl.TupleDataTypeNull, pglogrepl.TupleDataTypeToast:
-			into[i] = value{kind: kind}
+			into[i], rest = value{kind: kind}, rest[1:]
 		default:
-			c.fail()
+			return
 		}
 	}
+	c.rest, c.failed = rest, false
 }
 
 func (c *cursor) relation() *pglogrepl.RelationMessage {

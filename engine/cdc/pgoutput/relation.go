@@ -32,6 +32,7 @@ type sentColumn struct {
 	index      int // -1 if they do not
 	inIdentity bool
 	dataType   dialect.Type
+	width      int // of every field of that type, or 0
 }
 
 func (d *decoder) tableOf(oid uint32) *table {
@@ -73,7 +74,7 @@ func (r *relation) mapColumns(described []*pglogrepl.RelationMessageColumn, base
 			if sent.dataType, readable = bases.sentAs(id, r.types[column.Name], column.Type); !readable {
 				return r.gap(i, fmt.Sprintf("the log has changes from when it had a type that does not widen to %s", column.Type))
 			}
-			sent.inIdentity = described[index].Flags&identityFlag != 0
+			sent.inIdentity, sent.width = described[index].Flags&identityFlag != 0, wire.Width(sent.dataType)
 		} else if slices.Contains(r.key, i) {
 			return r.gap(i, "the log has changes that lack this column of the key")
 		}

@@ -49,7 +49,12 @@ func (p *textParser) append(to, text []byte, t *dialect.Type) ([]byte, error) {
 		return to, errNotOfType
 	case dialect.UUID:
 		return appendUUID(to, text)
-	case dialect.Date, dialect.Time, dialect.Timestamp, dialect.TimestampTZ, dialect.Interval:
+	case dialect.Time:
+		micros, err := clockMicros(text)
+		return binary.BigEndian.AppendUint64(to, uint64(micros)), err
+	case dialect.Interval:
+		return appendInterval(to, text)
+	case dialect.Date, dialect.Timestamp, dialect.TimestampTZ:
 		return p.recode(to, text, t.Kind)
 	default:
 		return append(to, text...), nil
@@ -99,8 +104,8 @@ type recoder struct {
 
 func newRecoder(kind dialect.Kind) *recoder {
 	value := map[dialect.Kind]any{
-		dialect.Date: &pgtype.Date{}, dialect.Time: &pgtype.Time{}, dialect.Timestamp: &pgtype.Timestamp{},
-		dialect.TimestampTZ: &pgtype.Timestamptz{}, dialect.Interval: &pgtype.Interval{}, dialect.Decimal: &pgtype.Numeric{},
+		dialect.Date: &pgtype.Date{}, dialect.Timestamp: &pgtype.Timestamp{},
+		dialect.TimestampTZ: &pgtype.Timestamptz{}, dialect.Decimal: &pgtype.Numeric{},
 	}[kind]
 	types, oid := pgtype.NewMap(), wire.ElementOID(dialect.Type{Kind: kind})
 	return &recoder{

@@ -36,10 +36,10 @@ func newEncoder() *encoder {
 // reset ends the life of the fields that have been made.
 func (e *encoder) reset() { e.buf = e.buf[:0] }
 
-func (e *encoder) field(v value, t *dialect.Type) (field []byte, err error) {
+// field encodes a value that is not NULL.
+func (e *encoder) field(v *value, t *dialect.Type) (field []byte, err error) {
 	start, isBinary := len(e.buf), v.kind == pglogrepl.TupleDataTypeBinary
 	switch {
-	case v.data == nil:
 	case t.Kind == dialect.Array && isBinary:
 		err = e.binaryArray(v.data, t.Elem)
 		field = e.buf[start:]
