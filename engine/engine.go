@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kmrun/kmrun/engine/cdc"
+	"github.com/kmrun/kmrun/engine/cdc/pgoutput"
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/driver/duckdb"
@@ -31,9 +33,6 @@ type Project struct {
 // Load reads the project in a folder. Its error lists every mistake that can be found without a connection.
 func Load(dir string, opts Options) (*Project, error) {
 	spec, err := mapping.Load(dir, mapping.Options{Context: opts.Context, Vars: opts.Vars})
-	if spec == nil {
-		return nil, err
-	}
 	p := &Project{spec: spec, planner: &plan.Planner{Project: spec, Library: module.NewLibrary(spec.Dir)}}
 	p.executor = p.newExecutor(duckdb.Open)
 	var errs diag.List
@@ -45,6 +44,9 @@ func Load(dir string, opts Options) (*Project, error) {
 			errs.Add(err)
 		}
 	}
+	for _, journal := range spec.Journals {
+		errs.Add(p.executor.Journals().Validate(journal))
+	}
 	if len(errs) > 0 {
 		return nil, p.mask(errs.Err())
 	}
@@ -55,7 +57,7 @@ type opener func(url, projectDir string) (driver.Database, error)
 
 func (p *Project) newExecutor(openDuckDB opener) *executor.Executor {
 	openers := map[string]opener{"duckdb": openDuckDB, "postgres": postgres.Open, "postgresql": postgres.Open, "mysql": mysql.Open, "mariadb": mysql.Open}
-	return &executor.Executor{Planner: p.planner, Open: func(url string) (driver.Database, error) {
+	return &executor.Executor{Planner: p.planner, Readers: map[string]cdc.Reader{"pgoutput": pgoutput.Reader{}}, Open: func(url string) (driver.Database, error) {
 		scheme, _, _ := strings.Cut(url, ":")
 		if open := openers[scheme]; open != nil {
 			return open(url, p.spec.Dir)
@@ -151,22 +153,4 @@ func ExitCode(err error) int {
 		return 0
 	}
 	return int(diag.KindOf(err))
-}
-
-// maskedError is an error whose text holds no password. It hides the original, which might.
-type maskedError struct {
-	text     string
-	original error
-}
-
-func (e *maskedError) Error() string { return e.text }
-
-// Is lets a caller tell an interrupt, for one.
-func (e *maskedError) Is(target error) bool { return errors.Is(e.original, target) }
-
-func (p *Project) mask(err error) error {
-	if err == nil {
-		return nil
-	}
-	return &diag.Error{Kind: diag.KindOf(err), Err: &maskedError{text: p.spec.Mask(err.Error()), original: err}}
 }

@@ -9,11 +9,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/kmrun/kmrun/engine/executor"
-	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/plan"
 )
 
@@ -48,8 +46,7 @@ func (p *Project) execute(ctx context.Context, opts RunOptions, static bool) (*R
 	if static {
 		jobs = slices.DeleteFunc(jobs, func(job *plan.Job) bool { return job.Mapping.Target.Table == nil })
 	}
-	s := &schedule{project: p, run: run, progress: opts.Progress, entries: map[*mapping.Mapping]*entry{},
-		slots: cmp.Or(max(opts.Jobs, 0), runtime.GOMAXPROCS(0))}
+	s := &schedule{project: p, run: run, progress: opts.Progress, slots: cmp.Or(max(opts.Jobs, 0), runtime.GOMAXPROCS(0))}
 	entries := s.runAll(ctx, jobs)
 	var errs []error
 	for _, e := range entries {
@@ -57,7 +54,7 @@ func (p *Project) execute(ctx context.Context, opts RunOptions, static bool) (*R
 	}
 	err = errors.Join(errs...)
 	if err == nil && slices.ContainsFunc(entries, func(e *entry) bool { return e.result.Status == Skipped }) {
-		err = fmt.Errorf("interrupted: %w", context.Cause(ctx))
+		err = fmt.Errorf("the run was interrupted: %w", context.Cause(ctx))
 	}
 	if err == nil {
 		result.Status = Succeeded
@@ -65,102 +62,15 @@ func (p *Project) execute(ctx context.Context, opts RunOptions, static bool) (*R
 	return result, p.mask(err)
 }
 
-// schedule runs one run's mappings, a few at a time.
-type schedule struct {
-	project *Project
-	run     *executor.Run
-	entries map[*mapping.Mapping]*entry
-	slots   int
-
-	mu       sync.Mutex
-	progress func(Event)
-}
-
-// entry is one mapping's part in a run. Its result is final once it has been sent to the schedule as finished.
+// entry is one mapping's part in a run.
 type entry struct {
 	schedule *schedule
 	job      *plan.Job
 	result   MappingResult
 	err      error
-
-	// waitsFor counts the unfinished entries that this one follows. Of its followers, dependants need it to succeed.
-	waitsFor              int
-	followers, dependants []*entry
 }
 
-func (s *schedule) runAll(ctx context.Context, jobs []*plan.Job) []*entry {
-	entries := s.link(jobs)
-	var ready []*entry
-	for _, e := range entries {
-		if e.report(Event{Kind: Queued}); e.waitsFor == 0 {
-			ready = append(ready, e)
-		}
-	}
-	finished := make(chan *entry)
-	for left, running := len(entries), 0; left > 0; left-- {
-		for ; running < s.slots && len(ready) > 0; running++ {
-			go ready[0].execute(ctx, finished)
-			ready = ready[1:]
-		}
-		e := <-finished
-		running--
-		for _, dependant := range e.dependants {
-			if e.result.Status != Succeeded && dependant.result.Error == "" {
-				dependant.result.Error = fmt.Sprintf("it needs %s, which did not succeed", e.result.Name)
-			}
-		}
-		for _, follower := range e.followers {
-			if follower.waitsFor--; follower.waitsFor == 0 {
-				ready = append(ready, follower)
-			}
-		}
-	}
-	return entries
-}
-
-// link orders the jobs: each follows its parents, and the mappings of one target follow each other, so that the
-// outcome does not depend on who gets the lock first.
-func (s *schedule) link(jobs []*plan.Job) []*entry {
-	entries := make([]*entry, len(jobs))
-	for i, job := range jobs {
-		e := &entry{schedule: s, job: job, result: MappingResult{Name: job.Mapping.Name, Status: Skipped}}
-		follow := func(earlier *entry) {
-			earlier.followers = append(earlier.followers, e)
-			e.waitsFor++
-		}
-		for _, parent := range s.project.spec.Parents(job.Mapping) {
-			if earlier := s.entries[parent]; earlier != nil && !s.run.Static {
-				follow(earlier)
-				earlier.dependants = append(earlier.dependants, e)
-			}
-		}
-		if table := job.Mapping.Target.Table; table != nil {
-			for _, writer := range s.project.spec.Writers(table) {
-				if earlier := s.entries[writer]; earlier != nil {
-					follow(earlier)
-				}
-			}
-		}
-		entries[i], s.entries[job.Mapping] = e, e
-	}
-	return entries
-}
-
-func (e *entry) execute(ctx context.Context, finished chan<- *entry) {
-	if e.result.Error == "" && ctx.Err() != nil {
-		e.result.Error = "the run was interrupted"
-	}
-	if e.result.Error == "" {
-		e.report(Event{Kind: Started})
-		outcome, err := e.schedule.project.executor.Execute(ctx, e.schedule.run, e.job, e)
-		e.record(outcome, err)
-	}
-	result := e.result
-	e.report(Event{Kind: Finished, Result: &result})
-	finished <- e
-}
-
-func (e *entry) record(outcome executor.Outcome, err error) {
+func (e *entry) record(outcome executor.Outcome) {
 	mask, r := e.schedule.project.spec.Mask, &e.result
 	r.Status, r.DurationMS = Succeeded, outcome.Duration.Milliseconds()
 	r.Read, r.Inserted, r.Updated, r.Deleted = outcome.Read, outcome.Inserted, outcome.Updated, outcome.Deleted
@@ -174,7 +84,7 @@ func (e *entry) record(outcome executor.Outcome, err error) {
 	if r.RestatedFrom = outcome.RestatedFrom; r.RestatedFrom != "" {
 		r.Stale = e.job.HistoryReaders()
 	}
-	if err != nil {
+	if err := outcome.Err; err != nil {
 		r.Status, r.Error, e.err = Failed, mask(err.Error()), fmt.Errorf("mapping %s: %w", r.Name, err)
 	}
 }

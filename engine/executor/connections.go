@@ -59,6 +59,25 @@ func (e *Executor) Session(ctx context.Context, name string) (driver.Session, er
 	return s, nil
 }
 
+// Dialect is that of one of the project's connections.
+func (e *Executor) Dialect(name string) (dialect.Dialect, error) {
+	c, err := e.connection(name)
+	if err != nil {
+		return nil, err
+	}
+	return c.Dialect(), nil
+}
+
+// Store reports whether a connection has kmrun's tables, after making them if create is set.
+func (e *Executor) Store(ctx context.Context, name string, create bool) (bool, error) {
+	w := e.bareWorkspace()
+	defer w.close()
+	if create {
+		return true, w.ensureStore(ctx, name)
+	}
+	return w.hasStore(ctx, name)
+}
+
 // Close closes every connection. The executor opens them again if it is used afterwards.
 func (e *Executor) Close() error {
 	e.mu.Lock()

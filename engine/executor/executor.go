@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kmrun/kmrun/engine/cdc"
 	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/plan"
 	"github.com/kmrun/kmrun/engine/store"
@@ -18,11 +19,16 @@ import (
 // pauses come before the second and later attempts at a mapping.
 var pauses = []time.Duration{200 * time.Millisecond, time.Second, 3 * time.Second}
 
+// objectInUse is the SQLSTATE for something that a session which is ending may still hold, such as a replication slot.
+const objectInUse = "55006"
+
 // Executor runs the mappings of one project. It is safe for concurrent use.
 type Executor struct {
 	Planner *plan.Planner
 	// Open makes a database from a connection's URL.
 	Open func(url string) (driver.Database, error)
+	// Readers are the log readers that a JKM can name.
+	Readers map[string]cdc.Reader
 
 	mu          sync.Mutex
 	connections map[string]*connection
@@ -38,6 +44,8 @@ type Run struct {
 	// Static checks targets in place of loading them.
 	Static bool
 
+	// feeds holds what each journal's subscribers get, once OpenJournals has run.
+	feeds map[*plan.Job]*feed
 	// gaveUp spares the other mappings the wait, once one has found a server to be down for good.
 	gaveUp atomic.Bool
 }
@@ -58,37 +66,70 @@ type Outcome struct {
 	store.Run
 	Notes        []string
 	RestatedFrom string
+	Err          error
 }
 
-// Execute runs one mapping.
-func (e *Executor) Execute(ctx context.Context, run *Run, job *plan.Job, observer Observer) (Outcome, error) {
-	t := &task{executor: e, run: run, job: job, observer: observer, started: time.Now()}
-	err := t.attempt(ctx, 0)
-	for n := 1; passing(err) && !t.committed && ctx.Err() == nil && (!run.gaveUp.Load() || t.inDoubt != nil); n++ {
-		if n > len(pauses) {
-			run.gaveUp.Store(causeOf(err) == driver.Disconnected)
-			break
+// Work is a mapping to run, and who hears of it.
+type Work struct {
+	Job      *plan.Job
+	Observer Observer
+}
+
+// Execute runs one mapping, or several that have to commit together, and gives an outcome for each.
+func (e *Executor) Execute(ctx context.Context, run *Run, work []Work) []Outcome {
+	u := &unit{}
+	for _, w := range work {
+		u.tasks = append(u.tasks, &task{executor: e, run: run, job: w.Job, observer: w.Observer, started: time.Now(), unit: u})
+	}
+	err := run.persist(ctx, work[0].Observer, func(n int) (retry, error) {
+		err := u.attempt(ctx, n)
+		return retry{never: u.committed || u.culprit != nil && u.culprit.workspace == nil, always: u.inDoubt}, err
+	})
+	switch {
+	case err == nil:
+	case u.committed:
+		err = fmt.Errorf("%w\n  the rows were committed before this; running again finishes the job", err)
+	case u.inDoubt:
+		err = fmt.Errorf("%w\n  the commit's answer was lost; it landed if the work schema's table runs has run %s", err, run.ID)
+	case ctx.Err() != nil:
+		err = interrupted{context.Cause(ctx)}
+	}
+	outcomes := make([]Outcome, len(work))
+	for i, t := range u.tasks {
+		outcomes[i] = t.outcome(err)
+	}
+	return outcomes
+}
+
+// interrupted is the error of a mapping whose context ended.
+type interrupted struct{ cause error }
+
+func (interrupted) Error() string   { return "interrupted, and rolled back" }
+func (i interrupted) Unwrap() error { return i.cause }
+
+// retry overrules the usual judgement of whether to try again.
+type retry struct {
+	never, always bool
+}
+
+// persist calls attempt until it succeeds, or fails in a way that waiting will not mend, or has failed too often.
+func (r *Run) persist(ctx context.Context, observer Observer, attempt func(n int) (retry, error)) error {
+	for n := 0; ; n++ {
+		again, err := attempt(n)
+		if !passing(err) || again.never || ctx.Err() != nil || r.gaveUp.Load() && !again.always {
+			return err
+		}
+		if n == len(pauses) {
+			r.gaveUp.Store(causeOf(err) == driver.Disconnected)
+			return err
 		}
 		observer.Waiting(fmt.Sprintf("trying again after: %v", cause(err)))
 		select {
 		case <-ctx.Done():
-		case <-time.After(pauses[n-1]):
-			err = t.attempt(ctx, n)
+			return err
+		case <-time.After(pauses[n]):
 		}
 	}
-	outcome := Outcome{Run: job.Record(run.setting(), t.tally, err)}
-	switch {
-	case t.committed:
-		outcome.Counts, outcome.Notes, outcome.RestatedFrom = t.tally.Totals(true), t.tally.Notes, t.tally.RestatedFrom
-		if err != nil {
-			err = fmt.Errorf("%w\n  the rows were committed before this; running again finishes the job", err)
-		}
-	case t.inDoubt != nil:
-		err = fmt.Errorf("%w\n  the commit's answer was lost; it landed if the table runs of the work schema has run %s, and running again is safe if the source is incremental or has a key", err, run.ID)
-	case err != nil && ctx.Err() != nil:
-		err = fmt.Errorf("interrupted, and rolled back: %w", context.Cause(ctx))
-	}
-	return outcome, err
 }
 
 func causeOf(err error) driver.Cause {
@@ -108,5 +149,8 @@ func cause(err error) error {
 
 // passing reports whether trying again may work.
 func passing(err error) bool {
+	if failure, ok := errors.AsType[*driver.Error](err); ok && failure.Code == objectInUse {
+		return true
+	}
 	return causeOf(err) == driver.Disconnected || causeOf(err) == driver.Conflict
 }

@@ -15,7 +15,7 @@ import (
 
 // publish runs what follows a commit, even after an interrupt, since the data is there by then.
 func (t *task) publish(ctx context.Context) error {
-	if !t.committed {
+	if t.plan == nil {
 		return nil
 	}
 	if err := t.publishFile(t.job.PendingName(t.run.ID)); err != nil {
@@ -100,7 +100,7 @@ func (t *task) dropWork(ctx context.Context) error {
 
 // dropUnpublished removes half-written target files. It waits until it is sure that none of them was committed.
 func (t *task) dropUnpublished() error {
-	if t.job.Mapping.Target.File == nil || t.plan == nil || t.inDoubt != nil {
+	if t.job.Mapping.Target.File == nil || t.plan == nil || t.unit.inDoubt {
 		return nil
 	}
 	folder := filepath.Dir(t.job.TargetPath())
@@ -109,7 +109,7 @@ func (t *task) dropUnpublished() error {
 		return nil
 	}
 	for _, entry := range entries {
-		committed := t.committed && entry.Name() == t.job.PendingName(t.run.ID)
+		committed := t.unit.committed && entry.Name() == t.job.PendingName(t.run.ID)
 		if strings.HasPrefix(entry.Name(), t.job.PendingName("")) && !committed {
 			err = errors.Join(err, os.Remove(filepath.Join(folder, entry.Name())))
 		}

@@ -11,14 +11,12 @@ import (
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/driver/file"
 	"github.com/kmrun/kmrun/engine/driver/wire"
 	"github.com/kmrun/kmrun/engine/flow"
 	"github.com/kmrun/kmrun/engine/plan"
 )
-
-// errReceiverStopped is what the sending end of a pipe is told when the receiving end has failed.
-var errReceiverStopped = errors.New("the receiver has stopped")
 
 // pipe streams a step's rows to their destination, and returns how many arrived.
 func (t *task) pipe(ctx context.Context, step plan.Step) (int64, error) {
@@ -31,31 +29,7 @@ func (t *task) pipe(ctx context.Context, step plan.Step) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	sending, stop := context.WithCancel(ctx)
-	defer stop()
-	r, w := io.Pipe()
-	sent := make(chan error, 1)
-	go func() {
-		err := send(sending, wire.NewMeter(w, t.observer.Loaded))
-		sent <- err
-		w.CloseWithError(err)
-	}()
-	rows, err := receive(r)
-	// Whichever end failed first has the cause, and the other only an echo of it.
-	select {
-	case sendErr := <-sent:
-		if sendErr != nil {
-			return 0, sendErr
-		}
-	default:
-		if r.CloseWithError(errReceiverStopped); err != nil {
-			stop()
-		}
-		if sendErr := <-sent; err == nil {
-			err = sendErr
-		}
-	}
-	return rows, err
+	return driver.Pipe(ctx, func(ctx context.Context, w io.Writer) error { return send(ctx, wire.NewMeter(w, t.observer.Loaded)) }, receive)
 }
 
 // sender prepares the reading end. It fills in the pipe's columns if only the query can tell them.

@@ -47,6 +47,9 @@ func (p *Previewer) Preview(ctx context.Context, run *Run, job *plan.Job) (Previ
 	if err := w.look(ctx); err != nil {
 		return preview, err
 	}
+	if w.setting.Window, err = p.executor.foreseeWindow(ctx, job); err != nil {
+		return preview, err
+	}
 	catalog := foresight{w, p}
 	preview.Target = job.TargetKey(w.setting.Target)
 	if preview.Before, err = job.Before(ctx, catalog, w.setting); err != nil {

@@ -2,27 +2,16 @@ package executor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/kmrun/kmrun/engine/diag"
-	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver"
-	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/plan"
+	"github.com/kmrun/kmrun/engine/store"
 )
-
-const (
-	// maxKeptRows bounds a result that a step keeps with into=.
-	maxKeptRows = 1_000_000
-	// maxShownSQL is how much of a failed statement an error quotes.
-	maxShownSQL = 8000
-)
-
-var errEnough = errors.New("no more rows are wanted")
 
 func (t *task) steps(ctx context.Context, steps []plan.Step) error {
 	for _, step := range steps {
@@ -68,7 +57,7 @@ func (t *task) step(ctx context.Context, step plan.Step) error {
 // join returns a session that takes part in the current transaction, if there is one.
 func (t *task) join(ctx context.Context, connection string, atSource bool) (driver.Session, error) {
 	s, err := t.session(ctx, connection, atSource)
-	if err != nil || t.open == nil || t.open[s] {
+	if err != nil || t.open == nil || t.open[s] || s == t.unit.shared {
 		return s, err
 	}
 	t.open[s] = true
@@ -108,22 +97,20 @@ func (t *task) count(step plan.Step, counter string, n int64) {
 }
 
 func (t *task) query(ctx context.Context, s driver.Session, step plan.Step) error {
-	result := collector{firstOnly: step.Assert}
-	if err := s.Query(ctx, step.SQL, &result); err != nil && !errors.Is(err, errEnough) {
+	result, err := store.Fetch(ctx, s, step.SQL, step.Assert)
+	if err != nil {
 		return err
 	}
 	switch {
 	case step.Into != "":
-		t.tally.Results[step.Into] = result.rows
-	case step.Assert && len(result.rows) > 0:
-		return diag.Errorf(diag.Refused, step.Pos, "%s", result.rows[0][result.names[0]])
+		t.tally.Results[step.Into] = result.Rows
+	case step.Assert && len(result.Rows) > 0:
+		return diag.Errorf(diag.Refused, step.Pos, "%s", result.FirstValues()[0])
 	case step.Note:
-		for _, row := range result.rows {
-			t.tally.Notes = append(t.tally.Notes, row[result.names[0]])
-		}
+		t.tally.Notes = append(t.tally.Notes, result.FirstValues()...)
 	case step.Counters:
-		for _, row := range result.rows {
-			for _, name := range result.names {
+		for _, row := range result.Rows {
+			for _, name := range result.Names {
 				if err := t.countColumn(step, strings.ToLower(name), row[name]); err != nil {
 					return err
 				}
@@ -152,50 +139,7 @@ func (t *task) countColumn(step plan.Step, name, text string) error {
 	return nil
 }
 
-// collector keeps a small result.
-type collector struct {
-	firstOnly bool
-	names     []string
-	rows      []module.Row
-}
-
-func (c *collector) Columns(columns []dialect.Column) error {
-	c.names = nil
-	for _, column := range columns {
-		c.names = append(c.names, column.Name)
-	}
-	return nil
-}
-
-func (c *collector) Row(values []driver.Value) error {
-	if len(c.rows) == maxKeptRows {
-		return fmt.Errorf("the result has more than %d rows, the most that a step can keep; store it with create= instead", maxKeptRows)
-	}
-	row := make(module.Row, len(values))
-	for i, value := range slices.Backward(values) { // of two columns with one name, the first wins
-		row[c.names[i]] = value.Text
-	}
-	if c.rows = append(c.rows, row); c.firstOnly {
-		return errEnough
-	}
-	return nil
-}
-
-// stepError says where a step is written and what it ran. An error that has its own place stands as it is.
+// stepError says where a step is written and what it ran.
 func stepError(step plan.Step, err error) error {
-	if _, placed := errors.AsType[*diag.Error](err); placed || err == nil {
-		return err
-	}
-	kind := diag.Failed
-	if causeOf(err) == driver.Violation || causeOf(err) == driver.BadValue && step.Pipe != nil {
-		kind = diag.Refused
-	}
-	failure := diag.Errorf(kind, step.Pos, "step %s: %w", step.Name, err)
-	if failure.SQL = step.SQL; len(step.SQL) > maxShownSQL {
-		failure.SQL = strings.ToValidUTF8(step.SQL[:strings.LastIndexAny(" "+step.SQL[:maxShownSQL], " \n")], "") + " ... (`kmrun plan` shows the rest)"
-	}
-	if causeOf(err) == driver.BadValue && step.Pipe != nil {
-		failure.Hint = "declare a `type` for the column that holds the value, or mend it in a query"
-	}
-	return failure
+	return store.Failure(step.Name, step.Pos, step.SQL, step.Pipe != nil, err)
 }

@@ -6,13 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/driver/file"
 	"github.com/kmrun/kmrun/engine/plan"
 )
-
-// cleanupTime bounds the tidying that goes on after an interrupt.
-const cleanupTime = 30 * time.Second
 
 // errSuspect ends a transaction whose probe could not vouch for the flow.
 var errSuspect = errors.New("a row may break a rule")
@@ -24,6 +22,7 @@ type task struct {
 	job      *plan.Job
 	observer Observer
 	started  time.Time
+	unit     *unit
 
 	// The fields below belong to the current attempt.
 	*workspace
@@ -33,60 +32,76 @@ type task struct {
 	open map[driver.Session]bool
 
 	// scripts counts the `before` statements that have run, which a later attempt must not repeat.
-	scripts   int
-	committed bool
-	// inDoubt is an attempt whose commit was sent and not answered.
-	inDoubt *doubt
+	scripts int
+	// sent is the attempt whose commit was sent last.
+	sent struct {
+		tally *plan.Tally
+		plan  *plan.Plan
+	}
 }
 
-type doubt struct {
-	tally *plan.Tally
-	plan  *plan.Plan
-}
-
-func (t *task) attempt(ctx context.Context, n int) (err error) {
+// begin starts an attempt.
+func (t *task) begin(n int) (err error) {
 	setting := t.run.setting()
 	setting.Attempt = n
 	t.tally, t.plan = plan.NewTally(t.started), nil
-	if t.workspace, err = t.executor.newWorkspace(t.job, setting); err != nil {
-		return err
-	}
-	defer t.close()
-	if err := t.takeTurn(ctx); err != nil {
-		return err
-	}
-	err = t.work(ctx)
-	// Tidying goes on after an interrupt, and under the lock.
-	tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
-	defer cancel()
-	if tidied := t.cleanUp(tidy); err == nil {
-		err = tidied
-	}
-	if err != nil && !t.committed && t.inDoubt == nil && !passing(err) {
-		t.recordFailure(tidy, err)
-	}
-	return err
-}
-
-// takeTurn gets the target's lock. Nothing is read before that, so a run sees all that the one before it wrote.
-func (t *task) takeTurn(ctx context.Context) error {
-	for _, connection := range []string{t.setting.Home, t.setting.Staging} {
-		if err := t.ensureStore(ctx, connection); err != nil {
+	if feed := t.run.feeds[t.job]; feed != nil {
+		if setting.Window, err = feed.window, feed.err; err != nil {
 			return err
 		}
 	}
-	if err := t.qualifyTarget(ctx); err != nil {
-		return err
+	t.workspace, err = t.executor.newWorkspace(t.job, setting)
+	return err
+}
+
+// outcome sums the task up, given how its unit ended.
+func (t *task) outcome(err error) Outcome {
+	if culprit := t.unit.culprit; err != nil && culprit != nil && culprit != t {
+		err = diag.Errorf(diag.KindOf(err), diag.Pos{}, "it commits together with mapping %s, which failed", culprit.job.Mapping.Name)
 	}
-	home, err := t.session(ctx, t.setting.Home, false)
+	if t.tally == nil {
+		t.tally = plan.NewTally(t.started)
+	}
+	outcome := Outcome{Run: t.job.Record(t.run.setting(), t.tally, err), Err: err}
+	feed := t.run.feeds[t.job]
+	if feed != nil {
+		outcome.Notes, feed.applied = feed.notes, t.unit.committed
+	}
+	if t.unit.committed {
+		outcome.Counts, outcome.Notes, outcome.RestatedFrom = t.tally.Totals(true), append(outcome.Notes, t.tally.Notes...), t.tally.RestatedFrom
+	}
+	return outcome
+}
+
+// findTarget gets the connections ready, and the name that the target is locked by.
+func (w *workspace) findTarget(ctx context.Context) error {
+	for _, connection := range []string{w.setting.Home, w.setting.Staging} {
+		if err := w.ensureStore(ctx, connection); err != nil {
+			return err
+		}
+	}
+	return w.qualifyTarget(ctx)
+}
+
+func (w *workspace) lockName() string {
+	return "kmrun target " + strings.ToLower(w.job.TargetKey(w.setting.Target))
+}
+
+// lock takes the target's lock. Nothing is read before that, so a run sees all that the one before it wrote.
+func (w *workspace) lock(ctx context.Context, waiting func()) error {
+	home, err := w.session(ctx, w.setting.Home, false)
 	if err != nil {
 		return err
 	}
-	target := t.job.TargetKey(t.setting.Target)
-	return home.Lock(ctx, "kmrun target "+strings.ToLower(target), func() { t.observer.Waiting("another run has " + target) })
+	return home.Lock(ctx, w.lockName(), waiting)
 }
 
-func (t *task) work(ctx context.Context) error {
+func (t *task) takeTurn(ctx context.Context) error {
+	return t.lock(ctx, func() { t.observer.Waiting("another run has " + t.job.TargetKey(t.setting.Target)) })
+}
+
+// survey runs what precedes the mapping, and finds its target and its state.
+func (t *task) survey(ctx context.Context) error {
 	if err := t.runScripts(ctx); err != nil {
 		return err
 	}
@@ -96,12 +111,10 @@ func (t *task) work(ctx context.Context) error {
 	if err := t.readState(ctx); err != nil {
 		return err
 	}
-	if err := t.publishFile(t.pendingName()); err != nil {
-		return err
-	}
-	if landed, err := t.settleDoubt(ctx); err != nil || landed {
-		return errors.Join(err, t.publish(ctx))
-	}
+	return t.publishFile(t.pendingName())
+}
+
+func (t *task) work(ctx context.Context) error {
 	// The run's clock may have been read before another run took its turn with a later one.
 	if past := t.setting.State; past != nil && !t.run.FixedClock && !past.Clock.Before(t.setting.Now) {
 		t.setting.Now = time.Now().Truncate(time.Microsecond)
@@ -111,13 +124,10 @@ func (t *task) work(ctx context.Context) error {
 		return err
 	}
 	if description.Flow == nil {
-		t.committed, t.tally.Notes = true, []string{"no file matches " + t.job.Mapping.Source.File.Path}
+		t.unit.committed, t.tally.Notes = true, []string{"no file matches " + t.job.Mapping.Source.File.Path}
 		return nil
 	}
-	if err := t.load(ctx, description); err != nil {
-		return err
-	}
-	return t.publish(ctx)
+	return t.load(ctx, description)
 }
 
 func (t *task) runScripts(ctx context.Context) error {
@@ -239,14 +249,14 @@ func (t *task) transaction(ctx context.Context, final bool, groups ...[]plan.Ste
 	}
 	// The target commits first: a step on a source, such as marking rows as read, must never land without it.
 	if home := t.sessions[sessionKey{connection: t.setting.Home}]; t.open[home] {
-		if err = home.Commit(ending); final && causeOf(err) == driver.Disconnected {
-			t.inDoubt = &doubt{t.tally, t.plan}
+		commit := home.Commit
+		if final {
+			commit = func(ctx context.Context) error { return t.unit.commit(ctx, home) }
 		}
-		if err != nil {
+		if err := commit(ending); err != nil {
 			return stepError(plan.Step{Name: "commit", Pos: t.job.Mapping.Pos}, err)
 		}
 		delete(t.open, home)
-		t.committed = final
 	}
 	for s := range t.open {
 		if err := s.Commit(ending); err != nil {
@@ -255,25 +265,4 @@ func (t *task) transaction(ctx context.Context, final bool, groups ...[]plan.Ste
 		delete(t.open, s)
 	}
 	return nil
-}
-
-// settleDoubt finds out whether an earlier attempt's commit landed. The lock shows that its session has ended, and
-// the run's record was part of its transaction.
-func (t *task) settleDoubt(ctx context.Context) (landed bool, err error) {
-	if t.inDoubt == nil {
-		return false, nil
-	}
-	with, err := t.operands(t.setting.Home)
-	if err != nil {
-		return false, err
-	}
-	rows, err := t.ask(ctx, t.setting.Home, "find_run", with)
-	if err != nil {
-		return false, err
-	}
-	if t.committed = len(rows) > 0; t.committed {
-		t.tally, t.plan = t.inDoubt.tally, t.inDoubt.plan
-	}
-	t.inDoubt = nil
-	return t.committed, nil
 }

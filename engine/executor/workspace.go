@@ -44,8 +44,14 @@ type tableKey struct {
 	name       dialect.TableName
 }
 
+// bareWorkspace is a workspace for no mapping.
+func (e *Executor) bareWorkspace() *workspace {
+	return &workspace{executor: e, sessions: map[sessionKey]driver.Session{}, tables: map[tableKey]*dialect.Table{}}
+}
+
 func (e *Executor) newWorkspace(job *plan.Job, setting plan.Setting) (*workspace, error) {
-	w := &workspace{executor: e, job: job, setting: setting, sessions: map[sessionKey]driver.Session{}, tables: map[tableKey]*dialect.Table{}}
+	w := e.bareWorkspace()
+	w.job, w.setting = job, setting
 	var err error
 	w.setting.Staging, w.setting.Home, err = job.Connections(w)
 	return w, err
@@ -71,13 +77,7 @@ func (w *workspace) close() {
 	clear(w.sessions)
 }
 
-func (w *workspace) Dialect(name string) (dialect.Dialect, error) {
-	c, err := w.executor.connection(name)
-	if err != nil {
-		return nil, err
-	}
-	return c.Dialect(), nil
-}
+func (w *workspace) Dialect(name string) (dialect.Dialect, error) { return w.executor.Dialect(name) }
 
 func (w *workspace) Tables(ctx context.Context, connection string, names ...dialect.TableName) ([]*dialect.Table, error) {
 	unread := slices.DeleteFunc(slices.Clone(names), func(name dialect.TableName) bool {
@@ -175,14 +175,17 @@ func (w *workspace) operands(connection string) (store.Operands, error) {
 	if err != nil {
 		return store.Operands{}, err
 	}
+	if w.job == nil {
+		return store.Operands{Names: store.Names{Dialect: d, Schema: w.executor.Planner.Project.WorkSchema}}, nil
+	}
 	return w.job.Operands(d, w.setting), nil
 }
 
 // ask runs one of the statements about kmrun's own tables.
 func (w *workspace) ask(ctx context.Context, connection, statement string, with store.Operands) ([]module.Row, error) {
-	var result collector
+	var result store.Result
 	err := w.askInto(ctx, connection, statement, with, &result)
-	return result.rows, err
+	return result.Rows, err
 }
 
 func (w *workspace) askInto(ctx context.Context, connection, statement string, with store.Operands, to driver.Receiver) error {

@@ -105,6 +105,9 @@ func (b *binder) columnSpecs() []mapping.Column {
 	var specs []mapping.Column
 	for _, field := range source.Fields {
 		spec, ok := listed[field]
+		if !ok && !b.flow.automapped(field) {
+			continue
+		}
 		if !ok {
 			spec = mapping.Column{Name: mapping.Name{Text: field.Name, Pos: m.Source.Pos}}
 		}

@@ -10,6 +10,9 @@ import (
 	"github.com/kmrun/kmrun/engine/driver"
 )
 
+// failedTransaction is the SQLSTATE of any statement that follows a failure in a transaction.
+const failedTransaction = "25P02"
+
 // describeExpressions asks the staging database for the type of each expression, which also proves the SQL right
 // before anything is loaded. Inputs stand in as rows of typed NULLs, so none of them has to be there yet.
 func (b *binder) describeExpressions() {
@@ -64,6 +67,10 @@ func (b *binder) blame(whole error) {
 	f, m, known := b.flow, b.flow.Mapping, b.scope().fieldNames()
 	fails := func(pos diag.Pos, query string) bool {
 		_, err := b.Catalog.Describe(b.ctx, f.Staging, query)
+		// Inside a transaction that the first failure has ended, the database has nothing more to say.
+		if failure, ok := errors.AsType[*driver.Error](err); ok && failure.Code == failedTransaction {
+			return false
+		}
 		b.errs.Add(explain(err, pos, known))
 		return err != nil
 	}

@@ -45,6 +45,8 @@ type Request struct {
 	Conditions []Condition
 	// KeepSources makes every column of the sources travel, used or not.
 	KeepSources bool
+	// Feed is set if the source is a journal.
+	Feed *Feed
 }
 
 // Condition is a yes or no about a source row, which the flow carries as 1 or 0.
@@ -63,6 +65,8 @@ type Flow struct {
 	Key     []*Column
 
 	where, having string
+	// gone holds for a journal's change that takes its key out of the flow.
+	gone          string
 	groupBy       []string
 	staging, home dialect.Dialect
 	// impure means that evaluating the flow twice could give two answers.
@@ -100,7 +104,7 @@ func (e Env) Describe(ctx context.Context, request Request) (*Flow, error) {
 		return nil, err
 	}
 	b := &binder{Env: e, ctx: ctx, flow: f}
-	for _, stage := range []func(){b.openInputs, b.bindClauses, b.bindColumns, b.settleInputs, b.describeExpressions, b.settleColumns} {
+	for _, stage := range []func(){b.openInputs, b.bindClauses, b.bindColumns, b.bindFeed, b.settleInputs, b.describeExpressions, b.settleColumns} {
 		if stage(); len(b.errs) > 0 {
 			return nil, b.errs.Err()
 		}
@@ -140,7 +144,7 @@ func (e Env) Render(ctx context.Context, connection string, sql mapping.SQL) (st
 
 // Instant spells a moment as a literal.
 func Instant(d dialect.Dialect, t time.Time) string {
-	return d.Typed(t.UTC().Format("2006-01-02 15:04:05.999999Z07:00"), dialect.Type{Kind: dialect.TimestampTZ, Scale: 6})
+	return d.Typed(t.UTC().Format("2006-01-02 15:04:05.999999Z07:00"), InstantType)
 }
 
 func (b *binder) render(connection string, sql mapping.SQL) string {

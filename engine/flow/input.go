@@ -111,6 +111,8 @@ func (b *binder) columnsOf(in *Input) (columns []dialect.Column, err error) {
 	case spec.File != nil:
 		in.Files, columns, err = b.Catalog.Files(b.ctx, spec.File, nil, mentionedNames(b.flow.Mapping))
 		return columns, placed(err, spec.File.Pos)
+	case spec.Journal != nil:
+		return b.flow.Feed.columns(), nil
 	case spec.Mapping != nil:
 		return b.reuse(in)
 	case spec.Union != nil:
@@ -236,7 +238,7 @@ func (in *Input) IsLookup() bool { return in.Join != nil && in.Join.Type == mapp
 // steady reports whether the input gives the same rows each time that one transaction reads it, while writing target.
 func (in *Input) steady(target *dialect.Table) bool {
 	switch {
-	case in.Members != nil:
+	case in.Members != nil || in.Spec.Journal != nil:
 		return false
 	case in.Loaded() || in.Watermark != nil || in.Reused != nil:
 		return pure(in.where) || in.inDatabase()

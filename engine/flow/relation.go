@@ -63,7 +63,7 @@ func (in *Input) rows(staged Staged, identified bool) string {
 		relation = in.union(func(member *Input) string { return member.Rows(staged) }, in.Spec.Distinct)
 	case relation == "" && in.Table != nil && filter == "" && !identified:
 		return in.Table.Name.Quote(in.at)
-	case relation != "" && in.inDatabase():
+	case relation != "" && (in.inDatabase() || in.Spec.Journal != nil):
 		filter = ""
 	case relation != "":
 		readable = in.at.Ident(FaultColumn) + " IS NULL"

@@ -273,6 +273,10 @@ func (f *Flow) mapped(names []string) []*Column {
 // Proven reports whether the source's catalog shows that no row can break a rule.
 func (f *Flow) Proven(rule *Rule) bool {
 	source := f.Inputs[0]
+	if f.Feed != nil {
+		return rule.OfKey && !f.Feed.Logs && (rule.Kind == mapping.Unique && !f.impure && f.CopiesFeedKey(rule.Columns) ||
+			rule.Kind == mapping.NotNull && rule.Columns[0].Field != nil && rule.Columns[0].Field.Input == source && rule.Columns[0].Field.NotNull)
+	}
 	if source.Table == nil || !source.Table.Stored || len(f.groupBy) > 0 {
 		return false
 	}

@@ -96,7 +96,7 @@ func (f *Flow) items(shape Shape, recycled int) []item {
 		if c.IsNull() {
 			add(c.Name, c.Raw, cast(f.staging, "NULL", c.Raw))
 		} else {
-			add(c.Name, c.Raw, c.Expr)
+			add(c.Name, c.Raw, f.unlessGone(c))
 		}
 	}
 	for _, c := range f.Conditions {
@@ -107,6 +107,7 @@ func (f *Flow) items(shape Shape, recycled int) []item {
 			add(lookup.Column, IntegerType, flag(lookup.broken))
 		}
 	}
+	items = append(items, f.feedItems(recycled == 1)...)
 	if shape.Recycle {
 		add(RecycledColumn, IntegerType, fmt.Sprint(recycled))
 		for _, kept := range f.Kept() {

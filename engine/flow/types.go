@@ -45,7 +45,7 @@ func (b *binder) settle(in *Input) {
 		switch {
 		case in.Spec.File != nil:
 			field.Type, err = field.typeInFile()
-		case in.Loaded():
+		case in.Loaded() || in.Spec.Journal != nil:
 			field.Type, err = field.typeAfterTransfer()
 		}
 		if err != nil {

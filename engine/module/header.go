@@ -26,7 +26,7 @@ var (
 			"state":      {fields: []string{"name", "columns", "adds", "index"}},
 			"rules":      {fields: []string{"name", "message", "violated"}},
 			"validity":   {fields: []string{"from", "to"}},
-			"grain":      {values: []string{"key", "key_time", "any"}},
+			"grain":      {values: []string{"key", "key_time", "key_change", "any"}},
 			"on_change":  {values: mapping.OnChangeValues},
 			"writes":     {values: []string{"table", "file"}},
 			"time":       {},

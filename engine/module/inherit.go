@@ -103,6 +103,9 @@ func (m *Module) checkReferences(step *Step, earlier []*Step) error {
 	if step.When != "" && !slices.Contains(options, step.When) {
 		return diag.Unknown(step.Pos, "option", step.When, options)
 	}
+	if step.If != "" && m.templates[step.If] == nil {
+		return diag.Unknown(step.Pos, "fragment", step.If, m.fragments())
+	}
 	var lists []string
 	switch m.Kind {
 	case Check:

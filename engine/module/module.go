@@ -61,6 +61,10 @@ func (m *Module) Step(name string) *Step {
 	return nil
 }
 
+func (m *Module) fragments() []string {
+	return slices.DeleteFunc(keys(m.templates), func(name string) bool { return !namePattern.MatchString(name) })
+}
+
 func (m *Module) stepIndex(name string) int {
 	return slices.IndexFunc(m.Steps, func(s *Step) bool { return s.Name == name })
 }
@@ -83,8 +87,9 @@ type Step struct {
 	Name  string
 	Pos   diag.Pos
 	Phase Phase
-	// When names an option that must be set, and Dialects the databases that the step is for.
-	When     string
+	// When names an option that must be set, If a fragment that must not render blank, and Dialects the databases that
+	// the step is for.
+	When, If string
 	Dialects []string
 	// On is source, staging or target. Empty is the kind's usual place.
 	On string

@@ -15,12 +15,14 @@ import (
 
 // Option is a setting that a mapping can give a KM.
 type Option struct {
-	Name     string
-	Type     string
-	Default  mapping.Value
-	Values   []string // the choices of an enum
-	Required bool
-	Help     string
+	Name    string
+	Type    string
+	Default mapping.Value
+	// JournalDefault, if set, is the default for a mapping that reads a journal.
+	JournalDefault mapping.Value
+	Values         []string // the choices of an enum
+	Required       bool
+	Help           string
 }
 
 var optionTypes = []string{"bool", "int", "string", "name", "enum", "timestamp", "limit", "column", "condition", "list", "map"}
@@ -53,6 +55,8 @@ func parseOptions(v mapping.Value) ([]Option, error) {
 				option.Type, typePos = field.Value.Text, field.Value.Pos
 			case "default":
 				option.Default = field.Value
+			case "journal_default":
+				option.JournalDefault = field.Value
 			case "required":
 				option.Required = field.Value.Text == "true"
 			case "help":
@@ -62,7 +66,7 @@ func parseOptions(v mapping.Value) ([]Option, error) {
 					option.Values = append(option.Values, item.Text)
 				}
 			default:
-				errs.Add(diag.Unknown(field.Name.Pos, "field", field.Name.Text, []string{"type", "default", "required", "help", "values"}))
+				errs.Add(diag.Unknown(field.Name.Pos, "field", field.Name.Text, []string{"type", "default", "journal_default", "required", "help", "values"}))
 			}
 		}
 		switch {
@@ -73,8 +77,10 @@ func parseOptions(v mapping.Value) ([]Option, error) {
 		case option.Type == "enum" && len(option.Values) == 0:
 			errs.Add(diag.Invalidf(typePos, "an enum needs its choices").WithHint("add values: [a, b]"))
 		default:
-			_, err := option.convert(option.Default)
-			errs.Add(err)
+			for _, value := range []mapping.Value{option.Default, option.JournalDefault} {
+				_, err := option.convert(value)
+				errs.Add(err)
+			}
 		}
 		options = append(options, option)
 	}
@@ -122,6 +128,18 @@ func (m *Module) Bind(use mapping.Use) (Options, error) {
 		errs.Add(err)
 	}
 	return options, errs.Err()
+}
+
+// ForJournal adds the defaults that differ for a mapping that reads a journal.
+func (m *Module) ForJournal(use mapping.Use) mapping.Use {
+	var defaults []mapping.Field
+	for _, option := range m.Options {
+		if option.JournalDefault.Kind != mapping.Null {
+			defaults = append(defaults, mapping.Field{Name: mapping.Name{Text: option.Name}, Value: option.JournalDefault})
+		}
+	}
+	use.Options = append(defaults, use.Options...)
+	return use
 }
 
 // Clone returns a copy whose entries can be replaced.

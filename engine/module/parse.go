@@ -133,7 +133,7 @@ var attributeValues = map[string][]string{
 func (s *Step) set(word mapping.Name) error {
 	flags := map[string]*bool{"assert": &s.Assert, "note": &s.Note, "optional": &s.Optional, "skip": &s.skip}
 	texts := map[string]*string{
-		"phase": (*string)(&s.Phase), "when": &s.When, "on": &s.On, "each": &s.Each, "into": &s.Into, "create": &s.Create,
+		"phase": (*string)(&s.Phase), "when": &s.When, "if": &s.If, "on": &s.On, "each": &s.Each, "into": &s.Into, "create": &s.Create,
 		"pipe": &s.Pipe, "counts": &s.Counts, "before": &s.before, "after": &s.after,
 	}
 	lists := map[string]*[]string{"dialect": &s.Dialects, "action": &s.Actions}

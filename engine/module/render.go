@@ -105,6 +105,11 @@ func (r *Renderer) Enabled(step *Step) bool {
 
 // Render gives a step's statement, or "" if it renders blank.
 func (r *Renderer) Render(step *Step) (string, error) {
+	if step.If != "" {
+		if holds, err := r.execute(step.If); err != nil || strings.TrimSpace(holds) == "" {
+			return "", err
+		}
+	}
 	text, err := r.execute(step.template)
 	if err != nil {
 		return "", err
@@ -123,13 +128,7 @@ func (r *Renderer) execute(name string) (string, error) {
 
 func (r *Renderer) include(name string, data any) (string, error) {
 	if r.set.Lookup(name) == nil {
-		var fragments []string
-		for known := range r.Module.templates {
-			if namePattern.MatchString(known) {
-				fragments = append(fragments, known)
-			}
-		}
-		return "", fmt.Errorf("unknown fragment %q; %s", name, diag.Suggest(name, fragments))
+		return "", fmt.Errorf("unknown fragment %q; %s", name, diag.Suggest(name, r.Module.fragments()))
 	}
 	if r.depth >= maxDepth {
 		return "", errTooDeep

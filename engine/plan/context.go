@@ -24,7 +24,26 @@ type integrateContext struct {
 	// Adopting means that the target has rows that this mapping did not write with these options.
 	Adopting bool
 
+	// Journal is set if the source is one.
+	Journal *journalView
+
 	missing string
+}
+
+// journalView names the columns that the flow of an IKM whose grain is key_change has besides the mapping's.
+type journalView struct {
+	// Gone is 1 for a row that stands for its key's delete.
+	Gone, Position, Sequence, CommittedAt module.Column
+}
+
+func (j *Job) journalView(d dialect.Dialect) *journalView {
+	if j.Mapping.Source.Journal == nil {
+		return nil
+	}
+	return &journalView{
+		Gone: module.NewColumn(d, flow.GoneColumn, flow.IntegerType), CommittedAt: module.NewColumn(d, flow.CommittedColumn, flow.InstantType),
+		Position: module.NewColumn(d, flow.PositionColumn, flow.BigintType), Sequence: module.NewColumn(d, flow.SequenceColumn, flow.BigintType),
+	}
 }
 
 // Missing holds the target's keys that the source no longer has.
@@ -133,4 +152,5 @@ type operands struct {
 	*integrateContext
 	Table, Other, Text, Name string
 	These                    []module.Column
+	Feed                     *feedView
 }

@@ -216,6 +216,10 @@ func (d *Description) newScope(connection, prefix string, tally *Tally) module.S
 func (d *Description) newContext(tally *Tally) *integrateContext {
 	c := &integrateContext{Scope: d.newScope(d.Home, "", tally), Target: d.target, Slice: "1 = 1", State: map[string]string{}, Reload: d.increment.reload}
 	c.Options, c.Columns, c.Key = d.options, d.columns, d.views(d.Flow.Key)
+	if d.Window != nil {
+		// A log that does not say which rows are a copy must not get them twice.
+		c.Journal, c.Reload = d.journalView(d.home()), d.resumption.Copy && !d.target.Empty && !d.Flow.NamesOperations()
+	}
 	module.SetAdded(&c.Scope, d.otherColumns())
 	if d.slice != "" {
 		c.Slice = d.slice

@@ -44,6 +44,8 @@ type Setting struct {
 	State *store.State
 	// Loaded are the files that earlier runs have read.
 	Loaded []store.File
+	// Window is what the journal offers, if the source is one.
+	Window *store.Window
 }
 
 // Description is all that planning needs to know about a mapping's tables and files.
@@ -63,9 +65,10 @@ type Description struct {
 	added   []addedColumn
 	options module.Options
 	// own holds the catalog's entry for each of kmrun's tables that the mapping uses, nil for those not yet made.
-	own       map[dialect.TableName]*dialect.Table
-	states    []stateTable
-	increment increment
+	own        map[dialect.TableName]*dialect.Table
+	states     []stateTable
+	increment  increment
+	resumption Resumption
 	// before holds those of the mapping's `before` statements that belong in the target's transaction.
 	before, after []Step
 }
@@ -76,6 +79,15 @@ func (j *Job) TargetKey(table dialect.TableName) string {
 		return "file:" + filepath.ToSlash(filepath.Clean(target.Path))
 	}
 	return table.String()
+}
+
+// Subscriber identifies the mapping and its target to a journal.
+func (j *Job) Subscriber() (name, target string) {
+	m := j.Mapping
+	if table := m.Target.Table; table != nil {
+		return m.Name, table.Connection + ":" + strings.ToLower(table.Name.String())
+	}
+	return m.Name, j.TargetKey(dialect.TableName{})
 }
 
 // TargetPath is the absolute path of a target file.
@@ -191,6 +203,9 @@ func (d *Description) describeFlow(ctx context.Context, env flow.Env) error {
 		request = d.staticRequest()
 	}
 	var err error
+	if request.Feed, err = d.describeFeed(env.Catalog); err != nil {
+		return err
+	}
 	if d.Flow, err = env.Describe(ctx, request); err != nil {
 		return err
 	}
@@ -198,6 +213,10 @@ func (d *Description) describeFlow(ctx context.Context, env flow.Env) error {
 		if m.Source.Incremental != nil {
 			return diag.Invalidf(m.Source.Incremental.Pos, "a total or a window over an incremental source would see only the newest rows").
 				WithHint("load the rows into a table first, and compute over that")
+		}
+		if m.Source.Journal != nil {
+			return diag.Invalidf(m.Source.Pos, "a total or a window over a journal would see only the rows that changed").
+				WithHint("merge the journal into a table, and compute over that")
 		}
 		if d.recycles() {
 			return diag.Invalidf(m.CKM.Name.Pos, "a row that is computed from several cannot be recycled").WithHint("take away recycle: each run computes it afresh")
@@ -222,7 +241,7 @@ func (d *Description) follows(c dialect.Column) bool {
 
 func (d *Description) describeRules(ctx context.Context, env flow.Env) error {
 	// In the target, a key is unique among the live rows of any IKM that can be repeated.
-	uniqueKey := d.Strategy.Grain == "key" || d.Static && d.Strategy.Repeatable
+	uniqueKey := d.Strategy.Grain == "key" || d.Window != nil && d.Strategy.Repeatable && d.Strategy.Grain == "any" || d.Static && d.Strategy.Repeatable
 	var errs diag.List
 	var err error
 	d.rules, err = env.Rules(ctx, d.Flow, uniqueKey)

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strconv"
 )
 
 // Unless max_deletes says otherwise, a run may remove half of the keys, or this many.
@@ -25,10 +26,10 @@ func (b *builder) guards() (survey, Step) {
 	var s survey
 	counts := func() map[string]int64 { return b.tally.Counts }
 	limit := b.IKM.Values.Limit("max_deletes")
-	countLive := func(anyWillDo bool) []Step {
+	countLive := func(upTo int64) []Step {
 		with := operands{Text: b.owned()}
-		if anyWillDo {
-			with.Name = "any"
+		if upTo > 0 {
+			with.Name = strconv.FormatInt(upTo, 10)
 		}
 		return b.core(b.Home, "guards", "count_live", with)
 	}
@@ -41,16 +42,32 @@ func (b *builder) guards() (survey, Step) {
 			return nil
 		})
 	case b.context.missing != "":
-		s.steps = slices.Concat(b.findMissing(),
-			only("if many keys are missing", func() bool { return counts()["missing"] > freeDeletes || limit != nil && counts()["missing"] > 0 }, countLive(false)...))
-		return s, then(func() error { return b.guardDeletes(counts()["missing"], "keys") })
+		// A journal's deletes are real events, so there is nothing to doubt in them.
+		doubtful := func() int64 {
+			if b.Window != nil && !b.guardsFeed() {
+				return 0
+			}
+			return counts()["missing"]
+		}
+		many := func() bool { return doubtful() > freeDeletes || limit != nil && doubtful() > 0 }
+		// The default limit needs only to know whether twice as many keys are there.
+		count := b.late(func() []Step {
+			if limit != nil {
+				return countLive(0)
+			}
+			return countLive(2 * max(doubtful(), freeDeletes))
+		})
+		s.steps = slices.Concat(b.findMissing(), only("if many keys are missing", many, count...))
+		return s, then(func() error { return b.guardDeletes(doubtful(), "keys") })
 	case b.context.Target.Empty:
 	case b.Strategy.Removes:
 		// Rows without a key have no identity, so all that can be said is by how many the target shrinks.
-		s.beforeScripts = countLive(limit == nil)
+		if s.beforeScripts = countLive(1); limit != nil {
+			s.beforeScripts = countLive(0)
+		}
 		return s, then(func() error { return b.guardDeletes(counts()["live"]-b.tally.checked(), "rows") })
-	case b.Strategy.Defaulted && !b.Strategy.Repeatable && b.Mapping.Source.Incremental == nil:
-		s.steps = append(countLive(true), then(func() error {
+	case b.Strategy.Defaulted && !b.Strategy.Repeatable && b.Mapping.Source.Incremental == nil && b.Window == nil:
+		s.steps = append(countLive(1), then(func() error {
 			if counts()["live"] == 0 {
 				return nil
 			}
@@ -64,12 +81,15 @@ func (b *builder) guards() (survey, Step) {
 // findMissing stores the live keys of the slice that are neither in the flow nor among its rejects.
 func (b *builder) findMissing() []Step {
 	return b.late(func() []Step {
-		with := operands{Text: b.owned()}
+		with := operands{Text: b.owned(), Name: b.context.Flow}
 		var steps []Step
+		if b.Window != nil {
+			with.Name, with.Other = b.present(), b.unchecked
+		}
 		if b.tally.Checked {
 			with.Table = b.workName(b.Home, "rejected")
 		}
-		if nameless := b.tally.Counts["nameless"]; nameless > 0 && !b.target.Empty {
+		if nameless := b.tally.Counts["nameless"]; nameless > 0 && !b.target.Empty && b.Window == nil {
 			with.Text = "1 = 0"
 			steps = append(steps, b.note("nothing was deleted, since the key of %s could not be read and might be any", rows(nameless)))
 		}

@@ -49,15 +49,11 @@ func (d *Description) describeIncrement(env *flow.Env, catalog Catalog) error {
 	if source.Table != nil {
 		parts = append(parts, source.Table.Name.String())
 	}
-	// Under another filter, rows that were passed over may now belong. The clock is left out, or no two runs would agree.
-	for _, sql := range []mapping.SQL{source.Query, source.Where, d.Mapping.Where} {
-		text, err := d.planner.Project.Render(sql, mapping.Env{Literal: d.home().Literal, Table: dialect.TableName.String})
-		if err != nil {
-			return err
-		}
-		parts = append(parts, text)
+	// Under another filter, rows that were passed over may now belong.
+	var err error
+	if inc.source, err = d.hash(parts, source.Query, source.Where, d.Mapping.Where); err != nil {
+		return err
 	}
-	inc.source = store.Hash(parts...)
 	if past := d.past(); past != nil && past.Increment != nil && past.Increment.Source == inc.source && !d.Reload {
 		inc.past = past.Increment
 	}

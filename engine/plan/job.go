@@ -40,7 +40,7 @@ type Bound struct {
 type Strategy struct {
 	// Defaulted means that the mapping names no IKM.
 	Defaulted bool
-	// Grain is what no two rows of the flow may share: key, key_time or any. Time names the column that orders a key's rows.
+	// Grain is what no two rows of the flow may share: key, key_time, key_change or any. Time names the column that orders a key's rows.
 	Grain, Time string
 	// Markers names the flag of rows that stand for a delete.
 	Markers  string
@@ -72,7 +72,10 @@ func (p *Planner) newJob(m *mapping.Mapping) (*Job, error) {
 	case len(m.Key) > 0:
 		ikm = "merge"
 	}
-	if j.IKM, err = p.bind(module.Integrate, m.IKM, ikm); err == nil {
+	if j.IKM, err = p.bind(module.Integrate, m.IKM, ikm); err == nil && m.Source.Journal != nil {
+		j.IKM.Values, err = j.IKM.Bind(j.IKM.ForJournal(m.IKM))
+	}
+	if err == nil {
 		err = j.readStrategy()
 	}
 	if errs.Add(err); len(errs) == 0 {
@@ -129,7 +132,7 @@ func (j *Job) readStrategy() error {
 		return diag.Invalidf(m.IKM.Name.Pos, "%s needs a key", j.IKM.Title()).WithHint("add `key: [COLUMN]` to the mapping")
 	}
 	c := &integrateContext{Scope: module.NewScope(d, d.Ident)}
-	c.Mapping = m.Name
+	c.Mapping, c.Journal = m.Name, j.journalView(d)
 	for _, key := range m.Key {
 		c.Key = append(c.Key, module.NewColumn(d, key.Text, flow.TextType))
 	}
@@ -203,11 +206,14 @@ func (j *Job) conditions() []flow.Condition {
 
 // recycles reports whether rejected rows wait for another try. A snapshot needs no help: it holds them for as long as
 // the source does, and a row that the source has dropped must not come back.
-func (j *Job) recycles() bool { return j.CKM.Values.Bool("recycle") && !j.Strategy.Removes }
+func (j *Job) recycles() bool {
+	return j.CKM.Values.Bool("recycle") && (!j.Strategy.Removes || j.Mapping.Source.Journal != nil)
+}
 
 func (j *Job) validate() error {
 	m := j.Mapping
 	var errs diag.List
+	errs.Add(j.validateFeed())
 	if incremental := m.Source.Incremental; incremental != nil && j.Strategy.Removes {
 		errs.Add(diag.Invalidf(incremental.Pos, "an incremental source lacks the rows of earlier runs, which %s would then remove", j.IKM.Title()).
 			WithHint("take away incremental, or make the IKM keep rows (no deletes or truncate; `append: true` for a file)"))

@@ -18,6 +18,8 @@ func (b *builder) loadSources() {
 	switch {
 	case b.Static:
 		b.staged[source] = "(SELECT * FROM " + b.target.quoted + " t WHERE " + b.owned() + ")"
+	case b.Window != nil:
+		b.loadFeed(source)
 	case source.Watermark != nil:
 		b.loadIncrement(source)
 	default:

@@ -18,6 +18,11 @@ const violation = "violation"
 func (b *builder) ruleViews(header *module.Header, afterRejects bool) []*ruleView {
 	f, speaks := b.Flow, b.home()
 	readable := flow.FaultColumn + " IS NULL"
+	every := "1 = 1"
+	if b.Window != nil {
+		every = "coalesce(" + flow.GoneColumn + ", 0) = 0"
+		readable += " AND " + every
+	}
 	ordinary := readable
 	if b.Strategy.Markers != "" && !b.Static {
 		ordinary += " AND " + speaks.Ident(b.Strategy.Markers) + " = 0"
@@ -57,7 +62,7 @@ func (b *builder) ruleViews(header *module.Header, afterRejects bool) []*ruleVie
 			view.Applies = readable
 		}
 		if rule.OfKey && rule.Kind == mapping.Unique {
-			view.Applies = "1 = 1" // an unreadable row still counts as a copy of its key
+			view.Applies = every // an unreadable row still counts as a copy of its key
 		}
 		if stored := b.storedRivals(rule, afterRejects); stored != "" {
 			taken := *view
@@ -76,7 +81,11 @@ func (b *builder) ruleViews(header *module.Header, afterRejects bool) []*ruleVie
 		add(&ruleView{Name: "slice", Kind: violation, OneRow: true, Applies: ordinary, Condition: "NOT coalesce(" + b.slice + ", FALSE)"},
 			"the row is outside the target's slice, "+b.slice)
 	}
-	if foreign := b.foreignKeys(); foreign != "" {
+	if b.Strategy.Grain == "key_change" && !f.CopiesFeedKey(f.Key) {
+		twin := "EXISTS (SELECT 1 FROM " + b.present() + " s WHERE " + b.sameKey("s", "f") + " AND s.km__position = f.km__position AND s.km__row <> f.km__row)"
+		add(&ruleView{Name: "key_unique", Kind: violation, Applies: readable, Condition: twin}, "one transaction leaves more than one row with this key")
+	}
+	if foreign := b.outsideSlice(); foreign != "" && len(b.otherWriters()) > 0 {
 		add(&ruleView{Name: "slice_key", Kind: "taken", Applies: readable, Columns: b.context.Key, Others: foreign},
 			"the target has this key outside the mapping's slice; add the slice's column to the key")
 	}
@@ -112,7 +121,7 @@ func (b *builder) ruleView(rule *flow.Rule) *ruleView {
 			parents = append(parents, b.renamed(rule.To, view.Columns, rule.Parent.Rows(b.staged)))
 		}
 		if rule.Own != nil {
-			parents = append(parents, b.renamed(rule.To, view.Columns, b.unchecked))
+			parents = append(parents, b.renamed(rule.To, view.Columns, b.present()))
 			view.cascades = true
 		}
 		view.Others = "(" + strings.Join(parents, " UNION ALL ") + ")"
@@ -137,7 +146,7 @@ func (b *builder) storedRivals(rule *flow.Rule, afterRejects bool) string {
 	f, keyed := b.Flow, b.Strategy.Repeatable && len(b.Flow.Key) > 0
 	// Statements before the IKM's, or an IKM that skips what it has, may clear the way. The database then decides.
 	if rule.Kind != mapping.Unique || b.target.Empty || b.target.table == nil || b.Static || len(b.before) > 0 ||
-		keyed && flow.Covers(rule.Columns, f.Key) || !keyed && b.increment.reload || rule.OfKey && !rule.Enforced ||
+		keyed && flow.Covers(rule.Columns, f.Key) || !keyed && b.context.Reload || rule.OfKey && !rule.Enforced ||
 		slices.ContainsFunc(b.views(rule.Columns), func(c module.Column) bool { return !b.target.Has(c) }) || b.addsColumnsLate() {
 		return ""
 	}
@@ -150,7 +159,7 @@ func (b *builder) storedRivals(rule *flow.Rule, afterRejects bool) string {
 	}
 	stays := "SELECT t.* FROM " + b.target.quoted + " t WHERE " + strings.Join(conditions, " AND ")
 	// A row that an IKM flags or closes still counts for the database.
-	if !b.Strategy.Removes || b.live != "" && rule.Enforced {
+	if !b.Strategy.Removes || b.Window != nil || b.live != "" && rule.Enforced {
 		return "(" + stays + ")"
 	}
 	rivals := stays + " AND NOT coalesce(" + b.context.Slice + ", FALSE)"
@@ -160,9 +169,9 @@ func (b *builder) storedRivals(rule *flow.Rule, afterRejects bool) string {
 	return "(" + rivals + ")"
 }
 
-// foreignKeys holds the live rows outside the slice, if other mappings own them.
-func (b *builder) foreignKeys() string {
-	if b.slice == "" || b.target.Empty || len(b.Flow.Key) == 0 || !b.Strategy.Repeatable || len(b.otherWriters()) == 0 || b.addsColumnsLate() {
+// outsideSlice holds the target's live rows outside the slice. It is "" if there can be none.
+func (b *builder) outsideSlice() string {
+	if b.slice == "" || b.target.Empty || len(b.Flow.Key) == 0 || !b.Strategy.Repeatable || b.addsColumnsLate() {
 		return ""
 	}
 	live := ""

@@ -15,12 +15,12 @@ func (b *builder) prepareOwnTables() {
 	for _, name := range flow.ErrorColumns {
 		t := flow.TextType
 		if name == "km_rejected_at" {
-			t = dialect.Type{Kind: dialect.TimestampTZ, Scale: 6}
+			t = flow.InstantType
 		}
 		errorColumns = append(errorColumns, dialect.Column{Name: name, Type: t})
 	}
 	b.fit(b.errorTable(), append(errorColumns, dialect.Column{Name: flow.RowColumn, Type: flow.BigintType}), true)
-	if b.Static {
+	if b.plan.ErrorTable = slices.Clone(b.plan.Prepare); b.Static {
 		return
 	}
 	if b.recycles() {

@@ -31,18 +31,35 @@ func (b *builder) stageFlow() {
 		converted := f.Converted(b.bring(&plan.Stage, f.Staging, b.Home, "joined", joined, columns), columns, true)
 		b.unchecked = b.workName(b.Home, "flow")
 		plan.Stage = append(plan.Stage, named("flow", b.store(b.Home, b.unchecked, converted, "read"))...)
+		var superseding []Step
 		if b.hasWaiting() {
-			plan.Stage = append(plan.Stage, b.supersede()...)
+			superseding = b.supersede()
 		}
+		if b.Window != nil {
+			superseding = b.settleFeed(superseding)
+		}
+		plan.Stage = append(plan.Stage, superseding...)
 	}
 	visible := f.Plain()
 	for _, condition := range f.Conditions {
 		visible = append(visible, dialect.Column{Name: condition.Name})
 	}
-	b.context.Flow = "(SELECT " + flow.Names(b.home(), visible) + " FROM " + b.unchecked + " f)"
+	relation := b.present()
+	if j := b.context.Journal; j != nil && b.Strategy.Grain == "key_change" {
+		relation, visible = b.unchecked, append(visible, module.Plain([]module.Column{j.Gone, j.Position, j.Sequence, j.CommittedAt})...)
+	}
+	b.context.Flow = "(SELECT " + flow.Names(b.home(), visible) + " FROM " + relation + " f)"
 	if plan.Mode == Direct && !f.CanMisfit() {
 		b.context.Flow = f.Plainly(shape)
 	}
+}
+
+// present is the flow without the rows that stand for a journal's deletes.
+func (b *builder) present() string {
+	if b.Window == nil || !b.Strategy.Removes {
+		return b.unchecked
+	}
+	return "(SELECT * FROM " + b.unchecked + " f WHERE " + flow.GoneColumn + " = 0)"
 }
 
 // readOwn reads one of kmrun's tables, whose columns may have had to become text, with the types that they have now.
@@ -92,7 +109,7 @@ func (b *builder) supersede() []Step {
 		steps = b.core(b.Home, "recycle", "supersede_by_key", operands{Text: newer})
 	}
 	// Where each source row is read only once, an equal row is another row.
-	if readOnce := b.increment.remembers || b.increment.files; !readOnce || b.increment.reload {
+	if readOnce := b.increment.remembers || b.increment.files || b.Window != nil; !readOnce || b.increment.reload {
 		columns := b.waitingColumns()
 		steps = append(steps, b.core(b.Home, "recycle", "supersede_by_value", operands{These: module.Columns(b.home(), columns[:len(columns)-1])})...)
 	}

@@ -33,6 +33,8 @@ type Plan struct {
 	Mode Mode
 	// Prepare steps commit one by one.
 	Prepare []Step
+	// ErrorTable repeats those of them that make the error table, in case they are rolled back.
+	ErrorTable []Step
 	// Load and Stage share one transaction on each connection, so each server is read from one snapshot.
 	Load, Stage []Step
 	// Probe opens the target's transaction. Unless it finds a suspect, Write follows it there.

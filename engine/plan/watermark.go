@@ -58,7 +58,7 @@ func (b *builder) loadIncrement(in *flow.Input) {
 	plan.Load = append(plan.Load, b.late(func() []Step {
 		with := operands{Table: read, These: column}
 		if scale.timed() {
-			with.Text = b.dialects[in.At].Typed(b.horizon(), dialect.Type{Kind: dialect.TimestampTZ, Scale: 6})
+			with.Text = b.dialects[in.At].Typed(b.horizon(), flow.InstantType)
 		}
 		return keep(markResult, b.core(in.At, "incremental", "watermark", with))
 	})...)

@@ -13,6 +13,8 @@ type State struct {
 	Columns  map[string]Column `json:"columns"`
 	// Increment is set for an incremental source.
 	Increment *Increment `json:"increment,omitempty"`
+	// Subscription is set for a journal source.
+	Subscription *Subscription `json:"subscription,omitempty"`
 	// Recycling means that the mapping's waiting rows are up to date.
 	Recycling bool `json:"recycling,omitempty"`
 	// HadViolations lets the next run go straight to the checks that it will probably need.

@@ -1,5 +1,5 @@
 // Package store knows kmrun's own tables: their names, what they hold, and the statements that read and write them.
-// It does no I/O.
+// It also holds the small results of any step.
 package store
 
 import (
@@ -17,7 +17,7 @@ import (
 const Version = 1
 
 // Setup names the statements that make a new work schema's tables. The last one marks the schema as ready.
-var Setup = []string{"create_state", "create_files", "create_runs", "create_rule_results", "create_format"}
+var Setup = []string{"create_state", "create_files", "create_runs", "create_rule_results", "create_journals", "create_subscribers", "create_format"}
 
 // Names gives the names of kmrun's tables on one connection.
 type Names struct {

@@ -34,14 +34,18 @@ SELECT km_message AS message, km_place AS place FROM {{ .Table }}
 WHERE km_run_id = {{ literal .RunID }} AND km_severity = 'error'
 ORDER BY km__row LIMIT 1
 
+-- A snapshot lacks a missing key. A journal has to say that it is gone, too.
 -- step: missing
 SELECT DISTINCT {{ .Key | each "t.{col}" | join ", " }}
 FROM {{ .Target }} t
 WHERE {{ .Text }} AND {{ .Key | each "t.{col} IS NOT NULL" | join " AND " }}
-  AND NOT EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{ matches "s" "t" .Key }})
+  AND NOT EXISTS (SELECT 1 FROM {{ .Name }} s WHERE {{ matches "s" "t" .Key }})
+{{ with .Other }}
+  AND EXISTS (SELECT 1 FROM {{ . }} s WHERE s.km__gone = 1 AND {{ matches "s" "t" $.Key }})
+{{ end }}
 {{ with .Table }}
   AND NOT EXISTS (SELECT 1 FROM {{ . }} s WHERE {{ matches "s" "t" $.Key }})
 {{ end }}
 
 -- step: count_live counts=query
-SELECT count(*) AS live FROM {{ if .Name }}(SELECT 1 AS one FROM {{ .Target }} t WHERE {{ .Text }} LIMIT 1) t{{ else }}{{ .Target }} t WHERE {{ .Text }}{{ end }}
+SELECT count(*) AS live FROM {{ if .Name }}(SELECT 1 AS one FROM {{ .Target }} t WHERE {{ .Text }} LIMIT {{ .Name }}) t{{ else }}{{ .Target }} t WHERE {{ .Text }}{{ end }}

@@ -23,6 +23,15 @@ CREATE TABLE IF NOT EXISTS {{ .Own "rule_results" }} (run_id text NOT NULL, mapp
   rule text NOT NULL, severity text NOT NULL, violations bigint NOT NULL, clock timestamptz NOT NULL
   {{- if .Dialect.Indexes }}, PRIMARY KEY (mapping, run_id, position){{ end }})
 
+-- step: create_journals
+CREATE TABLE IF NOT EXISTS {{ .Own "journals" }} (name text NOT NULL, context text NOT NULL, state text NOT NULL
+  {{- if .Dialect.Indexes }}, PRIMARY KEY (name, context){{ end }})
+
+-- step: create_subscribers
+CREATE TABLE IF NOT EXISTS {{ .Own "subscribers" }} (journal_id text NOT NULL, mapping text NOT NULL, target text NOT NULL,
+  source_table text NOT NULL, position bigint NOT NULL
+  {{- if .Dialect.Indexes }}, PRIMARY KEY (journal_id, mapping, target){{ end }})
+
 -- step: create_format
 CREATE TABLE {{ .Own "format" }} AS SELECT {{ .Version }} AS version
 
@@ -89,6 +98,9 @@ DELETE FROM {{ .Own "runs" }} WHERE mapping = {{ literal .Mapping }} AND clock <
 
 -- step: purge_rule_results
 DELETE FROM {{ .Own "rule_results" }} WHERE mapping = {{ literal .Mapping }} AND clock < {{ .Instant .Before }}
+
+-- step: read_errors
+SELECT * FROM {{ .Errors }} WHERE km_run_id = {{ literal .RunID }}
 
 -- step: list_errors
 SELECT {{ names .Columns }} FROM {{ .Errors }}

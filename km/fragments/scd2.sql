@@ -1,5 +1,13 @@
 -- Pieces of IKM scd2. In them t is a row of the target, and s or f a row of the flow.
 
+-- Not blank if rows carry their own times.
+-- fragment: scd2_by_events
+{{ if or .Options.effective .Journal }}yes{{ end }}
+
+-- Not blank if a flow has to be compared with stored versions, and dated by the run's clock.
+-- fragment: scd2_by_clock
+{{ if not (or .Target.Empty (include "scd2_by_events" .)) }}yes{{ end }}
+
 -- Holds for any version but the unknown member.
 -- fragment: scd2_member
 {{ if .Options.unknown_member }}t.{{ column .Options.surrogate_key }} <> -1{{ else }}1 = 1{{ end }}

@@ -5,10 +5,11 @@ options:
 writes: file
 removes: '{{ not .Options.append }}'
 repeatable: false
+grain: '{{ if .Journal }}any{{ else }}key{{ end }}'
 invalid: >-
   {{ if and .Reload (not .Target.Empty) }}reading everything again would double the rows in the file; move the file away first{{ end }}
 */
 
 -- step: write pipe=target counts=inserted
 SELECT {{ names .Columns }} FROM {{ .Flow }} s
-{{ with .Key }}ORDER BY {{ comparable "s" . }}{{ end }}
+{{ if and .Key (not .Journal) }}ORDER BY {{ comparable "s" .Key }}{{ end }}

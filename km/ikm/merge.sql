@@ -2,7 +2,7 @@
 description: Insert new keys and update changed ones with one MERGE. Unchanged rows are not written.
 requires: [key]
 options:
-  deletes: {type: enum, values: [ignore, delete, flag], default: ignore, help: What happens to a key that the source no longer has}
+  deletes: {type: enum, values: [ignore, delete, flag], default: ignore, journal_default: delete, help: What happens to a key that the source no longer has}
   is_deleted: {type: name, default: is_deleted, help: "The column that `deletes: flag` sets"}
   latest_by: {type: column, help: "Keep each key's newest row by this column, rather than reject its duplicates"}
 grain: '{{ if .Options.latest_by }}any{{ else }}key{{ end }}'
@@ -90,7 +90,7 @@ WHERE {{ include "flagged" . }} AND EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{
 -- fragment: latest
 {{ with .Options.latest_by }}
 (SELECT * FROM (
-  SELECT s.*, row_number() OVER (PARTITION BY {{ comparable "s" $.Key }} ORDER BY s.{{ . }} DESC) AS km__rank FROM {{ $.Flow }} s
+  SELECT s.*, row_number() OVER (PARTITION BY {{ comparable "s" $.Key }} ORDER BY s.{{ . }} DESC NULLS LAST) AS km__rank FROM {{ $.Flow }} s
 ) s WHERE km__rank = 1)
 {{ else }}{{ .Flow }}{{ end }}
 

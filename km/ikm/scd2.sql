@@ -2,7 +2,7 @@
 description: Keep every version of each key, with the half-open period in which it was valid.
 requires: [key]
 options:
-  deletes: {type: enum, values: [ignore, close], default: ignore, help: What happens to a key that the source no longer has}
+  deletes: {type: enum, values: [ignore, close], default: ignore, journal_default: close, help: What happens to a key that the source no longer has}
   deleted_when: {type: condition, help: "Marks a source row that closes its key"}
   effective: {type: column, help: "Date versions by this column rather than by the run's clock, in whatever order rows arrive"}
   surrogate_key: {type: name, help: "Adds an integer column of this name that identifies each version for good"}
@@ -16,12 +16,12 @@ options:
   current_value: {type: string, help: "The flag of an open version, if not true or 1"}
   closed_value: {type: string, help: "The flag of a closed version, if not false or 0"}
 invalid: >-
-  {{ if and .Options.effective (eq .Options.deletes "close") }}`deletes: close` cannot date a delete by `effective`; have the source mark deletes, and set deleted_when
+  {{ if and .Options.effective (eq .Options.deletes "close") }}`deletes: close` cannot date a delete by `effective`; set `deletes: ignore`, and deleted_when if the source marks its deletes
   {{ else if and .Options.unknown_member (not .Options.surrogate_key) }}unknown_member needs a surrogate_key
   {{ else if and (eq .Options.backdate "every_key") (not .Options.initial_from) }}backdate needs initial_from
   {{ else if ne (not .Options.current_value) (not .Options.closed_value) }}set both current_value and closed_value
   {{ end }}
-grain: '{{ if .Options.effective }}key_time{{ else }}key{{ end }}'
+grain: '{{ if .Options.effective }}key_time{{ else if .Journal }}key_change{{ else }}key{{ end }}'
 time: '{{ .Options.effective }}'
 markers: '{{ .Options.deleted_when }}'
 on_change: version
@@ -51,8 +51,8 @@ rules:
     violated: '{{ include "scd2_contradicts" . }}'
 */
 
--- The steps come in three groups: those for any history, those for history by the run's clock, and those for history
--- by `effective`. Their shared pieces are in fragments/scd2.sql.
+-- The steps come in groups: for any history, for history by the run's clock, and for history by events, which come
+-- from `effective` or from a journal. Their shared pieces are in fragments/scd2.sql.
 
 -- A dimension that other tools filled must mean by "open" what the options say, or every key would look new.
 -- step: adopt assert
@@ -78,7 +78,7 @@ GROUP BY {{ comparable "t" .Key }} HAVING count(*) > 1
 -- History by the run's clock.
 
 -- step: first_load counts=inserted
-{{ if and .Target.Empty (not .Options.effective) }}
+{{ if and .Target.Empty (not (include "scd2_by_events" .)) }}
 INSERT INTO {{ .Target }} ({{ include "scd2_written" . }})
 SELECT {{ .Columns | each "s.{col}" | join ", " }}, {{ include "scd2_first_start" . }}, {{ include "scd2_opened" . }}
 FROM {{ .Flow }} s
@@ -86,8 +86,7 @@ WHERE {{ include "scd2_marker" . }} = 0
 {{ end }}
 
 -- One pass finds every key that is new, changed or marked as deleted. km__from is its open version's start.
--- step: changes create=changes
-{{ if not (or .Target.Empty .Options.effective) }}
+-- step: changes create=changes if=scd2_by_clock
 {{ $new := print "t." (first .Key) " IS NULL" }}
 {{ $marker := include "scd2_marker" . }}
 SELECT
@@ -105,32 +104,26 @@ LEFT JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "scd2_ope
 WHERE CASE WHEN {{ $new }} THEN {{ $marker }} = 0 ELSE {{ $marker }} = 1
   OR {{ differs "s" "t" (cols "not (key or keep or ignore)") }}
   {{ range cols "new and keep" }} OR t.{{ . }} IS NULL AND s.{{ . }} IS NOT NULL{{ end }} END
-{{ end }}
 
 -- The versions that end now.
--- step: closing create=closing
-{{ if not (or .Target.Empty .Options.effective) }}
+-- step: closing create=closing if=scd2_by_clock
 SELECT {{ names .Key }}, km__from FROM {{ work "changes" }} WHERE km__closes = 1
 {{ if eq .Options.deletes "close" }}
 UNION ALL
 SELECT {{ .Key | each "t.{col}" | join ", " }}, t.{{ column .Options.valid_from }}
 FROM {{ .Missing }} s JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "scd2_open" . }}
 {{ end }}
-{{ end }}
 
 -- The last version of each key that returns after a delete.
--- step: returning create=returning
-{{ if not (or .Target.Empty .Options.effective) }}
+-- step: returning create=returning if=scd2_by_clock
 SELECT * FROM (
   SELECT {{ cols "key or keep" | each "t.{col}" | join ", " }}, t.{{ column .Options.valid_to }} AS km__to,
     row_number() OVER (PARTITION BY {{ comparable "t" .Key }} ORDER BY t.{{ column .Options.valid_from }} DESC) AS km__rank
   FROM {{ work "changes" }} s JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "scd2_member" . }}
   WHERE s.km__new = 1
 ) t WHERE km__rank = 1
-{{ end }}
 
--- step: clock assert
-{{ if not (or .Target.Empty .Options.effective) }}
+-- step: clock assert if=scd2_by_clock
 {{ $now := include "scd2_now" . }}
 SELECT 'the run''s clock, ' || CAST({{ $now }} AS text) || ', is not after ' || CAST(max(km__at) AS text) || ', when a key that changes now last changed; run with a later clock'
 FROM (
@@ -139,39 +132,33 @@ FROM (
   SELECT km__to FROM {{ work "returning" }} WHERE km__to > {{ $now }}
 ) late
 HAVING count(*) > 0
-{{ end }}
 
--- step: count counts=query
-{{ if not (or .Target.Empty .Options.effective) }}
+-- step: count counts=query if=scd2_by_clock
 SELECT count(CASE WHEN km__new = 1 THEN 1 END) AS inserted, count(CASE WHEN km__new = 0 THEN 1 END) AS updated,
   (SELECT count(*) FROM {{ work "closing" }}) - count(CASE WHEN km__closes = 1 AND km__deleted = 0 THEN 1 END) AS deleted
 FROM {{ work "changes" }}
-{{ end }}
 
--- step: close
-{{ if not (or .Target.Empty .Options.effective) }}
+-- step: close if=scd2_by_clock
 UPDATE {{ .Target }} t SET {{ column .Options.valid_to }} = {{ include "scd2_now" . }}
   {{- with .Options.is_current }}, {{ column . }} = {{ include "scd2_closed" $ }}{{ end }}
 FROM {{ work "closing" }} s
 WHERE {{ matches "s" "t" .Key }} AND {{ include "scd2_open" . }}
-{{ end }}
 
--- step: overwrite
-{{ if and (cols "overwrite or overwrite_all or new") (not (or .Target.Empty .Options.effective)) }}
+-- step: overwrite if=scd2_by_clock
+{{ if cols "overwrite or overwrite_all or new" }}
 UPDATE {{ .Target }} t SET {{ include "assign" (cols "not key") }}
 FROM {{ work "changes" }} s
 WHERE s.km__new = 0 AND s.km__closes = 0 AND {{ matches "s" "t" .Key }} AND {{ include "scd2_open" . }}
 {{ end }}
 
--- step: overwrite_all
-{{ if and (cols "overwrite_all") (not (or .Target.Empty .Options.effective)) }}
+-- step: overwrite_all if=scd2_by_clock
+{{ if cols "overwrite_all" }}
 UPDATE {{ .Target }} t SET {{ include "assign" (cols "overwrite_all") }}
 FROM {{ work "changes" }} s
 WHERE s.km__deleted = 0 AND {{ matches "s" "t" .Key }} AND {{ include "scd2_member" . }} AND {{ differs "s" "t" (cols "overwrite_all") }}
 {{ end }}
 
--- step: open
-{{ if not (or .Target.Empty .Options.effective) }}
+-- step: open if=scd2_by_clock
 INSERT INTO {{ .Target }} ({{ include "scd2_written" . }})
 SELECT
   {{ range .Columns }}
@@ -192,7 +179,6 @@ SELECT
 FROM {{ work "changes" }} s
 LEFT JOIN {{ work "returning" }} r ON {{ matches "s" "r" .Key }}
 WHERE s.km__deleted = 0 AND (s.km__new = 1 OR s.km__closes = 1)
-{{ end }}
 
 -- History by `effective`. Every row is an event, and a key's history is a function of the set of its events, so order
 -- and batching cannot matter. The state table `events` remembers each event's key, time and unversioned columns; its
@@ -257,9 +243,42 @@ FROM (
 ) s
 WHERE km__touched = 1
 
+-- History from a journal. The events are each key's last stored version and then its changes, in log order. Each is at
+-- least a microsecond after the one before, since commit times can tie.
+-- step: log_timeline create=timeline
+{{ if and .Journal (not .Options.effective) }}
+{{ $from := column .Options.valid_from }}{{ $tick := "km__n * INTERVAL '1 microsecond'" }}
+{{ if not ($from.Holds .Journal.CommittedAt) }}{{ fail (print $from.Name " is " $from.Type ", which cannot hold a commit's time") }}{{ end }}
+WITH km__last AS (
+  SELECT * FROM (
+    SELECT {{ .Columns | each "t.{col}" | join ", " }}, t.{{ $from }} AS km__from,
+      CASE WHEN {{ include "scd2_open" . }} THEN NULL ELSE t.{{ column .Options.valid_to }} END AS km__to,
+      row_number() OVER (PARTITION BY {{ comparable "t" .Key }} ORDER BY t.{{ $from }} DESC) AS km__rank
+    FROM {{ .Target }} t
+    WHERE {{ include "scd2_member" . }} AND EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{ matches "s" "t" .Key }})
+  ) t WHERE km__rank = 1
+)
+SELECT {{ names .Columns }}, km__deleted, km__version, km__fresh, km__n, 1 AS km__copies, CAST(NULL AS {{ $from.Type }}) AS km__last_stored,
+  CASE WHEN km__fresh = 0 THEN km__at
+    ELSE max(km__at - {{ $tick }}) OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__n ROWS UNBOUNDED PRECEDING) + {{ $tick }} END AS km__at
+FROM (
+  SELECT s.*, row_number() OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__order) AS km__n
+  FROM (
+    SELECT {{ names .Columns }}, km__from AS km__at, 0 AS km__deleted, km__from AS km__version, 0 AS km__fresh, -2 AS km__order FROM km__last
+    UNION ALL
+    SELECT {{ names .Columns }}, km__to, 1, NULL, 0, -1 FROM km__last WHERE km__to IS NOT NULL
+    UNION ALL
+    SELECT {{ names .Columns }}, CAST({{ .Journal.CommittedAt }} AS {{ $from.Type }}), greatest({{ .Journal.Gone }}, {{ include "scd2_marker" . }}), NULL, 1, {{ .Journal.Position }}
+    FROM {{ .Flow }} s
+  ) s
+) s
+{{ end }}
+
+-- Either timeline now becomes history.
+
 -- Cuts each timeline into runs of like events; km__first is the event that starts a run. No run holds the starts of
 -- two stored versions, so a version and its surrogate key never disappear.
--- step: runs when=effective create=runs
+-- step: runs if=scd2_by_events create=runs
 SELECT {{ names .Key }}, km__n, km__at, km__deleted, km__version, km__fresh, km__alters, km__last_stored,
   max(CASE WHEN km__breaks = 1 OR km__version IS NOT NULL AND km__earlier_version >= km__last_break THEN km__n END) OVER so_far AS km__first,
   min(CASE WHEN km__deleted = 0 THEN km__n END) OVER same_key AS km__oldest,
@@ -270,8 +289,9 @@ FROM (
     max(CASE WHEN km__version IS NOT NULL THEN km__n END) OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__n ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS km__earlier_version
   FROM (
     SELECT {{ .Key | each "s.{col}" | join ", " }}, s.km__n, s.km__at, s.km__deleted, s.km__version, s.km__fresh, s.km__last_stored,
-      CASE WHEN s.km__deleted <> coalesce(t.km__deleted, 1) OR s.km__deleted = 0 AND {{ differs "s" "t" (cols "version") }} THEN 1 ELSE 0 END AS km__breaks,
-      CASE WHEN s.km__deleted = 0 AND {{ differs "s" "t" (cols "overwrite or overwrite_all") }} THEN 1 ELSE 0 END AS km__alters
+      CASE WHEN s.km__deleted <> coalesce(t.km__deleted, 1) OR s.km__deleted = 0
+        AND ({{ if .Options.effective }}{{ differs "s" "t" (cols "version") }}{{ else }}{{ include "scd2_versioned" . }}{{ end }}) THEN 1 ELSE 0 END AS km__breaks,
+      CASE WHEN s.km__deleted = 0 AND {{ differs "s" "t" (cols "overwrite or overwrite_all or new and version") }} THEN 1 ELSE 0 END AS km__alters
     FROM {{ work "timeline" }} s
     LEFT JOIN {{ work "timeline" }} t ON {{ matches "s" "t" .Key }} AND t.km__n = s.km__n - 1
   ) s
@@ -280,16 +300,20 @@ FROM (
 WINDOW same_key AS (PARTITION BY {{ comparable "s" .Key }}), so_far AS (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__n ROWS UNBOUNDED PRECEDING)
 
 -- The history as it should be. km__version is the start of the stored version that a row stands for, if any.
--- step: versions when=effective create=versions
+-- step: versions if=scd2_by_events create=versions
 {{ $from := column .Options.valid_from }}
 {{ $event := dict "" "b" "version" "b" "ignore" "b" "overwrite" "e" "keep" "o" "overwrite_all" "n" }}
-SELECT {{ range .Columns }}{{ index $event .OnChange }}.{{ . }}, {{ end }}
-  {{ with .Options.initial_from }}CASE WHEN r.km__first = r.km__oldest THEN least(b.km__at, {{ typed $from . }}) ELSE b.km__at END{{ else }}b.km__at{{ end }} AS km__from,
+{{ $fills := and (not .Options.effective) (cols "new") }}
+SELECT {{ range .Columns }}{{ if and $fills .New }}coalesce({{ index $event .OnChange }}.{{ . }}, e.{{ . }}) AS {{ . }}{{ else }}{{ index $event .OnChange }}.{{ . }}{{ end }}, {{ end }}
+  {{ if and .Options.initial_from (or .Options.effective .Target.Empty (eq .Options.backdate "every_key")) }}
+  CASE WHEN r.km__first = r.km__oldest{{ if not .Options.effective }} AND r.km__versions = 0{{ end }}
+    THEN least(b.km__at, {{ typed $from .Options.initial_from }}) ELSE b.km__at END
+  {{ else }}b.km__at{{ end }} AS km__from,
   r.km__to, r.km__version
 FROM (
   SELECT s.*, lead(km__start) OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__first) AS km__to
   FROM (
-    SELECT {{ names .Key }}, km__n, km__first, km__oldest, km__newest, km__deleted, km__at AS km__start,
+    SELECT {{ names .Key }}, km__n, km__first, km__oldest, km__newest, km__versions, km__deleted, km__at AS km__start,
       max(km__n) OVER same_run AS km__last, max(km__version) OVER same_run AS km__version
     FROM {{ work "runs" }} s
     WINDOW same_run AS (PARTITION BY {{ comparable "s" .Key }}, km__first)
@@ -297,14 +321,14 @@ FROM (
   WHERE km__n = km__first
 ) r
 JOIN {{ work "timeline" }} b ON {{ matches "b" "r" .Key }} AND b.km__n = r.km__first
-{{ if cols "overwrite" }}JOIN {{ work "timeline" }} e ON {{ matches "e" "r" .Key }} AND e.km__n = r.km__last{{ end }}
+{{ if or $fills (cols "overwrite") }}JOIN {{ work "timeline" }} e ON {{ matches "e" "r" .Key }} AND e.km__n = r.km__last{{ end }}
 {{ if cols "keep" }}JOIN {{ work "timeline" }} o ON {{ matches "o" "r" .Key }} AND o.km__n = r.km__oldest{{ end }}
 {{ if cols "overwrite_all" }}JOIN {{ work "timeline" }} n ON {{ matches "n" "r" .Key }} AND n.km__n = r.km__newest{{ end }}
 WHERE r.km__deleted = 0
 
--- step: count_events when=effective counts=query
+-- step: count_events if=scd2_by_events counts=query
 SELECT count(CASE WHEN km__opens_key = 1 THEN 1 END) AS inserted,
-  count(CASE WHEN km__opens_key = 0 THEN 1 END) AS updated,
+  count(CASE WHEN km__opens_key = 0{{ if not .Options.effective }} AND km__deleted = 0{{ end }} THEN 1 END) AS updated,
   count(DISTINCT CASE WHEN km__deleted = 1 THEN {{ fingerprint "s" .Key }} END) AS deleted,
   (SELECT coalesce(sum(km__copies - 1), 0) FROM {{ work "timeline" }} WHERE km__fresh = 1) AS superseded,
   min(CASE WHEN km__at < km__last_stored THEN km__at END) AS restated_from
@@ -314,7 +338,7 @@ FROM (
   WHERE km__fresh = 1 AND (km__n = km__first OR km__alters = 1)
 ) s
 
--- step: restate when=effective
+-- step: restate if=scd2_by_events
 {{ if not .Target.Empty }}
 {{ $from := column .Options.valid_from }}{{ $to := column .Options.valid_to }}
 UPDATE {{ .Target }} t SET {{ include "assign" (cols "not key") }}, {{ $from }} = s.km__from, {{ $to }} = coalesce(s.km__to, {{ include "scd2_open_end" . }})
@@ -325,7 +349,15 @@ WHERE {{ matches "s" "t" .Key }} AND t.{{ $from }} = s.km__version AND {{ includ
     OR {{ differs "s" "t" (cols "not (key or ignore)") }})
 {{ end }}
 
--- step: add_versions when=effective
+-- A journal's timeline lacks the older versions.
+-- step: restate_older if=scd2_by_events
+{{ if and (cols "overwrite_all") (not .Options.effective) }}
+UPDATE {{ .Target }} t SET {{ include "assign" (cols "overwrite_all") }}
+FROM (SELECT s.*, row_number() OVER (PARTITION BY {{ comparable "s" .Key }}) AS km__rank FROM {{ work "versions" }} s) s
+WHERE s.km__rank = 1 AND {{ matches "s" "t" .Key }} AND {{ include "scd2_member" . }} AND {{ differs "s" "t" (cols "overwrite_all") }}
+{{ end }}
+
+-- step: add_versions if=scd2_by_events
 INSERT INTO {{ .Target }} ({{ include "scd2_written" . }})
 SELECT {{ .Columns | each "s.{col}" | join ", " }}, s.km__from, coalesce(s.km__to, {{ include "scd2_open_end" . }})
   {{- if .Options.is_current }}, {{ include "scd2_flag" . }}{{ end }}

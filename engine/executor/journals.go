@@ -1,0 +1,192 @@
+package executor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/journal"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/plan"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+// feed is one subscriber's part in a run.
+type feed struct {
+	Work
+	// index is its place among the run's work.
+	index  int
+	window *store.Window
+	// err is why the journal has nothing to offer.
+	err   error
+	notes []string
+	// applied means that the subscriber has committed its window.
+	applied bool
+}
+
+func (f *feed) table() *mapping.Table { return f.Job.Mapping.Source.Journal.Table }
+
+func (f *feed) subscriber(position int64) store.Subscriber {
+	name, target := f.Job.Subscriber()
+	return store.Subscriber{Mapping: name, Target: target, Table: journal.Key(f.table()), Position: position}
+}
+
+// OpenedJournals are the journals that a run holds.
+type OpenedJournals map[*journal.Journal][]*feed
+
+// Journals gives access to the project's journals.
+func (e *Executor) Journals() journal.Env {
+	return journal.Env{Project: e.Planner.Project, Library: e.Planner.Library, Connections: e, Readers: e.Readers}
+}
+
+// OpenJournals captures each journal that some of the work reads, and fixes one window of it for the whole run. The
+// mappings of a journal that fails will fail with its error.
+func (e *Executor) OpenJournals(ctx context.Context, run *Run, work []Work) OpenedJournals {
+	opened, feeds := OpenedJournals{}, map[*mapping.Journal][]*feed{}
+	run.feeds = map[*plan.Job]*feed{}
+	for i, w := range work {
+		if source := w.Job.Mapping.Source.Journal; source != nil && !run.Static {
+			run.feeds[w.Job] = &feed{Work: w, index: i}
+			feeds[source.Journal] = append(feeds[source.Journal], run.feeds[w.Job])
+		}
+	}
+	// Every run takes the journals' locks in the project's order.
+	for _, spec := range e.Planner.Project.Journals {
+		subscribers := feeds[spec]
+		if len(subscribers) == 0 {
+			continue
+		}
+		observer := subscribers[0].Observer
+		err := run.persist(ctx, observer, func(int) (retry, error) {
+			j, err := e.Journals().Open(ctx, spec, func() { observer.Waiting("another run has journal " + spec.Name) })
+			if err != nil {
+				return retry{}, err
+			}
+			err = e.catchUp(ctx, run, j, subscribers)
+			if subscribers[0].notes, j.Notes = append(subscribers[0].notes, j.Notes...), nil; err != nil {
+				j.Close()
+			} else {
+				opened[j] = subscribers
+			}
+			return retry{}, err
+		})
+		for _, f := range subscribers {
+			if err != nil {
+				f.err = fmt.Errorf("journal %s: %w", spec.Name, err)
+			}
+		}
+	}
+	return opened
+}
+
+// catchUp captures, copies the tables whose subscribers need that, and tells the journal what to keep for each.
+func (e *Executor) catchUp(ctx context.Context, run *Run, j *journal.Journal, feeds []*feed) error {
+	observer := feeds[0].Observer
+	observer.Stepped("capture")
+	if err := j.Capture(ctx, run.Reload); err != nil {
+		return err
+	}
+	states := make([]*store.State, len(feeds))
+	for i, f := range feeds {
+		var err error
+		if states[i], err = e.stateOf(ctx, run, f.Job); err != nil {
+			return err
+		}
+	}
+	// Copying captures again, which may find that one more table needs a copy.
+	var copied []*mapping.Table
+	for {
+		wanted, subscribers := slices.Clone(copied), make([]store.Subscriber, len(feeds))
+		for i, f := range feeds {
+			var err error
+			if f.window, err = j.Window(ctx, f.table()); err != nil {
+				return err
+			}
+			resumption, err := f.Job.Resume(states[i], f.window, run.Reload)
+			if err != nil {
+				return err
+			}
+			if resumption.Copy && !slices.Contains(wanted, f.table()) {
+				wanted = append(wanted, f.table())
+			}
+			subscribers[i] = f.subscriber(resumption.From(f.window))
+		}
+		if len(wanted) == len(copied) {
+			return j.Subscribe(ctx, subscribers)
+		}
+		observer.Stepped("copy")
+		if err := j.Copy(ctx, wanted); err != nil {
+			return err
+		}
+		copied = wanted
+	}
+}
+
+// stateOf reads a mapping's state, which is nil if its target is new. Holding its journal keeps the state still.
+func (e *Executor) stateOf(ctx context.Context, run *Run, job *plan.Job) (*store.State, error) {
+	w, err := e.newWorkspace(job, run.setting())
+	if err != nil {
+		return nil, err
+	}
+	defer w.close()
+	// The lock waits out a killed run whose commit is still on its way.
+	if err := w.findTarget(ctx); err != nil {
+		return nil, err
+	}
+	if err := w.lock(ctx, nil); err != nil {
+		return nil, err
+	}
+	if err := w.resolveTarget(ctx); err != nil {
+		return nil, err
+	}
+	if job.Mapping.Target.Table != nil && w.tables[tableKey{w.setting.Home, w.setting.Target}] == nil {
+		return nil, nil
+	}
+	err = w.readState(ctx)
+	return w.setting.State, err
+}
+
+// Close purges what has been applied, and lets go of the journals. Its notes are keyed by the index of the work that
+// they concern. Nothing here can fail a run, since the next one does whatever this one could not.
+func (opened OpenedJournals) Close(ctx context.Context) map[int][]string {
+	notes := map[int][]string{}
+	for j, feeds := range opened {
+		tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*cleanupTime)
+		var applied []store.Subscriber
+		for _, f := range feeds {
+			if f.applied {
+				applied = append(applied, f.subscriber(f.window.Head))
+			}
+		}
+		err := j.Subscribe(tidy, applied)
+		if err == nil {
+			err = j.Release(tidy)
+		}
+		if err != nil {
+			j.Notes = append(j.Notes, fmt.Sprintf("the journal's applied changes are left for the next run to purge: %v", cause(err)))
+		}
+		cancel()
+		j.Close()
+		notes[feeds[0].index] = j.Notes
+	}
+	return notes
+}
+
+// foreseeWindow is the window that a run would give a mapping, as far as can be told without capturing.
+func (e *Executor) foreseeWindow(ctx context.Context, job *plan.Job) (*store.Window, error) {
+	source := job.Mapping.Source.Journal
+	if source == nil {
+		return nil, nil
+	}
+	j, err := e.Journals().Look(ctx, source.Journal)
+	if err != nil {
+		return nil, err
+	}
+	defer j.Close()
+	window, err := j.Window(ctx, source.Table)
+	if err == nil {
+		window.Copy = &store.Copy{Table: dialect.TableName{Schema: window.Changes.Schema, Name: "copy_of_" + source.Table.Name.Name}, Position: window.Head, TakenAt: "1970-01-01 00:00:00"}
+	}
+	return window, err
+}

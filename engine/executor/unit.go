@@ -1,0 +1,226 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/plan"
+)
+
+// cleanupTime bounds the tidying that goes on after an interrupt.
+const cleanupTime = 30 * time.Second
+
+// unit is the mappings that commit together. Nearly always that is one, which then has transactions of its own.
+type unit struct {
+	tasks []*task
+	// shared is the session in whose one transaction several mappings do all their work at home.
+	shared driver.Session
+	// culprit is the task that ended the last attempt.
+	culprit *task
+
+	committed bool
+	// inDoubt means that a commit was sent and not answered.
+	inDoubt bool
+}
+
+// each calls do for every task, until one fails.
+func (u *unit) each(tasks []*task, do func(*task) error) error {
+	for _, t := range tasks {
+		if err := do(t); err != nil {
+			u.culprit = t
+			return err
+		}
+	}
+	return nil
+}
+
+func (u *unit) attempt(ctx context.Context, n int) error {
+	u.culprit, u.shared = nil, nil
+	defer u.close()
+	if err := u.each(u.tasks, func(t *task) error { return t.begin(n) }); err != nil {
+		return err
+	}
+	if err := u.takeTurns(ctx); err != nil {
+		return err
+	}
+	err := u.work(ctx)
+	// Tidying goes on after an interrupt, and under the locks.
+	tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
+	defer cancel()
+	for _, t := range u.tasks {
+		if tidied := t.cleanUp(tidy); err == nil && tidied != nil {
+			err, u.culprit = tidied, t
+		}
+	}
+	for _, t := range u.tasks {
+		if err != nil && !u.committed && !u.inDoubt && !passing(err) {
+			t.recordFailure(tidy, t.outcome(err).Err)
+		}
+	}
+	return err
+}
+
+func (u *unit) close() {
+	for i, t := range u.tasks {
+		if t.workspace == nil {
+			continue
+		}
+		if i > 0 {
+			delete(t.sessions, sessionKey{connection: t.setting.Home}) // the first task closes what they share
+		}
+		t.close()
+	}
+}
+
+// takeTurns locks the targets, in an order that every run agrees on.
+func (u *unit) takeTurns(ctx context.Context) (err error) {
+	first := u.tasks[0]
+	if len(u.tasks) > 1 {
+		if u.shared, err = first.session(ctx, first.setting.Home, false); err != nil {
+			return err
+		}
+		for _, t := range u.tasks {
+			t.sessions[sessionKey{connection: t.setting.Home}] = u.shared
+		}
+	}
+	if err := u.each(u.tasks, func(t *task) error { return t.findTarget(ctx) }); err != nil {
+		return err
+	}
+	byTarget := slices.SortedFunc(slices.Values(u.tasks), func(a, b *task) int { return strings.Compare(a.lockName(), b.lockName()) })
+	byTarget = slices.CompactFunc(byTarget, func(a, b *task) bool { return a.lockName() == b.lockName() })
+	return u.each(byTarget, func(t *task) error { return t.takeTurn(ctx) })
+}
+
+func (u *unit) work(ctx context.Context) error {
+	if err := u.each(u.tasks, func(t *task) error { return t.survey(ctx) }); err != nil {
+		return err
+	}
+	err := u.settleDoubt(ctx)
+	switch {
+	case err != nil || u.committed:
+	case u.shared == nil:
+		err = u.each(u.tasks, func(t *task) error { return t.work(ctx) })
+	default:
+		err = u.workTogether(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return u.each(u.tasks, func(t *task) error { return t.publish(ctx) })
+}
+
+// commit commits the targets.
+func (u *unit) commit(ctx context.Context, home driver.Session) error {
+	for _, t := range u.tasks {
+		t.sent.tally, t.sent.plan = t.tally, t.plan
+	}
+	err := home.Commit(context.WithoutCancel(ctx))
+	u.committed, u.inDoubt = err == nil, causeOf(err) == driver.Disconnected
+	return err
+}
+
+// settleDoubt finds out whether an earlier attempt's commit landed. The lock shows that its session has ended, and
+// the run's record was part of its transaction.
+func (u *unit) settleDoubt(ctx context.Context) error {
+	if !u.inDoubt {
+		return nil
+	}
+	first := u.tasks[0]
+	with, err := first.operands(first.setting.Home)
+	if err != nil {
+		return err
+	}
+	rows, err := first.ask(ctx, first.setting.Home, "find_run", with)
+	if err != nil {
+		return err
+	}
+	if u.inDoubt, u.committed = false, len(rows) > 0; u.committed {
+		for _, t := range u.tasks {
+			t.tally, t.plan = t.sent.tally, t.sent.plan
+		}
+	}
+	return nil
+}
+
+// workTogether runs the tasks in one transaction, so that each sees what those before it wrote and nobody else does.
+func (u *unit) workTogether(ctx context.Context) error {
+	// A schema that other mappings may want too cannot wait for the commit.
+	if err := u.each(u.tasks, func(t *task) error { return t.createSchema(ctx) }); err != nil {
+		return err
+	}
+	if err := u.shared.Begin(ctx); err != nil {
+		return err
+	}
+	err := u.each(u.tasks, func(t *task) error {
+		clear(t.tables)
+		return t.work(ctx)
+	})
+	if err == nil {
+		err = ctx.Err()
+	}
+	if err == nil {
+		return stepError(plan.Step{Name: "commit", Pos: u.tasks[0].job.Mapping.Pos}, u.commit(ctx, u.shared))
+	}
+	return errors.Join(err, u.rollBack(context.WithoutCancel(ctx)))
+}
+
+// rollBack ends the shared transaction, and then puts back the rejects that it held, since they must outlive it.
+func (u *unit) rollBack(ctx context.Context) error {
+	var restore []func() error
+	for _, t := range u.tasks {
+		if t.tally.Checked {
+			spool := driver.NewSpool(0)
+			defer spool.Close()
+			// After a failed statement the transaction has nothing more to give, and the next run finds the rejects again.
+			if put, err := t.saveRejects(ctx, spool); err == nil {
+				restore = append(restore, put)
+			}
+		}
+	}
+	_ = u.shared.Rollback(ctx) // a session that cannot roll back has lost its transaction anyway
+	var errs []error
+	for _, put := range restore {
+		errs = append(errs, put())
+	}
+	return errors.Join(errs...)
+}
+
+func (t *task) createSchema(ctx context.Context) error {
+	with, err := t.operands(t.setting.Home)
+	if err != nil || !t.setting.NewSchema {
+		return err
+	}
+	with.Names.Schema, t.setting.NewSchema = t.setting.Target.Schema, false
+	return t.serially(ctx, t.setting.Home, func() error {
+		_, err := t.ask(ctx, t.setting.Home, "create_schema", with)
+		return err
+	})
+}
+
+// saveRejects copies this run's rejects to a spool, and gives the function that puts them back.
+func (t *task) saveRejects(ctx context.Context, spool *driver.Spool) (func() error, error) {
+	home := t.unit.shared
+	with, err := t.operands(t.setting.Home)
+	if err != nil {
+		return nil, err
+	}
+	_, query, err := with.Render(t.executor.Planner.Library, "read_errors")
+	if err != nil {
+		return nil, err
+	}
+	columns, err := home.Describe(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return func() error {
+		if err := t.steps(ctx, t.plan.ErrorTable); err != nil {
+			return err
+		}
+		_, err := home.Import(ctx, with.Names.Errors(t.job.Mapping.Name), columns, spool.Reader())
+		return err
+	}, home.Export(ctx, query, columns, columns, spool)
+}

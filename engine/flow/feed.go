@@ -1,0 +1,155 @@
+package flow
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/cdc"
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/sqltext"
+)
+
+// Hidden columns of a flow that comes from a journal.
+const (
+	// GoneColumn is 1 for a change that takes its key out of the flow: a delete, or a row that leaves the filter.
+	GoneColumn      = HiddenPrefix + "gone"
+	PositionColumn  = HiddenPrefix + "position"
+	SequenceColumn  = HiddenPrefix + "sequence"
+	CommittedColumn = HiddenPrefix + "committed_at"
+	// ChangesColumn counts the changes that a row stands for, since only the last of several may be needed.
+	ChangesColumn = HiddenPrefix + "changes"
+)
+
+// InstantType is the type of a commit's time.
+var InstantType = dialect.Type{Kind: dialect.TimestampTZ, Scale: 6}
+
+// FeedColumns follow a table's own columns in a journal source.
+var FeedColumns = append(slices.Clone(cdc.ChangeColumns[:4]), dialect.Column{Name: ChangesColumn, Type: BigintType})
+
+// Feed describes a journal's table as a source, and what the IKM makes of its changes.
+type Feed struct {
+	Columns []dialect.Column
+	Key     []string
+	// Removes means that the IKM applies deletes, and Logs that it adds a row for each change.
+	Removes, Logs bool
+}
+
+func (f *Feed) columns() []dialect.Column {
+	columns := slices.Concat(f.Columns, FeedColumns)
+	for i := range columns {
+		columns[i].NotNull = !f.Logs && slices.Contains(f.Key, columns[i].Name)
+	}
+	return columns
+}
+
+// automapped reports whether automap takes a column of the main source. A log needs to say what each row is.
+func (f *Flow) automapped(field *Field) bool {
+	isChange := func(c dialect.Column) bool { return c.Name == field.Name }
+	return f.Feed == nil || !slices.ContainsFunc(FeedColumns, isChange) || f.Feed.Logs && field.Name != ChangesColumn
+}
+
+// NamesOperations reports whether the flow has the operation of each change, so that its deletes can be told apart.
+func (f *Flow) NamesOperations() bool {
+	return slices.ContainsFunc(f.Columns, func(c *Column) bool { return mentions(c.Expr, cdc.OperationColumn) })
+}
+
+func mentions(expr, name string) bool {
+	return slices.ContainsFunc(sqltext.Tokens(expr), func(t sqltext.Token) bool { return t.IsName() && strings.EqualFold(t.Text, name) })
+}
+
+// bindFeed works out which changes reach the flow, and which of them take a key out of it.
+func (b *binder) bindFeed() {
+	f, source := b.flow, b.flow.Inputs[0]
+	if f.Feed == nil {
+		return
+	}
+	for _, name := range f.Feed.Key {
+		source.byName[name].use(true)
+	}
+	for _, c := range FeedColumns {
+		source.byName[c.Name].use(true)
+	}
+	filter := strings.TrimPrefix(where(source.where, f.where), "\nWHERE ")
+	removal := f.change(cdc.OperationColumn) + " IN ('" + cdc.Delete + "', '" + cdc.Truncate + "')"
+	f.gone, f.where = removal, ""
+	switch {
+	case f.Feed.Removes:
+		b.checkFeedKey()
+		if filter != "" {
+			f.gone = "CASE WHEN " + removal + " THEN TRUE ELSE NOT coalesce(" + filter + ", FALSE) END"
+		}
+	case !f.Feed.Logs || !f.NamesOperations():
+		f.gone, f.where = "1 = 0", "NOT "+removal
+		if filter != "" {
+			f.where += " AND (" + filter + ")"
+		}
+	case filter != "":
+		// A delete may have no value but its key, so it is logged unless the filter says no.
+		f.where = "coalesce(" + filter + ", " + removal + ")"
+	}
+}
+
+func (f *Flow) change(column string) string {
+	return f.Inputs[0].alias() + "." + f.staging.Ident(column)
+}
+
+// checkFeedKey makes sure that a delete, which brings only the table's key, can find its row in the target.
+func (b *binder) checkFeedKey() {
+	f, m := b.flow, b.flow.Mapping
+	key := strings.Join(f.Feed.Key, ", ")
+	hint := "make the key of (" + key + "), with constants if need be, or set `deletes: ignore`"
+	if len(f.Key) == 0 {
+		b.errs.Add(diag.Invalidf(m.Source.Pos, "a journal's deletes need a key").WithHint("%s", hint))
+		return
+	}
+	for i, c := range f.Key {
+		for _, in := range f.Inputs {
+			for _, field := range in.Fields {
+				isKey := in.Join == nil && slices.Contains(f.Feed.Key, field.Name)
+				if c.Field == field && !isKey || c.Field == nil && mentions(c.Expr, field.Name) && !slices.Contains(f.Feed.Key, field.Name) {
+					b.errs.Add(diag.Invalidf(m.Key[min(i, len(m.Key)-1)].Pos, "the key column %s depends on %s, which can change, and which a delete does not bring", c.Name, field.Name).WithHint("%s", hint))
+				}
+			}
+		}
+	}
+	for _, name := range f.Feed.Key {
+		if len(b.errs) == 0 && !slices.ContainsFunc(f.Key, func(c *Column) bool { return mentions(c.Expr, name) }) {
+			b.errs.Add(diag.Invalidf(m.Key[0].Pos, "the key leaves out the table's key column %s, so one row's delete could remove another", name).WithHint("%s", hint))
+		}
+	}
+}
+
+// CopiesFeedKey reports whether some columns hold the whole key of a journal's table as it is.
+func (f *Flow) CopiesFeedKey(columns []*Column) bool {
+	return f.Feed != nil && !slices.ContainsFunc(f.Feed.Key, func(name string) bool {
+		return !slices.ContainsFunc(columns, func(c *Column) bool {
+			return c.Field == f.Inputs[0].byName[name] && dialect.Widens(c.Field.Type, c.Type)
+		})
+	})
+}
+
+// unlessGone keeps a value from being computed for a row that is not there, or that the filter has left out.
+func (f *Flow) unlessGone(c *Column) string {
+	if f.Feed == nil || !f.Feed.Removes || slices.Contains(f.Key, c) || c.Field != nil && c.conversion.Misfit == "" {
+		return c.Expr
+	}
+	return "CASE WHEN " + f.gone + " THEN NULL ELSE " + c.Expr + " END"
+}
+
+func (f *Flow) feedItems(recycled bool) []item {
+	if f.Feed == nil {
+		return nil
+	}
+	changes := f.change(ChangesColumn)
+	if recycled {
+		changes = "1"
+	}
+	return []item{
+		{dialect.Column{Name: GoneColumn, Type: IntegerType}, flag(f.gone)},
+		{dialect.Column{Name: PositionColumn, Type: BigintType}, f.change(cdc.PositionColumn)},
+		{dialect.Column{Name: SequenceColumn, Type: BigintType}, f.change(cdc.SequenceColumn)},
+		{dialect.Column{Name: CommittedColumn, Type: InstantType}, f.change(cdc.CommittedColumn)},
+		{dialect.Column{Name: ChangesColumn, Type: BigintType}, changes},
+	}
+}

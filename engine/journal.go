@@ -1,0 +1,128 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kmrun/kmrun/engine/journal"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+// Journals names the project's journals.
+func (p *Project) Journals() []string {
+	names := make([]string, len(p.spec.Journals))
+	for i, j := range p.spec.Journals {
+		names[i] = j.Name
+	}
+	return names
+}
+
+// StartJournal installs a journal on its source. On a running journal it follows the project's list of tables.
+func (p *Project) StartJournal(ctx context.Context, name string) (JournalResult, error) {
+	return p.holding(ctx, name, func(j *journal.Journal, _ *mapping.Journal) error { return j.Start(ctx) })
+}
+
+// CaptureJournal stores the changes that a journal's source has committed, without applying them.
+func (p *Project) CaptureJournal(ctx context.Context, name string) (JournalResult, error) {
+	return p.holding(ctx, name, func(j *journal.Journal, _ *mapping.Journal) error {
+		if err := j.Capture(ctx, false); err != nil {
+			return err
+		}
+		return j.Release(ctx)
+	})
+}
+
+// StopJournal takes a journal off its source.
+func (p *Project) StopJournal(ctx context.Context, name string) (JournalResult, error) {
+	return p.holding(ctx, name, func(j *journal.Journal, _ *mapping.Journal) error { return j.Stop(ctx) })
+}
+
+// Unsubscribe stops keeping a journal's changes for a mapping. If the mapping runs again, it takes a new copy.
+func (p *Project) Unsubscribe(ctx context.Context, journalName, mappingName string) error {
+	_, err := p.holding(ctx, journalName, func(j *journal.Journal, spec *mapping.Journal) error {
+		if err := j.Unsubscribe(ctx, mappingName, func(s store.Subscriber) bool { return p.subscribes(spec, s) }); err != nil {
+			return err
+		}
+		return j.Release(ctx)
+	})
+	return err
+}
+
+func (p *Project) holding(ctx context.Context, name string, do func(*journal.Journal, *mapping.Journal) error) (JournalResult, error) {
+	result := JournalResult{Name: name}
+	spec, err := p.spec.Journal(name)
+	if err != nil {
+		return result, err
+	}
+	j, err := p.executor.Journals().Open(ctx, spec, nil)
+	if err == nil {
+		err = do(j, spec)
+		j.Close()
+		result.Captured = j.Captured
+		for _, note := range j.Notes {
+			result.Notes = append(result.Notes, p.spec.Mask(note))
+		}
+	}
+	return result, p.journalError(name, err)
+}
+
+func (p *Project) looking(ctx context.Context, name string, do func(*journal.Journal, *mapping.Journal) error) error {
+	spec, err := p.spec.Journal(name)
+	if err != nil {
+		return err
+	}
+	reader := p.reader()
+	defer reader.Close()
+	j, err := reader.Journals().Look(ctx, spec)
+	if err == nil {
+		defer j.Close()
+		err = do(j, spec)
+	}
+	return p.journalError(name, err)
+}
+
+func (p *Project) journalError(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return p.mask(fmt.Errorf("journal %s: %w", name, err))
+}
+
+// subscribes reports whether the project still has a subscriber.
+func (p *Project) subscribes(spec *mapping.Journal, s store.Subscriber) bool {
+	return slices.ContainsFunc(p.spec.Subscribers(spec), func(m *mapping.Mapping) bool {
+		job, err := p.planner.Job(m)
+		if err != nil {
+			return false
+		}
+		name, target := job.Subscriber()
+		return name == s.Mapping && target == s.Target
+	})
+}
+
+// JournalStatus says where a journal and its subscribers stand. It changes nothing.
+func (p *Project) JournalStatus(ctx context.Context, name string) (JournalStatus, error) {
+	report := JournalStatus{Name: name, Subscribers: []SubscriberStatus{}}
+	err := p.looking(ctx, name, func(j *journal.Journal, spec *mapping.Journal) error {
+		status, err := j.Status(ctx)
+		report.JKM, report.State, report.Problem = status.JKM, status.Status, p.spec.Mask(status.Problem)
+		report.Position, report.CapturedAt, report.RetainedBytes = status.Head, status.CapturedAt, status.RetainedBytes
+		for _, b := range status.Backlogs {
+			report.Subscribers = append(report.Subscribers, SubscriberStatus{Mapping: b.Mapping, Target: b.Target, Table: b.Table, Position: b.Position,
+				Backlog: b.Changes, LagSeconds: max(b.LagSeconds, 0), Removed: !p.subscribes(spec, b.Subscriber)})
+		}
+		return err
+	})
+	return report, err
+}
+
+func (p *Project) checkJournal(ctx context.Context, name string) ([]journal.Problem, error) {
+	var problems []journal.Problem
+	err := p.looking(ctx, name, func(j *journal.Journal, _ *mapping.Journal) (err error) {
+		problems, err = j.Check(ctx)
+		return err
+	})
+	return problems, err
+}

@@ -1,0 +1,107 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+// Copy reads some tables in one snapshot of the source, and gives the copies a position in the journal: after every
+// transaction that they include, and before every other. It follows a capture, and makes one more.
+func (j *Journal) Copy(ctx context.Context, tables []*mapping.Table) error {
+	k, err := j.installed()
+	if err != nil {
+		return err
+	}
+	k.context.Tables = slices.DeleteFunc(k.context.Tables, func(t *table) bool {
+		return !slices.ContainsFunc(tables, func(wanted *mapping.Table) bool { return Key(wanted) == t.key })
+	})
+	if err := errors.Join(j.connect(ctx), j.dropCopies(ctx)); err != nil {
+		return err
+	}
+	before, copies := j.state, map[string]*store.Copy{}
+	err = j.inSnapshot(ctx, func() error {
+		return k.run(ctx, "snapshot", handler{pipe: func(s statement) error {
+			if s.table == nil {
+				return diag.Invalidf(s.Pos, "a JKM copies with each=table")
+			}
+			into := j.names.Table(j.copyPrefix() + s.table.ID)
+			copies[s.table.key] = &store.Copy{Table: into}
+			if err := j.do(ctx, "journal", "create_copy", j.on(into, s.table.captured.Stored...)); err != nil {
+				return err
+			}
+			_, err := j.transfer(ctx, s.sql, into, s.table.captured.Stored)
+			return err
+		}})
+	})
+	if err != nil {
+		return err
+	}
+	mark, err := k.result("mark", "mark", "taken_at")
+	if err != nil {
+		return err
+	}
+	if err := j.capture(ctx); err != nil {
+		return j.explain(err)
+	}
+	for _, t := range k.context.Tables {
+		was, is := before.Tables[t.key], j.state.Tables[t.key]
+		if copies[t.key] == nil {
+			return diag.Invalidf(diag.Pos{File: k.Module.File}, "action snapshot needs a step with each=table and pipe=journal")
+		}
+		if was.Epoch != is.Epoch || !reflect.DeepEqual(was.Columns, is.Columns) {
+			return diag.Errorf(diag.Failed, j.spec.Pos, "%s changed its shape while it was being copied", t.captured.Name).WithHint("run again")
+		}
+	}
+	position, err := j.place(ctx, k, mark["mark"], before.Head)
+	for _, taken := range copies {
+		taken.Position, taken.TakenAt = position, mark["taken_at"]
+	}
+	if err == nil {
+		j.copies = copies
+	}
+	return err
+}
+
+// place gives a copy the next position, and moves the transactions since `after` that it does not include behind it.
+// They cannot have touched a row that an included one touched later, so the order stays a true one.
+func (j *Journal) place(ctx context.Context, k *jkm, mark string, after int64) (int64, error) {
+	k.context.Mark = mark
+	module.SetDialect(&k.context.Scope, j.names.Dialect)
+	h := k.Header()
+	included := h.Text("included", "")
+	if included == "" {
+		return 0, errors.Join(h.Err(), diag.Invalidf(diag.Pos{File: k.Module.File}, "the header needs `included`: the condition for a change that a copy has"))
+	}
+	position := j.state.Head + 1
+	return position, j.commit(ctx, func() error {
+		j.state.Head += position - after
+		for _, key := range j.keys() {
+			if table := j.state.Tables[key]; table.Last > after {
+				table.Last = j.state.Head
+				with := j.on(j.changes(key))
+				with.Position, with.After, with.Condition = position, after, included
+				if err := j.do(ctx, "journal", "place_copy", with); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// dropCopies removes this run's copies, and those of any that died.
+func (j *Journal) dropCopies(ctx context.Context) error {
+	clear(j.copies)
+	listed, err := j.store.List(ctx, j.names.Schema, j.copyPrefix())
+	for _, entry := range listed {
+		err = errors.Join(err, j.do(ctx, "store", "drop_work", j.on(entry.Name)))
+	}
+	return err
+}

@@ -1,0 +1,221 @@
+package journal
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/kmrun/kmrun/engine/cdc"
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+// defaultJKM is for a journal that names none.
+const defaultJKM = "logical"
+
+// jkmContext is what a JKM's templates see.
+type jkmContext struct {
+	module.Scope
+	// Journal is the journal's name, and ID a name for its objects on the source, in lower-case letters, digits and _.
+	Journal, ID string
+	Action      string
+	// Tables are all the journal's, or in a snapshot those to copy. Table is the current one in an each=table step.
+	Tables []*table
+	Table  *table
+	// Position is how far the source has been read, and Mark what the snapshot's step into=mark gave.
+	Position, Mark string
+	Reader         map[string]string
+}
+
+// table is a captured table as a JKM sees it. It prints as its quoted name.
+type table struct {
+	Schema, Name string
+	// ID stands for the table in the JKM's own records.
+	ID           string
+	Columns, Key []module.Column
+	// Grew means that it has got columns since the last capture.
+	Grew bool
+
+	key, quoted string
+	captured    cdc.Table
+	// parts are what it is made of, each with whether it began empty.
+	parts map[string]bool
+}
+
+func (t *table) String() string { return t.quoted }
+
+// jkm is a JKM that is bound to a journal.
+type jkm struct {
+	*module.Renderer
+	j       *Journal
+	context *jkmContext
+	reader  cdc.Reader
+}
+
+// Validate checks a journal against its JKM. It needs no connection.
+func (e Env) Validate(spec *mapping.Journal) error {
+	_, _, err := e.bindOptions(spec.JKM)
+	return err
+}
+
+func (e Env) bindOptions(use mapping.Use) (*module.Module, module.Options, error) {
+	if use.Name.Text == "" {
+		use.Name.Text = defaultJKM
+	}
+	m, err := e.Library.Get(module.Journalize, use.Name)
+	if err != nil {
+		return nil, nil, err
+	}
+	options, err := m.Bind(use)
+	return m, options, err
+}
+
+func (j *Journal) bind(use mapping.Use) (*jkm, error) {
+	m, options, err := j.bindOptions(use)
+	if err != nil {
+		return nil, err
+	}
+	c := &jkmContext{Scope: module.NewScope(j.origin, func(name string) string { return j.origin.Ident(j.state.ID + "_" + name) }), Journal: j.spec.Name}
+	c.Options, c.ID, c.Results = options, j.state.ID, map[string][]module.Row{}
+	k := &jkm{Renderer: m.Renderer(&c.Scope, c), j: j, context: c}
+	h := k.Header()
+	if reason := h.Text("invalid", ""); reason != "" {
+		return nil, diag.Invalidf(j.spec.Pos, "%s: %s", m.Title(), reason)
+	}
+	if name := h.Text("reader", ""); name != "" {
+		if k.reader = j.Readers[name]; k.reader == nil {
+			return nil, diag.Unknown(diag.Pos{File: m.File}, "reader", name, slices.Collect(maps.Keys(j.Readers)))
+		}
+	}
+	return k, h.Err()
+}
+
+// installed is the JKM that the journal was started with, which may no longer be the project's.
+func (j *Journal) installed() (*jkm, error) {
+	use := j.spec.JKM
+	if name := use.Name.Text; name != j.state.JKM && (name != "" || j.state.JKM != defaultJKM) {
+		use = mapping.Use{Name: mapping.Name{Text: j.state.JKM, Pos: j.spec.Pos}}
+		for name, option := range j.state.Options {
+			use.Options = append(use.Options, mapping.Field{Name: mapping.Name{Text: name}, Value: mapping.Value{Kind: option.Kind, Text: option.Text}})
+		}
+	}
+	k, err := j.bind(use)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range j.keys() {
+		known := j.state.Tables[key]
+		t := j.newTable(key, dialect.TableName{Schema: known.Schema, Name: known.Name})
+		columns, err := j.recordedColumns(known)
+		if err != nil {
+			return nil, err
+		}
+		j.setColumns(t, columns, known.Key)
+		k.context.Tables = append(k.context.Tables, t)
+	}
+	return k, nil
+}
+
+func (j *Journal) newTable(key string, name dialect.TableName) *table {
+	return &table{Schema: name.Schema, Name: name.Name, ID: "t" + store.Hash(key), key: key, quoted: name.Quote(j.origin), captured: cdc.Table{Name: name}}
+}
+
+// statement is a rendered step.
+type statement struct {
+	*module.Step
+	sql   string
+	table *table
+}
+
+func (s statement) fail(err error) error { return store.Failure(s.Name, s.Pos, s.sql, false, err) }
+
+// handler deals with the statements whose meaning depends on the action.
+type handler struct {
+	// pipe runs a pipe step.
+	pipe func(statement) error
+	// rows, if set, gets each statement's result.
+	rows func(statement, store.Result)
+	// prepare chooses the steps with phase=prepare, in place of the others.
+	prepare bool
+	// assertsOnly leaves out the steps that might change something.
+	assertsOnly bool
+}
+
+// run runs the steps of one action on the source.
+func (k *jkm) run(ctx context.Context, action string, with handler) error {
+	c := k.context
+	c.Action, c.Position, c.ID = action, k.j.state.Position, k.j.state.ID
+	for _, step := range k.Module.Steps {
+		if !slices.Contains(step.Actions, action) || (step.Phase == module.Prepare) != with.prepare || !k.Enabled(step) || !k.Module.Chosen(step, c.Dialect.Name) {
+			continue
+		}
+		if with.assertsOnly && !step.Assert {
+			continue
+		}
+		tables, rows := []*table{nil}, []module.Row{nil}
+		switch step.Each {
+		case "":
+		case "table":
+			tables = c.Tables
+		default:
+			rows = c.Results[step.Each]
+		}
+		if step.Into != "" {
+			c.Results[step.Into] = nil
+		}
+		for _, c.Table = range tables {
+			for _, c.Row = range rows {
+				if err := k.step(ctx, step, with); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (k *jkm) step(ctx context.Context, step *module.Step, with handler) error {
+	sql, err := k.Render(step)
+	if err != nil || sql == "" {
+		return err
+	}
+	s := statement{step, sql, k.context.Table}
+	if step.Pipe != "" {
+		if with.pipe == nil || step.Pipe != "journal" {
+			return diag.Invalidf(step.Pos, "a JKM can have only pipe=journal, in the actions snapshot and read")
+		}
+		return s.fail(with.pipe(s))
+	}
+	result, err := store.Fetch(ctx, k.j.source, sql, step.Assert)
+	switch {
+	case err != nil && step.Optional && ctx.Err() == nil:
+		k.j.Notes = append(k.j.Notes, fmt.Sprintf("the optional step %s failed: %v", step.Name, err))
+	case err != nil:
+		return s.fail(err)
+	case step.Assert && len(result.Rows) > 0 && k.context.Action == "verify":
+		return &cdc.Gap{Reason: result.FirstValues()[0]}
+	case step.Assert && len(result.Rows) > 0:
+		return diag.Errorf(diag.Refused, step.Pos, "%s", result.FirstValues()[0])
+	case step.Note:
+		k.j.Notes = append(k.j.Notes, result.FirstValues()...)
+	case step.Into != "":
+		k.context.Results[step.Into] = append(k.context.Results[step.Into], result.Rows...)
+	}
+	if with.rows != nil {
+		with.rows(s, result)
+	}
+	return nil
+}
+
+// result is the one row that a step has to have kept under a name.
+func (k *jkm) result(name string, columns ...string) (module.Row, error) {
+	rows := k.context.Results[name]
+	if len(rows) != 1 || slices.ContainsFunc(columns, func(column string) bool { _, has := rows[0][column]; return !has }) {
+		return nil, diag.Invalidf(diag.Pos{File: k.Module.File}, "action %s needs a step with into=%s that gives one row with the columns %v", k.context.Action, name, columns)
+	}
+	return rows[0], nil
+}

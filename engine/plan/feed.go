@@ -1,0 +1,300 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/cdc"
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+// The names under which a feed's queries keep their results.
+const (
+	truncatesResult = "km__truncates"
+	countResult     = "km__count"
+)
+
+// Resumption is where a mapping takes up its journal.
+type Resumption struct {
+	// After is the position that it has applied, if Continues is set.
+	After     int64
+	Continues bool
+	// Copy means that it needs a copy of the table, after any changes that wait for it.
+	Copy bool
+	// Missed means that changes were purged before it could apply them.
+	Missed bool
+}
+
+// From is the position after which the mapping reads a window.
+func (r Resumption) From(window *store.Window) int64 {
+	switch {
+	case !r.Copy || window.Copy == nil:
+		return r.After
+	case r.Continues:
+		return min(r.After, window.Copy.Position)
+	}
+	return window.Copy.Position
+}
+
+// Resume compares what a mapping has applied with what its journal offers. Past is nil if the target is new.
+func (j *Job) Resume(past *store.State, window *store.Window, reload bool) (Resumption, error) {
+	definition, err := j.definition(window)
+	if past == nil || past.Subscription == nil || past.Subscription.Changes != window.Changes.Name {
+		return Resumption{Copy: true}, err
+	}
+	s := past.Subscription
+	if s.Position < window.Purged {
+		return Resumption{Copy: true, Missed: true}, err
+	}
+	return Resumption{After: min(s.Position, window.Head), Continues: true, Copy: reload || s.Epoch != window.Epoch || s.Definition != definition}, err
+}
+
+// definition is a hash of how the mapping makes rows of a table's. A log's old rows are never brought up to date.
+func (j *Job) definition(window *store.Window) (string, error) {
+	m := j.Mapping
+	if !j.Strategy.Repeatable {
+		return "", nil
+	}
+	parts, pieces := []string{fmt.Sprint(j.Strategy.Removes)}, []mapping.SQL{m.Source.Where, m.Where}
+	for _, key := range m.Key {
+		parts = append(parts, key.Text)
+	}
+	for _, c := range m.Columns {
+		if parts, pieces = append(parts, c.Name.Text), append(pieces, c.Expr); c.Value != nil {
+			parts = append(parts, c.Value.Text)
+		}
+	}
+	for _, join := range m.Joins {
+		pieces = append(pieces, join.On, join.AsOf, join.Source.Where)
+	}
+	for _, c := range window.Columns {
+		if m.Automap {
+			parts = append(parts, c.Name)
+		}
+	}
+	return j.hash(parts, pieces...)
+}
+
+// hash sums up some names and pieces of SQL. The clock is left out of them, or no two runs would agree.
+func (j *Job) hash(parts []string, pieces ...mapping.SQL) (string, error) {
+	for _, sql := range pieces {
+		text, err := j.planner.Project.Render(sql, mapping.Env{Literal: dialect.DuckDB.Literal, Table: dialect.TableName.String})
+		if err != nil {
+			return "", err
+		}
+		parts = append(parts, text)
+	}
+	return store.Hash(parts...), nil
+}
+
+func (j *Job) validateFeed() error {
+	m := j.Mapping
+	if m.Source.Journal == nil {
+		return nil
+	}
+	if j.Strategy.Removes && !j.Strategy.Repeatable {
+		return diag.Invalidf(m.Source.Pos, "a journal gives only what has changed, so %s cannot replace the target with it", j.IKM.Title()).
+			WithHint("give the mapping a key and let it merge, or keep a log: `ikm: append`, or `append: true` for a file")
+	}
+	for _, filter := range []mapping.SQL{m.Source.Where, m.Where} {
+		const marker = "\x00"
+		text, _ := j.planner.Project.Render(filter, mapping.Env{Literal: dialect.DuckDB.Literal, Table: dialect.TableName.String, Now: marker}) // its mistakes are reported elsewhere
+		if j.Strategy.Removes && strings.Contains(text, marker) {
+			return diag.Invalidf(filter.Pos, "a row can leave a filter on the clock with no change for the journal to see").WithHint("filter in a view of the target instead")
+		}
+	}
+	return nil
+}
+
+// describeFeed says what the journal's table is to the flow.
+func (d *Description) describeFeed(catalog flow.Catalog) (feed *flow.Feed, err error) {
+	window := d.Window
+	if window == nil {
+		return nil, nil
+	}
+	if d.dialects[window.Connection], err = catalog.Dialect(window.Connection); err != nil {
+		return nil, err
+	}
+	if d.resumption, err = d.Resume(d.past(), window, d.Reload); err != nil {
+		return nil, err
+	}
+	if d.resumption.Copy && window.Copy == nil {
+		return nil, diag.Errorf(diag.Failed, d.Mapping.Source.Pos, "the target has changed since the run began, and now needs a copy of its source").WithHint("run again")
+	}
+	feed = &flow.Feed{Columns: slices.Clone(window.Stored), Key: window.Key, Removes: d.Strategy.Removes, Logs: !d.Strategy.Repeatable}
+	for i, c := range window.Columns {
+		// The store keeps as text what its own type might not hold. The flow has it as the source does.
+		if _, whole, err := d.dialects[window.Connection].Carry(c.Type); err == nil && !whole {
+			feed.Columns[i].Type = c.Type
+		}
+	}
+	return feed, nil
+}
+
+// keepsLast reports whether the IKM wants only each key's last change, rather than one for each transaction, or all.
+func (b *builder) keepsLast() bool {
+	return b.Strategy.Repeatable && (b.Strategy.Grain == "key" || b.Strategy.Grain == "any")
+}
+
+// feedView is a window of a journal, as km/core/feed.sql sees it.
+type feedView struct {
+	Changes, Copy, CopiedAt string
+	After, Head, CopyAt     int64
+	Key                     []module.Column
+	// Distinct is key or transaction: of the changes that share it, only the last is read. It is empty for a log.
+	Distinct string
+	// Last is keepsLast. Position, Sequence and At place one truncate.
+	Last                   bool
+	Position, Sequence, At string
+}
+
+func (b *builder) feedView() *feedView {
+	window, speaks := b.Window, b.dialects[b.Window.Connection]
+	view := &feedView{Changes: window.Changes.Quote(speaks), After: b.resumption.From(window), Head: window.Head, Last: b.keepsLast()}
+	if taken := window.Copy; b.resumption.Copy {
+		view.Copy, view.CopyAt, view.CopiedAt = taken.Table.Quote(speaks), taken.Position, speaks.Typed(taken.TakenAt, flow.InstantType)
+	}
+	view.Key = slices.DeleteFunc(module.Columns(speaks, window.Stored), func(c module.Column) bool { return !slices.Contains(window.Key, c.Name) })
+	// Where deletes are ignored, a key's last row may come before its last change.
+	if b.Strategy.Repeatable {
+		if view.Distinct = "transaction"; b.keepsLast() && b.Strategy.Removes {
+			view.Distinct = "key"
+		}
+	}
+	return view
+}
+
+// loadFeed makes the mapping's window of the journal available in the staging area.
+func (b *builder) loadFeed(in *flow.Input) {
+	window, plan, at := b.Window, b.plan, b.dialects[in.At]
+	var stored []dialect.Column
+	for _, c := range window.Stored {
+		if slices.ContainsFunc(in.Used(), func(field *flow.Field) bool { return field.Name == c.Name }) {
+			stored = append(stored, c)
+		}
+	}
+	with := operands{These: module.Columns(b.dialects[window.Connection], stored), Feed: b.feedView()}
+	if b.Strategy.Removes {
+		plan.Load = append(plan.Load, keep(truncatesResult, b.core(window.Connection, "feed", "truncates", with))...)
+	}
+	if b.resumption.Missed {
+		plan.Load = append(plan.Load, b.note("the journal no longer had the changes since this mapping's last run, so it took a new copy"))
+	}
+	for _, query := range b.core(window.Connection, "feed", "window", with) {
+		b.staged[in] = b.bring(&plan.Load, window.Connection, in.At, "window", query.SQL, slices.Concat(stored, flow.FeedColumns))
+	}
+	var items []string
+	for i, field := range in.Used() {
+		value := at.Ident(field.Name)
+		if i < len(stored) && stored[i].Type.Kind == dialect.Text && field.Type.Kind != dialect.Text {
+			value = b.fromText(in, field) + " AS " + value
+		}
+		items = append(items, value)
+	}
+	b.staged[in] = "(SELECT " + strings.Join(items, ", ") + " FROM " + b.staged[in] + " j)"
+}
+
+// fromText gives back its type to a column that the store keeps as text, and refuses a value that the type cannot hold.
+func (b *builder) fromText(in *flow.Input, field *flow.Field) string {
+	at, pos := b.dialects[in.At], in.Spec.Pos
+	conversion, err := at.Convert(at.Ident(field.Name), flow.TextType, field.Type)
+	if b.errs.Add(err); conversion.Setup != "" {
+		b.plan.Load = append(b.plan.Load, Step{Name: "conversions", Pos: pos, Connection: in.At, SQL: conversion.Setup})
+	}
+	if conversion.Misfit != "" {
+		message := at.Literal("column "+field.Name+": ") + " || " + at.Ident(field.Name) + " || " + at.Literal(" does not fit "+field.Type.String()+"; declare a `type` for the column")
+		b.plan.Load = append(b.plan.Load, Step{Name: "fits " + field.Name, Pos: pos, Connection: in.At, Assert: true,
+			SQL: "SELECT " + message + " FROM " + b.staged[in] + " j WHERE " + conversion.Misfit + " LIMIT 1"})
+	}
+	return conversion.Value
+}
+
+// settleFeed turns the stored changes into what the IKM asks for, and counts them. Further steps may take more rows
+// out of the flow before it is counted again.
+func (b *builder) settleFeed(further []Step) []Step {
+	view := b.feedView()
+	count := func(apply func(read, left int64)) []Step {
+		with := operands{Feed: view}
+		if b.Strategy.Removes {
+			with.Name = flow.GoneColumn
+		}
+		return append(keep(countResult, b.core(b.Home, "feed", "count", with)), then(func() error {
+			row := b.tally.Results[countResult][0]
+			read, _ := strconv.ParseInt(row["changes"], 10, 64) // the statement gives numbers
+			left, _ := strconv.ParseInt(row["remaining"], 10, 64)
+			apply(read, left)
+			return nil
+		}))
+	}
+	counts := b.tally.Counts
+	steps := count(func(read, left int64) { counts["read"], counts["superseded"] = read, read-left })
+	if !b.Strategy.Repeatable {
+		return append(steps, further...)
+	}
+	collapse := b.core(b.Home, "feed", "collapse", operands{Feed: view})
+	// The window has done this already, unless rows have come from elsewhere or its keys are not the mapping's.
+	exact := b.Flow.CopiesFeedKey(b.Flow.Key) && (b.Strategy.Removes || !b.keepsLast()) && !b.hasWaiting()
+	untidy := func() bool { return !exact || b.Strategy.Removes && len(b.tally.Results[truncatesResult]) > 0 }
+	if len(b.Flow.Key) == 0 || b.Strategy.Grain == "key_time" {
+		collapse = nil
+	}
+	recount := count(func(_, left int64) { counts["superseded"] = counts["read"] - left })
+	return slices.Concat(steps, b.expandTruncates(view), further, only("if keys may repeat", untidy, append(collapse, recount...)...), b.spareOtherSlices())
+}
+
+// expandTruncates turns each truncate into a delete of every key that was there. A copy counts as one, too.
+func (b *builder) expandTruncates(view *feedView) []Step {
+	if !b.Strategy.Removes {
+		return nil
+	}
+	return b.late(func() []Step {
+		truncates := b.tally.Results[truncatesResult]
+		if b.keepsLast() {
+			truncates = truncates[max(len(truncates)-1, 0):]
+		}
+		var steps []Step
+		for _, truncate := range truncates {
+			at := *view
+			at.Position, at.Sequence = truncate[cdc.PositionColumn], truncate[cdc.SequenceColumn]
+			at.At = b.home().Typed(truncate[cdc.CommittedColumn], flow.InstantType)
+			with := operands{Feed: &at}
+			if !b.target.Empty {
+				with.Text = b.owned()
+			}
+			if !b.target.Empty && b.addsColumnsLate() {
+				with.Text = "1 = 1"
+			}
+			steps = append(steps, b.core(b.Home, "feed", "truncate", with)...)
+		}
+		return steps
+	})
+}
+
+// spareOtherSlices drops the deletes of keys that live outside the mapping's slice.
+func (b *builder) spareOtherSlices() []Step {
+	if others := b.outsideSlice(); others != "" && b.Strategy.Removes {
+		return b.core(b.Home, "feed", "spare", operands{Other: others})
+	}
+	return nil
+}
+
+// guardsFeed reports whether the flow's deletes are inferred from a copy, rather than being real events.
+func (b *builder) guardsFeed() bool {
+	return b.resumption.Copy && len(b.tally.Results[truncatesResult]) <= 1
+}
+
+func (b *builder) nextSubscription() *store.Subscription {
+	if b.Window == nil {
+		return nil
+	}
+	definition, err := b.definition(b.Window)
+	b.errs.Add(err)
+	return &store.Subscription{Changes: b.Window.Changes.Name, Epoch: b.Window.Epoch, Position: b.Window.Head, Definition: definition}
+}

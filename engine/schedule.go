@@ -1,0 +1,145 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/kmrun/kmrun/engine/executor"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/plan"
+)
+
+// schedule runs one run's mappings, a few at a time.
+type schedule struct {
+	project *Project
+	run     *executor.Run
+	slots   int
+
+	mu       sync.Mutex
+	progress func(Event)
+}
+
+// node is one mapping, or the mappings that commit together.
+type node struct {
+	entries []*entry
+	// skipped says why it will not run.
+	skipped string
+	// waitsFor counts the unfinished nodes that it follows. Of its followers, dependants need it to succeed.
+	waitsFor              int
+	followers, dependants []*node
+}
+
+func (s *schedule) runAll(ctx context.Context, jobs []*plan.Job) []*entry {
+	entries := make([]*entry, len(jobs))
+	work := make([]executor.Work, len(jobs))
+	for i, job := range jobs {
+		entries[i] = &entry{schedule: s, job: job, result: MappingResult{Name: job.Mapping.Name, Status: Skipped}}
+		work[i] = executor.Work{Job: job, Observer: entries[i]}
+		entries[i].report(Event{Kind: Queued})
+	}
+	journals := s.project.executor.OpenJournals(ctx, s.run, work)
+	s.runNodes(ctx, s.link(entries))
+	for i, notes := range journals.Close(ctx) {
+		for _, note := range notes {
+			entries[i].result.Notes = append(entries[i].result.Notes, s.project.spec.Mask(note))
+		}
+	}
+	return entries
+}
+
+func (s *schedule) runNodes(ctx context.Context, nodes []*node) {
+	var ready []*node
+	for _, n := range nodes {
+		if n.waitsFor == 0 {
+			ready = append(ready, n)
+		}
+	}
+	finished := make(chan *node)
+	for left, running := len(nodes), 0; left > 0; left-- {
+		for ; running < s.slots && len(ready) > 0; running++ {
+			go func(n *node) {
+				s.execute(ctx, n)
+				finished <- n
+			}(ready[0])
+			ready = ready[1:]
+		}
+		n := <-finished
+		running--
+		for _, dependant := range n.dependants {
+			if result := n.entries[0].result; result.Status != Succeeded && dependant.skipped == "" {
+				dependant.skipped = fmt.Sprintf("it needs %s, which did not succeed", result.Name)
+			}
+		}
+		for _, follower := range n.followers {
+			if follower.waitsFor--; follower.waitsFor == 0 {
+				ready = append(ready, follower)
+			}
+		}
+	}
+}
+
+// link orders the work: each mapping follows its parents, and the mappings of one target follow each other, so that the
+// outcome does not depend on who gets the lock first.
+func (s *schedule) link(entries []*entry) []*node {
+	spec := s.project.spec
+	var nodes []*node
+	nodeOf, place := map[*mapping.Mapping]*node{}, map[*mapping.Mapping]int{}
+	for i, e := range entries {
+		m := e.job.Mapping
+		if group := spec.Group(m); group != nil && !s.run.Static {
+			nodeOf[m] = nodeOf[group[0]]
+		}
+		if nodeOf[m] == nil {
+			nodeOf[m] = &node{}
+			nodes = append(nodes, nodeOf[m])
+		}
+		nodeOf[m].entries, place[m] = append(nodeOf[m].entries, e), i
+	}
+	for _, e := range entries {
+		m := e.job.Mapping
+		n := nodeOf[m]
+		follow := func(earlier *node) {
+			earlier.followers = append(earlier.followers, n)
+			n.waitsFor++
+		}
+		for _, parent := range spec.Parents(m) {
+			if earlier := nodeOf[parent]; earlier != nil && earlier != n && !s.run.Static {
+				follow(earlier)
+				earlier.dependants = append(earlier.dependants, n)
+			}
+		}
+		// A group moves its members in the order, and then an edge that only breaks ties could close a circle.
+		if m.Target.Table == nil || len(nodes) < len(entries) {
+			continue
+		}
+		for _, writer := range spec.Writers(m.Target.Table) {
+			if earlier := nodeOf[writer]; earlier != nil && place[writer] < place[m] {
+				follow(earlier)
+			}
+		}
+	}
+	return nodes
+}
+
+func (s *schedule) execute(ctx context.Context, n *node) {
+	if n.skipped == "" && ctx.Err() != nil {
+		n.skipped = "the run was interrupted"
+	}
+	var work []executor.Work
+	for _, e := range n.entries {
+		if e.result.Error = n.skipped; n.skipped == "" {
+			work = append(work, executor.Work{Job: e.job, Observer: e})
+			e.report(Event{Kind: Started})
+		}
+	}
+	if len(work) > 0 {
+		for i, outcome := range s.project.executor.Execute(ctx, s.run, work) {
+			n.entries[i].record(outcome)
+		}
+	}
+	for _, e := range n.entries {
+		result := e.result
+		e.report(Event{Kind: Finished, Result: &result})
+	}
+}

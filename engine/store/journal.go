@@ -1,0 +1,102 @@
+package store
+
+import (
+	"time"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/mapping"
+)
+
+// The states of a journal.
+const (
+	NotStarted = "not started"
+	// Starting is recorded before anything is installed, so that what a dying run leaves on the source can be found.
+	Starting = "starting"
+	Running  = "running"
+	Broken   = "broken"
+	Stopped  = "stopped"
+)
+
+// Journal is what a store knows of a journal. It is stored as JSON, with the changes that it describes.
+type Journal struct {
+	// ID names the journal's objects on the source. No other store's journal has it.
+	ID      string `json:"id"`
+	Status  string `json:"status"`
+	Problem string `json:"problem,omitempty"`
+	// JKM and Options are what it was installed with, and so what can uninstall it.
+	JKM     string            `json:"jkm"`
+	Options map[string]Option `json:"options,omitempty"`
+	// Position is how far the source has been read, in the JKM's terms, and Head the number of the last transaction.
+	Position   string    `json:"position"`
+	Head       int64     `json:"head"`
+	CapturedAt time.Time `json:"captured_at"`
+	// Tables are keyed by their names in the project, in lower case.
+	Tables map[string]*JournalTable `json:"tables"`
+}
+
+// Option is a JKM's option as the project gave it.
+type Option struct {
+	Kind mapping.ValueKind `json:"kind"`
+	Text string            `json:"text"`
+}
+
+// JournalTable is one captured table.
+type JournalTable struct {
+	Schema string `json:"schema"`
+	Name   string `json:"name"`
+	// Epoch changes when the journal may have missed something, and then each subscriber takes a new copy.
+	Epoch   string          `json:"epoch"`
+	Columns []JournalColumn `json:"columns"`
+	Key     []string        `json:"key"`
+	// Parts are what the JKM says that the table is made of.
+	Parts []string `json:"parts,omitempty"`
+	// The changes after Purged are kept, and none is after Last.
+	Purged int64 `json:"purged"`
+	Last   int64 `json:"last"`
+}
+
+// JournalColumn is a captured column, with its type at the source.
+type JournalColumn struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	// Enum says what the type's name alone does not.
+	Enum bool `json:"enum,omitempty"`
+}
+
+// Subscriber is the store's note of how far a mapping has come. It may lag behind the mapping's own, but is never ahead.
+type Subscriber struct {
+	Mapping, Target, Table string
+	Position               int64
+}
+
+// Subscription is a mapping's own position in a journal, which commits with its target.
+type Subscription struct {
+	// Changes names the store's table, since a position in another means nothing.
+	Changes  string `json:"changes"`
+	Epoch    string `json:"epoch"`
+	Position int64  `json:"position"`
+	// Definition is a hash of how the mapping makes its rows. Under another, the rows that it has written are out of date.
+	Definition string `json:"definition"`
+}
+
+// Window is what one run offers the subscribers of one table.
+type Window struct {
+	// Connection is the store, and Changes the table there.
+	Connection string
+	Changes    dialect.TableName
+	// Columns have their types at the source, and Stored those in the store.
+	Columns, Stored []dialect.Column
+	Key             []string
+	Epoch           string
+	// The window can start anywhere from Purged on, and ends at Head.
+	Purged, Head int64
+	// Copy is set if the run took a copy of the table.
+	Copy *Copy
+}
+
+// Copy is a table's rows as they were at one position of its journal.
+type Copy struct {
+	Table    dialect.TableName
+	Position int64
+	TakenAt  string
+}

@@ -1,0 +1,71 @@
+-- Statements that turn a window of a journal into a flow.
+
+-- The changes, with a copy of the table among them if the mapping needs one.
+-- step: window
+{{ with .Feed }}
+SELECT {{ names $.These }}, km_operation, km_position, km_sequence, km_committed_at, {{ if not .Distinct }}CAST(1 AS bigint) AS {{ end }}km__changes
+FROM (
+  SELECT c.* {{ if .Distinct }}, row_number() OVER same AS km__changes, lead(km_position) OVER same AS km__next{{ end }}
+  FROM (
+    SELECT {{ names $.These }}, km_operation, km_position, km_sequence, km_committed_at
+    FROM {{ .Changes }}
+    WHERE km_position > {{ .After }} AND km_position <= {{ .Head }}{{ if .Distinct }} AND km_operation <> 'truncate'{{ end }}
+    {{ if .Copy }}
+    UNION ALL
+    SELECT {{ names $.These }}, 'copy', CAST({{ .CopyAt }} AS bigint), CAST(1 AS bigint), {{ .CopiedAt }} FROM {{ .Copy }}
+    {{ end }}
+  ) c
+  {{ if .Distinct }}
+  WINDOW same AS (PARTITION BY {{ comparable "c" .Key }}{{ if eq .Distinct "transaction" }}, km_position{{ end }} ORDER BY km_position, km_sequence ROWS UNBOUNDED PRECEDING)
+  {{ end }}
+) c
+{{ if .Distinct }}WHERE km__next IS NULL{{ end }}
+{{ end }}
+
+-- step: truncates
+{{ with .Feed }}
+SELECT km_position, km_sequence, km_committed_at FROM {{ .Changes }}
+WHERE km_operation = 'truncate' AND km_position > {{ .After }} AND km_position <= {{ .Head }}
+{{ if .Copy }}UNION ALL SELECT {{ .CopyAt }}, 0, {{ .CopiedAt }}{{ end }}
+ORDER BY 1, 2
+{{ end }}
+
+-- A delete is no row of the flow, so it is not counted as read.
+-- step: count
+SELECT coalesce(sum(km__changes{{ with .Name }} - {{ . }}{{ end }}), 0) AS changes, count(*){{ with .Name }} - coalesce(sum({{ . }}), 0){{ end }} AS remaining
+FROM {{ work "flow" }}
+
+-- A key that comes back in the same transaction, or at all if only its last change counts, needs no delete.
+-- step: truncate
+{{ with .Feed }}
+INSERT INTO {{ work "flow" }} ({{ names $.Key }}, km__gone, km__position, km__sequence, km__committed_at, km__changes, km__row)
+SELECT {{ names $.Key }}, 1, {{ .Position }}, {{ .Sequence }}, {{ .At }}, 1, (SELECT coalesce(max(km__row), 0) FROM {{ work "flow" }}) + row_number() OVER ()
+FROM (
+  SELECT {{ names $.Key }} FROM {{ work "flow" }}
+  WHERE km__position < {{ .Position }} OR km__position = {{ .Position }} AND km__sequence < {{ .Sequence }}
+  {{ with $.Text }}UNION SELECT {{ names $.Key }} FROM {{ $.Target }} t WHERE {{ . }}{{ end }}
+  GROUP BY {{ names $.Key }}
+) s
+WHERE {{ include "complete" $.Key }} AND NOT EXISTS (
+  SELECT 1 FROM {{ work "flow" }} f WHERE {{ matches "f" "s" $.Key }}
+    AND (f.km__position = {{ .Position }} AND f.km__sequence > {{ .Sequence }}{{ if .Last }} OR f.km__position > {{ .Position }}{{ end }}))
+{{ end }}
+
+-- Keeps each key's last change, or its last of each transaction. Two rows that one transaction leaves with one key
+-- both stay, for the key's rule to reject.
+-- step: collapse
+DELETE FROM {{ work "flow" }} WHERE km__row IN (
+  SELECT km__row FROM (
+    SELECT km__row, km__gone, km__position, km__sequence,
+      max(km__position) OVER (PARTITION BY {{ comparable "s" .Key }}) AS km__last_position,
+      max(km__sequence) OVER together AS km__last_sequence,
+      max(CASE WHEN km__gone = 1 THEN km__sequence END) OVER together AS km__last_delete
+    FROM {{ work "flow" }} s
+    WHERE {{ include "complete" .Key }}
+    WINDOW together AS (PARTITION BY {{ comparable "s" .Key }}, km__position)
+  ) s
+  WHERE km__sequence < km__last_delete OR km__gone = 1 AND km__sequence < km__last_sequence
+    {{ if .Feed.Last }}OR km__position < km__last_position{{ end }})
+
+-- step: spare
+DELETE FROM {{ work "flow" }} f WHERE km__gone = 1 AND EXISTS (SELECT 1 FROM {{ .Other }} t WHERE {{ matches "t" "f" .Key }})

@@ -1,0 +1,184 @@
+/* km
+description: Capture changes from PostgreSQL's write-ahead log, through a publication and a replication slot.
+reader: pgoutput
+options:
+  batch: {type: int, default: 2000000, help: "How many changes one round of capture takes, give or take a transaction"}
+  lock_timeout: {type: string, default: 30s, help: How long to wait for a table that has to be altered}
+included: '{{ include "journal_in_snapshot" . }}'
+invalid: '{{ if ne .Dialect.Name "postgres" }}the source has to be PostgreSQL{{ end }}'
+*/
+
+-- step: prerequisites action=check
+SELECT format('wal_level is %s', current_setting('wal_level')) AS problem, 'ALTER SYSTEM SET wal_level = logical; -- then restart the server' AS fix
+WHERE current_setting('wal_level') <> 'logical'
+UNION ALL
+SELECT format('%s cannot use replication slots', current_user), format('ALTER ROLE %I REPLICATION;', current_user)
+FROM pg_roles r WHERE r.rolname = current_user AND NOT (r.rolsuper OR r.rolreplication)
+  AND NOT EXISTS (SELECT 1 FROM pg_roles g WHERE g.rolname = 'rds_replication' AND pg_has_role(g.oid, 'USAGE'))
+UNION ALL
+SELECT 'every replication slot is taken', format('ALTER SYSTEM SET max_replication_slots = %s; -- then restart the server', count(*) + 4)
+FROM pg_replication_slots
+HAVING count(*) >= CAST(current_setting('max_replication_slots') AS integer) AND count(CASE WHEN slot_name = {{ literal .ID }} THEN 1 END) = 0
+UNION ALL
+SELECT format('%s is unlogged, so its changes are not in the log', CAST(c.oid AS regclass)), format('ALTER TABLE %s SET LOGGED;', CAST(c.oid AS regclass))
+FROM {{ include "journal_trees" . }} t JOIN pg_class c ON c.oid = t.relid WHERE c.relpersistence <> 'p'
+UNION ALL
+{{ include "journal_problems" . }}
+
+-- The log does not hold generated columns.
+-- step: columns action=describe each=table into=columns
+{{ include "journal_columns" . }} AND a.attgenerated = ''
+
+-- A table that leaves the publication and returns has lost changes, so its membership is a part too.
+-- step: parts action=describe each=table into=parts
+{{ include "journal_parts" . }}
+UNION ALL
+SELECT 'published/' || r.oid, false
+FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
+WHERE p.pubname = {{ literal .ID }} AND r.prrelid = to_regclass({{ literal (print .Table) }})
+
+-- step: publication action=install
+DO {{ include "create_publication" . | literal }}
+
+-- step: slot_is_whole action=verify assert
+SELECT 'the replication slot ' || {{ literal .ID }} || ' ' || CASE
+  WHEN s.slot_name IS NULL THEN 'is gone'
+  WHEN s.wal_status = 'lost' OR s.restart_lsn IS NULL THEN 'has lost its log, as max_slot_wal_keep_size allows'
+  ELSE format('has moved on to %s, past the journal''s %s', s.confirmed_flush_lsn, {{ literal .Position }})
+  END AS state
+FROM (SELECT 1) one LEFT JOIN pg_replication_slots s ON s.slot_name = {{ literal .ID }}
+WHERE s.slot_name IS NULL OR s.wal_status = 'lost' OR s.restart_lsn IS NULL OR s.confirmed_flush_lsn > CAST({{ literal .Position }} AS pg_lsn)
+
+-- step: tables_are_published action=verify assert
+SELECT format('publication %s no longer has every change of %s', {{ literal .ID }}, t.name)
+FROM (VALUES {{ range $i, $t := .Tables }}{{ if $i }}, {{ end }}({{ literal (print $t) }}){{ end }}) t (name)
+WHERE NOT EXISTS (
+  SELECT 1 FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
+  WHERE p.pubname = {{ literal .ID }} AND r.prrelid = to_regclass(t.name) AND p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate)
+
+-- An update leaves a long value that it did not change out of the log, unless the table logs whole old rows. A table
+-- whose key is not its primary key has to log them too. Each capture looks again, for new columns and partitions.
+-- step: narrow action=install,verify into=narrow
+SELECT CAST(c.oid AS regclass) AS name, c.oid, CASE c.relreplident WHEN 'd' THEN 'DEFAULT' WHEN 'n' THEN 'NOTHING'
+  ELSE coalesce((SELECT 'USING INDEX ' || quote_ident(x.relname) FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid WHERE i.indrelid = c.oid AND i.indisreplident), 'NOTHING')
+  END AS identity
+FROM (
+  SELECT t.relid, bool_or(c.reltoastrelid <> 0 OR c.relreplident <> 'd' OR NOT k.indisprimary) OVER (PARTITION BY t.root) AS needs_full
+  FROM {{ include "journal_trees" . }} t JOIN pg_class c ON c.oid = t.relid CROSS JOIN LATERAL {{ include "journal_key" "t.root" }} k
+) t JOIN pg_class c ON c.oid = t.relid
+WHERE t.needs_full AND c.relreplident <> 'f'
+
+-- step: widen action=install,verify each=narrow
+DO {{ include "log_whole_rows" . | literal }}
+
+-- step: widened action=install,verify each=narrow note
+SELECT {{ literal (print "set REPLICA IDENTITY FULL on " .Row.name ", so that the log has whole rows; `journal stop` restores it") }}
+
+-- step: publish action=install
+DO {{ include "publish_tables" . | literal }}
+
+-- The slot comes after the publication, which decoding has to find at every point of the slot's log.
+-- step: slot action=install
+SELECT pg_create_logical_replication_slot({{ literal .ID }}, 'pgoutput')
+WHERE NOT EXISTS (SELECT 1 FROM pg_replication_slots WHERE slot_name = {{ literal .ID }})
+
+-- step: start action=install into=position
+SELECT confirmed_flush_lsn AS position FROM pg_replication_slots WHERE slot_name = {{ literal .ID }}
+
+-- The lock comes before the snapshot, since rewriting a table hides its rows from older snapshots.
+-- step: hold action=snapshot
+LOCK TABLE {{ join ", " .Tables }} IN ACCESS SHARE MODE
+
+-- step: every_row action=snapshot
+SET LOCAL row_security = off
+
+-- step: mark action=snapshot into=mark
+SELECT pg_current_snapshot() AS mark, clock_timestamp() AS taken_at
+
+-- step: copy action=snapshot each=table pipe=journal
+SELECT {{ names .Table.Columns }} FROM {{ .Table }}
+
+-- Committing a message flushes the log behind it, so all that was committed before now can be read, however it was
+-- committed. It also gives an idle journal a position to move its slot to.
+-- step: bounds action=read phase=prepare into=position
+SELECT pg_logical_emit_message(true, 'kmrun', '') AS position, {{ max .Options.batch 1 }} AS "limit",
+  pg_current_xact_id() AS next_xid, set_config('synchronous_commit', 'local', true) AS flushed
+
+-- step: changes action=read pipe=journal
+{{ $bounds := first .Results.position }}
+SELECT data FROM pg_logical_slot_peek_binary_changes({{ literal .ID }}, {{ literal $bounds.position }}, {{ int64 $bounds.limit }},
+  'proto_version', '1', 'publication_names', {{ literal .ID }}, 'binary', {{ literal .Reader.binary }})
+
+-- step: advance action=acknowledge
+SELECT pg_replication_slot_advance(slot_name, {{ literal .Position }})
+FROM pg_replication_slots WHERE slot_name = {{ literal .ID }} AND confirmed_flush_lsn < {{ literal .Position }}
+
+-- step: retained action=status into=status
+SELECT pg_wal_lsn_diff(pg_current_wal_lsn(), restart_lsn) AS retained_bytes FROM pg_replication_slots WHERE slot_name = {{ literal .ID }}
+
+-- step: drop_slot action=uninstall
+SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = {{ literal .ID }}
+
+-- step: unpublish action=install,uninstall
+DO {{ include "restore_identities" . | literal }}
+
+-- fragment: create_publication
+BEGIN
+  IF NOT EXISTS (SELECT 1 FROM pg_publication WHERE pubname = {{ literal .ID }}) THEN
+    CREATE PUBLICATION {{ ident .ID }} WITH (publish_via_partition_root);
+  END IF;
+END
+
+-- The publication's comment is a JSON map of the identities that the tables had, by oid.
+-- fragment: log_whole_rows
+BEGIN
+  {{ include "patience" . }}
+  ALTER TABLE {{ .Row.name }} REPLICA IDENTITY FULL;
+  EXECUTE format('COMMENT ON PUBLICATION %I IS %L', {{ literal .ID }},
+    (SELECT CAST(coalesce(obj_description(oid, 'pg_publication'), '{}') AS jsonb) FROM pg_publication WHERE pubname = {{ literal .ID }})
+    || jsonb_build_object({{ literal .Row.oid }}, {{ literal .Row.identity }}));
+END
+
+-- A transaction that wrote to a table before it was published must not commit after, or its changes would be neither
+-- in the log's stream nor in the copy.
+-- fragment: publish_tables
+BEGIN
+  {{ include "patience" . }}
+  {{ range .Tables }}
+  IF NOT EXISTS (SELECT 1 FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
+    WHERE p.pubname = {{ literal $.ID }} AND r.prrelid = to_regclass({{ literal (print .) }})) THEN
+    LOCK TABLE {{ . }} IN SHARE MODE;
+  END IF;
+  {{ end }}
+  ALTER PUBLICATION {{ ident .ID }} SET TABLE {{ join ", " .Tables }};
+END
+
+-- Gives back their identity to the tables that the journal no longer has. If another journal has such a table, it
+-- takes over the duty.
+-- fragment: restore_identities
+DECLARE
+  notes jsonb := (SELECT CAST(obj_description(oid, 'pg_publication') AS jsonb) FROM pg_publication WHERE pubname = {{ literal .ID }});
+  note record;
+  heir record;
+BEGIN
+  {{ include "patience" . }}
+  {{ if eq .Action "uninstall" }}DROP PUBLICATION IF EXISTS {{ ident .ID }};{{ end }}
+  FOR note IN SELECT c.oid, n.key, n.value FROM jsonb_each_text(notes) n JOIN pg_class c ON c.oid = CAST(n.key AS oid) LOOP
+    SELECT p.pubname, CAST(coalesce(obj_description(p.oid, 'pg_publication'), '{}') AS jsonb) AS notes INTO heir
+    FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
+    WHERE p.pubname LIKE 'kmrun\_%' AND (r.prrelid = note.oid OR r.prrelid IN (SELECT relid FROM pg_partition_ancestors(note.oid)))
+    ORDER BY p.pubname = {{ literal .ID }} DESC LIMIT 1;
+    IF NOT FOUND THEN
+      EXECUTE format('ALTER TABLE %s REPLICA IDENTITY %s', CAST(note.oid AS regclass), CASE
+        WHEN note.value = 'NOTHING' THEN 'NOTHING'
+        ELSE coalesce((SELECT 'USING INDEX ' || quote_ident(x.relname) FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
+          WHERE i.indrelid = note.oid AND 'USING INDEX ' || quote_ident(x.relname) = note.value), 'DEFAULT') END);
+    ELSIF heir.pubname <> {{ literal .ID }} THEN
+      EXECUTE format('COMMENT ON PUBLICATION %I IS %L', heir.pubname, heir.notes || jsonb_build_object(note.key, note.value));
+    ELSE
+      CONTINUE;
+    END IF;
+    notes := notes - note.key;
+  END LOOP;
+  {{ if ne .Action "uninstall" }}EXECUTE format('COMMENT ON PUBLICATION %I IS %L', {{ literal .ID }}, notes);{{ end }}
+END
