@@ -11,14 +11,7 @@ import (
 )
 
 func (a *app) kmCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "km",
-		Short: "List and show knowledge modules",
-		Args:  cobra.NoArgs,
-		// Without a function of its own, cobra would answer an unknown subcommand with the help and success.
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(&cobra.Command{
+	return commandGroup("km", "List and show knowledge modules", &cobra.Command{
 		Use:   "list",
 		Short: "List the built-in KMs and the project's",
 		Args:  cobra.NoArgs,
@@ -31,7 +24,6 @@ func (a *app) kmCommand() *cobra.Command {
 		Args:    oneArgument("KIND/NAME, such as ikm/merge"),
 		RunE:    func(_ *cobra.Command, args []string) error { return a.showKM(args[0]) },
 	})
-	return cmd
 }
 
 func (a *app) listKMs() error {

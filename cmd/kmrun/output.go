@@ -4,6 +4,9 @@ import (
 	"bufio"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
+	"strings"
 
 	"github.com/kmrun/kmrun/engine"
 	"github.com/kmrun/kmrun/engine/dialect"
@@ -64,6 +67,16 @@ func (a *app) writeList(heading string, items []string) error {
 		rows = append(rows, []string{item})
 	}
 	return a.writeTable(textColumns(heading), rows)
+}
+
+// writeAbout writes lines that each start with the name of what they are about.
+func (a *app) writeAbout(name string, lines ...string) error {
+	var text strings.Builder
+	for _, line := range lines {
+		fmt.Fprintf(&text, "%s: %s\n", a.stdout.paint(bold, printable(name)), printableLines(line))
+	}
+	_, err := io.WriteString(a.stdout, text.String())
+	return err
 }
 
 func (a *app) writeJSON(value any) error {

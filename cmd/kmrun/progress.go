@@ -34,12 +34,19 @@ type step struct {
 func (s *step) load(e engine.Event, now time.Time) string {
 	text := s.name + ": " + rowCount(e.Rows)
 	if e.Bytes > 0 {
-		text += fmt.Sprintf(", % .1f", decor.SizeB1000(e.Bytes))
+		text += ", " + size(e.Bytes)
 	}
 	if seconds := now.Sub(s.began).Seconds(); seconds > 0 {
 		text += ", " + rowCount(int64(float64(e.Rows)/seconds)) + "/s"
 	}
 	return text
+}
+
+func size(bytes int64) string {
+	if bytes < 1000 {
+		return counted(bytes, "byte")
+	}
+	return fmt.Sprintf("% .1f", decor.SizeB1000(bytes))
 }
 
 // plainInterval keeps a long load from filling a log.

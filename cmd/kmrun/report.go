@@ -169,11 +169,13 @@ func duration(m engine.MappingResult) string {
 	return d.String()
 }
 
-func rowCount(n int64) string {
+func rowCount(n int64) string { return counted(n, "row") }
+
+func counted(n int64, noun string) string {
 	if n == 1 {
-		return "1 row"
+		return "1 " + noun
 	}
-	return grouped(n) + " rows"
+	return grouped(n) + " " + noun + "s"
 }
 
 // grouped spells a count with commas between its thousands.

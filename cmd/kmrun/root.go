@@ -49,7 +49,7 @@ Exit status: 0 success, 1 a step failed, 2 the project or the command line is wr
 	flags.Var(&a.output, "output", "the form of the results")
 
 	root.AddCommand(a.initCommand(), a.runCommand(), a.planCommand(), a.validateCommand(), a.checkCommand(),
-		a.errorsCommand(), a.sqlCommand(), a.kmCommand())
+		a.errorsCommand(), a.sqlCommand(), a.journalCommand(), a.doctorCommand(), a.kmCommand())
 	return root
 }
 
@@ -66,11 +66,26 @@ func (a *app) runOptions(selectors []string) engine.RunOptions {
 	return engine.RunOptions{Select: selectors, Now: a.now.Time}
 }
 
-// oneArgument is cobra.ExactArgs(1) with a message that says what is wanted.
-func oneArgument(what string) cobra.PositionalArgs {
+// commandGroup is a command that only holds others.
+func commandGroup(name, help string, members ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   name,
+		Short: help,
+		Args:  cobra.NoArgs,
+		// Without a function of its own, cobra would answer an unknown subcommand with the help and success.
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(members...)
+	return cmd
+}
+
+func oneArgument(what string) cobra.PositionalArgs { return exactArguments(1, "one argument: "+what) }
+
+// exactArguments is cobra.ExactArgs with a message that says what is wanted.
+func exactArguments(n int, wanted string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return errors.New(cmd.CommandPath() + " takes one argument: " + what)
+		if len(args) != n {
+			return errors.New(cmd.CommandPath() + " takes " + wanted)
 		}
 		return nil
 	}

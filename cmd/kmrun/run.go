@@ -21,7 +21,7 @@ func (a *app) runCommand() *cobra.Command {
 	cmd.Use = "run [SELECTOR...]"
 	cmd.Short = "Run mappings in dependency order"
 	cmd.Long = "Run mappings in dependency order. One that fails skips those that depend on it, and the others go on.\n\n" + selectorHelp
-	cmd.Flags().BoolVar(&reload, "reload", false, "make incremental sources read everything again")
+	cmd.Flags().BoolVar(&reload, "reload", false, "make incremental and journal sources read everything again")
 	return cmd
 }
 

@@ -1,0 +1,141 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kmrun/kmrun/engine"
+)
+
+func (a *app) journalStatusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status [NAME]",
+		Short: "Show a journal's state, the log that it retains, and each subscriber's backlog and lag",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, names []string) error {
+			return a.withProject(func(p *engine.Project) error {
+				if len(names) == 0 {
+					names = p.Journals()
+				}
+				// One source that is down does not hide the other journals.
+				var statuses []engine.JournalStatus
+				var failures error
+				for _, name := range names {
+					status, err := p.JournalStatus(cmd.Context(), name)
+					if failures = errors.Join(failures, err); err == nil {
+						statuses = append(statuses, status)
+					}
+				}
+				if statuses == nil && failures != nil {
+					return failures
+				}
+				return errors.Join(failures, a.writeStatuses(statuses))
+			})
+		},
+	}
+}
+
+func (a *app) writeStatuses(statuses []engine.JournalStatus) error {
+	switch {
+	case a.output == jsonOutput:
+		for i := range statuses {
+			statuses[i].Subscribers = orEmpty(statuses[i].Subscribers)
+		}
+		return a.writeJSON(orEmpty(statuses))
+	case a.output == csvOutput:
+		return a.writeRows(func(to engine.Receiver) error { return sendStatuses(to, statuses) })
+	case len(statuses) == 0:
+		_, err := fmt.Fprintln(a.stdout, "The project has no journals.")
+		return err
+	}
+	for i, status := range statuses {
+		if i > 0 {
+			fmt.Fprintln(a.stdout)
+		}
+		if err := a.writeStatusText(status); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *app) writeStatusText(status engine.JournalStatus) error {
+	lines := []string{status.State}
+	if status.JKM != "" {
+		lines[0] += " (JKM " + status.JKM + ")"
+	}
+	if status.Problem != "" {
+		lines = append(lines, status.Problem)
+	}
+	if !status.CapturedAt.IsZero() {
+		lines = append(lines, fmt.Sprintf("at position %s, captured at %s", grouped(status.Position), instant(status.CapturedAt)))
+	}
+	if status.RetainedBytes != nil {
+		lines = append(lines, "the source retains "+size(*status.RetainedBytes)+" of log")
+	}
+	var rows [][]string
+	for _, s := range status.Subscribers {
+		name := s.Mapping
+		if s.Removed {
+			name += " (removed)"
+			lines = append(lines, fmt.Sprintf("changes are kept for %s, which the project no longer has; release them with: kmrun journal unsubscribe %s %s%s",
+				s.Mapping, shellWord(status.Name), shellWord(s.Mapping), a.projectFlags()))
+		}
+		lag := time.Duration(s.LagSeconds * float64(time.Second)).Round(time.Second)
+		rows = append(rows, []string{name, s.Table, s.Target, grouped(s.Position), grouped(s.Backlog), lag.String()})
+	}
+	if err := a.writeAbout(status.Name, lines...); err != nil || rows == nil {
+		return err
+	}
+	fmt.Fprintln(a.stdout)
+	columns := append(textColumns("mapping", "table", "target"), numberColumn("position"), numberColumn("backlog"), numberColumn("lag"))
+	return a.writeTable(columns, rows)
+}
+
+// sendStatuses gives one row for each subscriber, and one for a journal that has none. What does not apply is NULL.
+func sendStatuses(to engine.Receiver, statuses []engine.JournalStatus) error {
+	columns := textColumns("journal", "jkm", "state", "problem", "position", "captured_at", "retained_bytes",
+		"mapping", "table", "target", "mapping_position", "backlog", "lag_seconds", "removed")
+	if err := to.Columns(columns); err != nil {
+		return err
+	}
+	for _, status := range statuses {
+		for _, row := range statusRows(status) {
+			values := slices.Repeat([]engine.Value{{Null: true}}, len(columns))
+			for i, text := range row {
+				values[i] = engine.Value{Text: text, Null: text == ""}
+			}
+			if err := to.Row(values); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func statusRows(status engine.JournalStatus) [][]string {
+	var capturedAt, retained string
+	if !status.CapturedAt.IsZero() {
+		capturedAt = instant(status.CapturedAt)
+	}
+	if status.RetainedBytes != nil {
+		retained = strconv.FormatInt(*status.RetainedBytes, 10)
+	}
+	journal := []string{status.Name, status.JKM, status.State, status.Problem, strconv.FormatInt(status.Position, 10), capturedAt, retained}
+	if len(status.Subscribers) == 0 {
+		return [][]string{journal}
+	}
+	var rows [][]string
+	for _, s := range status.Subscribers {
+		rows = append(rows, slices.Concat(journal, []string{s.Mapping, s.Table, s.Target, strconv.FormatInt(s.Position, 10),
+			strconv.FormatInt(s.Backlog, 10), strconv.FormatFloat(s.LagSeconds, 'f', -1, 64), strconv.FormatBool(s.Removed)}))
+	}
+	return rows
+}
+
+func instant(t time.Time) string { return t.UTC().Format(time.RFC3339) }
