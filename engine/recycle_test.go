@@ -14,12 +14,15 @@ import (
 // parents is the table src.parent, in which each row's v has to be found.
 type parents []string
 
-// newRecycling makes a fixture whose mapping recycles the rows that have no parent, by a rule or by a lookup.
-func newRecycling(t *rapid.T, url, source, more string) *fixture {
-	needsParent := pick(t, "rule",
-		"checks: [{references: src.parent, columns: [v], to: [code]}]",
-		"joins: [{table: src.parent, as: p, type: lookup, required: true, on: p.code = t.v}]")
-	f := newFixture(t, url, drawSource(t, source)+appended+needsParent+"\nckm: {max_errors: unlimited, recycle: true}\n"+more)
+// The two ways in which a mapping can demand a parent.
+const (
+	byRule   = "\nchecks: [{references: src.parent, columns: [v], to: [code]}]"
+	byLookup = "\njoins: [{table: src.parent, as: p, type: lookup, required: true, on: p.code = t.v}]"
+)
+
+// newRecycling makes a fixture whose mapping recycles the rows that have no parent.
+func newRecycling(t tester, url, mapping string) *fixture {
+	f := newFixture(t, url, mapping+appended+"ckm: {max_errors: unlimited, recycle: true}")
 	f.exec("CREATE TABLE src.parent (code text)")
 	return f
 }
@@ -40,7 +43,7 @@ func (p *parents) lack(r row) bool { return !slices.Contains(*p, r.v) }
 // With no key, only the count of equal rows can tell a row that was loaded twice.
 func TestRecycleAppendProperty(t *testing.T) {
 	property(t, func(t *rapid.T, url string) {
-		f := newRecycling(t, url, ", incremental: {column: seen}", "")
+		f := newRecycling(t, url, drawSource(t, ", incremental: {column: seen}")+pick(t, "demand", byRule, byLookup))
 		var source, loaded []row
 		var known parents
 		for range rapid.IntRange(3, 5).Draw(t, "runs") {
@@ -63,10 +66,22 @@ func TestRecycleAppendProperty(t *testing.T) {
 	})
 }
 
+// The target is empty, and yet the source has been read before.
+func TestAReloadSupersedesWaitingRows(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, url string) {
+		f := newRecycling(t, url, incremental+byRule)
+		f.insert([]row{{id: "1", v: "A", seen: stamp(1)}})
+		f.expectCounts(f.run(engine.RunOptions{}), counts{read: 1, rejected: 1})
+		f.exec("INSERT INTO src.parent VALUES ('A')")
+		f.expectCounts(f.run(engine.RunOptions{Reload: true}), counts{read: 2, inserted: 1, superseded: 1})
+		f.expect("target", f.query("SELECT id FROM dw.t"), []string{"1"})
+	})
+}
+
 // The source holds each change for one run only, so nothing but recycling can bring a rejected one back.
 func TestRecycleMergeProperty(t *testing.T) {
 	property(t, func(t *rapid.T, url string) {
-		f := newRecycling(t, url, "", "key: [id]")
+		f := newRecycling(t, url, drawSource(t, "")+pick(t, "demand", byRule, byLookup)+"\nkey: [id]")
 		loaded, waiting := map[string]row{}, map[string]row{}
 		var known parents
 		for run := range rapid.IntRange(3, 5).Draw(t, "runs") {
