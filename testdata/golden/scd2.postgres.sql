@@ -1,0 +1,142 @@
+-- mapping history -> dw.history
+
+-- probe: probe_rows on warehouse
+SELECT count(*) AS "read", count(CASE WHEN 1 = 0
+  OR km__fault IS NULL AND
+  f."v" IS NULL
+  THEN 1 END) AS suspects
+FROM (SELECT r."id" AS "id", r."v" AS "v", r."km__place", r."km__raw", r."km__fault"
+FROM (SELECT "src"."id" AS "id", "src"."v" AS "v", CAST(NULL AS text) AS "km__place", CAST(NULL AS text) AS "km__raw", CAST(NULL AS text) AS "km__fault"
+FROM "public"."src" "src") r) f;
+
+-- load: flow on warehouse, only if a row is bad
+CREATE UNLOGGED TABLE "kmrun"."w_flow" AS
+SELECT r."id" AS "id", r."v" AS "v", r."km__place", r."km__raw", r."km__fault", row_number() OVER () AS km__row
+FROM (SELECT "src"."id" AS "id", "src"."v" AS "v", CAST(NULL AS text) AS "km__place", CAST(NULL AS text) AS "km__raw", CAST(NULL AS text) AS "km__fault"
+FROM "public"."src" "src") r;
+
+-- load: analyze on warehouse, only if a row is bad
+DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "kmrun"."w_flow"; PERFORM set_config(''default_statistics_target'', usual, false); END';
+
+-- check: start_rejected on warehouse, only if a row is bad
+CREATE UNLOGGED TABLE "kmrun"."w_rejected" AS SELECT * FROM "kmrun"."w_flow" WHERE 1 = 0;
+
+-- check: reject not_null:v on warehouse, only if a row is bad
+INSERT INTO "kmrun"."history_errors" ("id", "v", km_check, km_message, km_severity, km_run_id, km_rejected_at, km_place, km_raw, km__row)
+SELECT f."id", f."v",
+  'not_null:v', 'v is NULL', 'error', 'RUN', CAST('2026-01-01 00:00:00Z' AS timestamptz), f.km__place, f.km__raw, f.km__row
+FROM "kmrun"."w_flow" f
+WHERE km__fault IS NULL AND
+  f."v" IS NULL;
+
+-- check: set_aside on warehouse, only if a row is bad
+INSERT INTO "kmrun"."w_rejected"
+SELECT * FROM "kmrun"."w_flow"
+WHERE km__row IN (SELECT km__row FROM "kmrun"."history_errors" WHERE km_run_id = 'RUN' AND km_severity = 'error');
+
+-- check: remove_rejected on warehouse, only if a row is bad
+DELETE FROM "kmrun"."w_flow" WHERE km__row IN (SELECT km__row FROM "kmrun"."w_rejected");
+
+-- check: count_rejected on warehouse, only if a row is bad
+SELECT count(*) AS rejected,
+  count(CASE WHEN 1 = 0 THEN 1 END) AS rejected_again,
+  count(CASE WHEN NOT (s."id" IS NOT NULL) AND (km__fault IS NOT NULL) THEN 1 END) AS nameless
+FROM "kmrun"."w_rejected" s;
+
+-- check: first_reject on warehouse, only if a row is bad
+SELECT km_message AS message, km_place AS place FROM "kmrun"."history_errors"
+WHERE km_run_id = 'RUN' AND km_severity = 'error'
+ORDER BY km__row LIMIT 1;
+
+-- apply: missing on warehouse
+CREATE UNLOGGED TABLE "kmrun"."w_missing" AS
+SELECT DISTINCT t."id"
+FROM "dw"."history" t
+WHERE 1 = 1 AND t."valid_to" IS NULL AND t."id" IS NOT NULL
+  AND NOT EXISTS (SELECT 1 FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
+FROM "public"."src" "src") s WHERE s."id" = t."id");
+
+-- apply: analyze on warehouse
+DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "kmrun"."w_missing"; PERFORM set_config(''default_statistics_target'', usual, false); END';
+
+-- apply: count_live on warehouse, only if many keys are missing
+SELECT count(*) AS live FROM (SELECT 1 AS one FROM "dw"."history" t WHERE 1 = 1 AND t."valid_to" IS NULL LIMIT 200) t;
+
+-- apply: count_flow on warehouse, only if no probe counted it
+SELECT count(*) AS "read" FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
+FROM "public"."src" "src") f;
+
+-- apply: changes on warehouse
+CREATE UNLOGGED TABLE "kmrun"."w_changes" AS
+SELECT
+  s."id",
+  s."v",
+  t."valid_from" AS km__from,
+  CASE WHEN t."id" IS NULL THEN 1 ELSE 0 END AS km__new,
+  CASE WHEN t."id" IS NULL THEN 0 WHEN 0 = 1 OR (s."v" IS DISTINCT FROM t."v") THEN 1 ELSE 0 END AS km__closes,
+  0 AS km__deleted
+FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
+FROM "public"."src" "src") s
+LEFT JOIN "dw"."history" t ON s."id" = t."id" AND t."valid_to" IS NULL
+WHERE CASE WHEN t."id" IS NULL THEN 0 = 0 ELSE 0 = 1
+  OR (s."v" IS DISTINCT FROM t."v")
+   END;
+
+-- apply: changes analyze on warehouse
+DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "kmrun"."w_changes"; PERFORM set_config(''default_statistics_target'', usual, false); END';
+
+-- apply: closing on warehouse
+CREATE UNLOGGED TABLE "kmrun"."w_closing" AS
+SELECT "id", km__from FROM "kmrun"."w_changes" WHERE km__closes = 1
+UNION ALL
+SELECT t."id", t."valid_from"
+FROM "kmrun"."w_missing" s JOIN "dw"."history" t ON s."id" = t."id" AND t."valid_to" IS NULL;
+
+-- apply: closing analyze on warehouse
+DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "kmrun"."w_closing"; PERFORM set_config(''default_statistics_target'', usual, false); END';
+
+-- apply: returning on warehouse
+CREATE UNLOGGED TABLE "kmrun"."w_returning" AS
+SELECT * FROM (
+  SELECT t."id", t."valid_to" AS km__to,
+    row_number() OVER (PARTITION BY t."id" ORDER BY t."valid_from" DESC) AS km__rank
+  FROM "kmrun"."w_changes" s JOIN "dw"."history" t ON s."id" = t."id" AND 1 = 1
+  WHERE s.km__new = 1
+) t WHERE km__rank = 1;
+
+-- apply: returning analyze on warehouse
+DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "kmrun"."w_returning"; PERFORM set_config(''default_statistics_target'', usual, false); END';
+
+-- apply: clock on warehouse
+SELECT 'the run''s clock, ' || CAST(CAST('2026-01-01 00:00:00' AS timestamptz) AS text) || ', is not after ' || CAST(max(km__at) AS text) || ', when a key that changes now last changed; run with a later clock'
+FROM (
+  SELECT km__from AS km__at FROM "kmrun"."w_closing" WHERE km__from >= CAST('2026-01-01 00:00:00' AS timestamptz)
+  UNION ALL
+  SELECT km__to FROM "kmrun"."w_returning" WHERE km__to > CAST('2026-01-01 00:00:00' AS timestamptz)
+) late
+HAVING count(*) > 0;
+
+-- apply: count on warehouse
+SELECT count(CASE WHEN km__new = 1 THEN 1 END) AS inserted, count(CASE WHEN km__new = 0 THEN 1 END) AS updated,
+  (SELECT count(*) FROM "kmrun"."w_closing") - count(CASE WHEN km__closes = 1 AND km__deleted = 0 THEN 1 END) AS deleted
+FROM "kmrun"."w_changes";
+
+-- apply: close on warehouse
+UPDATE "dw"."history" t SET "valid_to" = CAST('2026-01-01 00:00:00' AS timestamptz), "is_current" = CAST('false' AS boolean)
+FROM "kmrun"."w_closing" s
+WHERE s."id" = t."id" AND t."valid_to" IS NULL;
+
+-- apply: open on warehouse
+INSERT INTO "dw"."history" ("id", "v", "valid_from", "valid_to", "is_current", "sk")
+SELECT
+  s."id",
+  s."v",
+  CAST('2026-01-01 00:00:00' AS timestamptz),
+  CAST(NULL AS timestamptz), CAST('true' AS boolean), (SELECT greatest(coalesce(max("sk"), 0), 0) FROM "dw"."history") + row_number() OVER (ORDER BY s."id")
+FROM "kmrun"."w_changes" s
+LEFT JOIN "kmrun"."w_returning" r ON s."id" = r."id"
+WHERE s.km__deleted = 0 AND (s.km__new = 1 OR s.km__closes = 1);
+
+-- publish: analyze on warehouse, only if the target has more than doubled
+DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "dw"."history" ("id", "sk", "valid_from", "valid_to", "is_current"); PERFORM set_config(''default_statistics_target'', usual, false); END';
+
