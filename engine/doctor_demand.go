@@ -6,7 +6,6 @@ import (
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/mapping"
-	"github.com/kmrun/kmrun/engine/plan"
 )
 
 // demand is what the project asks of one connection, besides that it answers.
@@ -67,7 +66,7 @@ func (p *Project) demands() map[string]*demand {
 // workConnections are where a mapping keeps its work tables and its state.
 func (p *Project) workConnections(m *mapping.Mapping) []string {
 	if job, err := p.planner.Job(m); err == nil {
-		if staging, home, err := job.Connections(urlCatalog{project: p}); err == nil {
+		if staging, home, err := job.Connections(p.dialect); err == nil {
 			return []string{staging, home}
 		}
 	}
@@ -79,14 +78,8 @@ func (p *Project) workConnections(m *mapping.Mapping) []string {
 	return []string{cmp.Or(m.Staging.Text, home), home}
 }
 
-// urlCatalog knows only dialects, which is all that choosing a job's connections takes.
-type urlCatalog struct {
-	plan.Catalog
-	project *Project
-}
-
-func (c urlCatalog) Dialect(connection string) (dialect.Dialect, error) {
-	db, err := c.project.openToRead(connection)
+func (p *Project) dialect(connection string) (dialect.Dialect, error) {
+	db, err := p.openToRead(connection)
 	if err != nil {
 		return nil, err
 	}

@@ -53,7 +53,7 @@ func (e *Executor) newWorkspace(job *plan.Job, setting plan.Setting) (*workspace
 	w := e.bareWorkspace()
 	w.job, w.setting = job, setting
 	var err error
-	w.setting.Staging, w.setting.Home, err = job.Connections(w)
+	w.setting.Staging, w.setting.Home, err = job.Connections(e.Dialect)
 	return w, err
 }
 

@@ -277,7 +277,7 @@ func (j *Job) HistoryReaders() []string {
 }
 
 // Connections says where the sources are joined, and where the flow is checked and written.
-func (j *Job) Connections(catalog Catalog) (staging, home string, err error) {
+func (j *Job) Connections(dialectOf func(connection string) (dialect.Dialect, error)) (staging, home string, err error) {
 	m := j.Mapping
 	staging = m.Staging.Text
 	switch {
@@ -288,7 +288,7 @@ func (j *Job) Connections(catalog Catalog) (staging, home string, err error) {
 	default:
 		home = mapping.DefaultConnection
 		if source := m.Source.Connection; source != "" {
-			if d, err := catalog.Dialect(source); err == nil && d.Features().Writable {
+			if d, err := dialectOf(source); err == nil && d.Features().Writable {
 				home = source
 			}
 		}
@@ -297,7 +297,7 @@ func (j *Job) Connections(catalog Catalog) (staging, home string, err error) {
 		staging = home
 	}
 	for _, connection := range []string{home, staging} {
-		d, err := catalog.Dialect(connection)
+		d, err := dialectOf(connection)
 		if err != nil {
 			return "", "", err
 		}
