@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -107,7 +108,7 @@ func (p *Project) JournalStatus(ctx context.Context, name string) (JournalStatus
 	report := JournalStatus{Name: name, Subscribers: []SubscriberStatus{}}
 	err := p.looking(ctx, name, func(j *journal.Journal, spec *mapping.Journal) error {
 		status, err := j.Status(ctx)
-		report.JKM, report.State, report.Problem = status.JKM, status.Status, p.spec.Mask(status.Problem)
+		report.JKM, report.State, report.Problem = cmp.Or(status.JKM, spec.JKM.Name.Text), status.Status, p.spec.Mask(status.Problem)
 		report.Position, report.CapturedAt, report.RetainedBytes = status.Head, status.CapturedAt, status.RetainedBytes
 		for _, b := range status.Backlogs {
 			report.Subscribers = append(report.Subscribers, SubscriberStatus{Mapping: b.Mapping, Target: b.Target, Table: b.Table, Position: b.Position,

@@ -156,7 +156,9 @@ func (b *binder) bindToTarget(c *Column) {
 	}
 	if declared.Text != "" {
 		t, err := f.home.ParseType(declared.Text)
-		b.errs.Add(placed(err, declared.Pos))
+		if b.errs.Add(placed(err, declared.Pos)); err == nil && (t.Kind == dialect.Native || t.Elem != nil && t.Elem.Kind == dialect.Native) {
+			t = b.lookUpType(t, declared)
+		}
 		c.declared = &t
 	}
 	if f.Target != nil {
@@ -174,6 +176,22 @@ func (b *binder) bindToTarget(c *Column) {
 	case c.Field != nil && c.Stored != nil:
 		c.Field.wanted = append(c.Field.wanted, wish{c.Stored.Type, false})
 	}
+}
+
+// portableTypes are offered for a type that the database does not know.
+var portableTypes = strings.Fields("boolean smallint integer bigint decimal real double text varchar binary date time timestamp timestamptz interval uuid json")
+
+// lookUpType asks the database about a type that only it can know, such as an enum or a domain.
+func (b *binder) lookUpType(t dialect.Type, declared mapping.Name) dialect.Type {
+	described, err := b.Catalog.Describe(b.ctx, b.flow.Home, "SELECT "+cast(b.flow.home, "NULL", t)+" AS one")
+	if err == nil {
+		return described[0].Type
+	}
+	if err = explain(err, declared.Pos, nil); diag.KindOf(err) == diag.Invalid {
+		err = diag.Unknown(declared.Pos, "type", declared.Text, portableTypes)
+	}
+	b.errs.Add(err)
+	return t
 }
 
 // StoredColumn finds a table's column by a name that the user gave, and returns nil if it has none.

@@ -1,7 +1,9 @@
 package flow
 
 import (
+	"errors"
 	"slices"
+	"strings"
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
@@ -110,6 +112,9 @@ func (b *binder) columnsOf(in *Input) (columns []dialect.Column, err error) {
 		return in.Table.Columns, nil
 	case spec.File != nil:
 		in.Files, columns, err = b.Catalog.Files(b.ctx, spec.File, nil, mentionedNames(b.flow.Mapping))
+		if known, ok := errors.AsType[*diag.Error](err); ok && known.Pos.Line == 0 && known.Pos.File != "" {
+			err = diag.Errorf(known.Kind, spec.File.Pos, "%s: %w", known.Pos.File, known.Err).WithHint("%s", known.Hint)
+		}
 		return columns, placed(err, spec.File.Pos)
 	case spec.Journal != nil:
 		return b.flow.Feed.columns(), nil
@@ -140,6 +145,17 @@ func (b *binder) table(spec *mapping.Table) (*dialect.Table, error) {
 		return nil, err
 	}
 	unknown := diag.Unknown(spec.Pos, "table", spec.Name.String(), known)
+	if spec.Name.Schema == "" {
+		// A schema that the user left out is no misspelling.
+		schemas := map[string]string{}
+		for i, name := range known {
+			known[i] = name[strings.Index(name, ".")+1:]
+			schemas[known[i]] = name
+		}
+		if unknown.Hint = diag.Suggest(spec.Name.Name, known); schemas[spec.Name.Name] != "" {
+			unknown.Hint = "did you mean " + schemas[spec.Name.Name] + "?"
+		}
+	}
 	if writers := b.Project.Writers(spec); len(writers) > 0 {
 		return nil, unknown.WithHint("mapping %s makes it: run that first, or select +%s", writers[0].Name, b.flow.Mapping.Name)
 	}

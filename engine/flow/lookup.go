@@ -90,7 +90,7 @@ func (f *Flow) waitingSources(shape Shape) string {
 	}
 	var text string
 	for _, in := range f.Inputs {
-		remembered := "(SELECT " + items[in] + RowColumn + " AS " + idColumn + " FROM " + shape.Waiting + " w) " + in.alias()
+		remembered := "(SELECT " + items[in] + RecycledColumn + ", " + RowColumn + " AS " + idColumn + " FROM " + shape.Waiting + " w) " + in.alias()
 		switch {
 		case in.Join == nil:
 			text = "\nFROM " + remembered

@@ -15,7 +15,7 @@ const (
 	FaultColumn = HiddenPrefix + "fault"
 	PlaceColumn = HiddenPrefix + "place"
 	RawColumn   = HiddenPrefix + "raw"
-	// RecycledColumn is 1 for a row that an earlier run rejected.
+	// RecycledColumn counts the runs that have rejected a row before.
 	RecycledColumn = HiddenPrefix + "recycled"
 
 	idColumn = HiddenPrefix + "id"

@@ -69,11 +69,11 @@ func flag(condition string) string { return "CASE WHEN " + condition + " THEN 1 
 
 // Joined is the query that joins the inputs in the staging area, and its columns. Values are not yet converted.
 func (f *Flow) Joined(shape Shape) (string, []dialect.Column) {
-	items := f.items(shape, 0)
+	items := f.items(shape, false)
 	lookups := len(f.Lookups()) > 0 && !f.GuardsLookups()
 	branches := []string{f.branch(items, from(f.Inputs, func(in *Input) string { return in.rows(shape.Staged, lookups) }), lookups)}
 	if shape.Waiting != "" {
-		branches = append(branches, f.branch(f.items(shape, 1), f.waitingSources(shape), lookups))
+		branches = append(branches, f.branch(f.items(shape, true), f.waitingSources(shape), lookups))
 	}
 	for _, in := range f.Inputs {
 		if shape.Faults && in.CanFault() {
@@ -87,7 +87,7 @@ func (f *Flow) Joined(shape Shape) (string, []dialect.Column) {
 	return strings.Join(branches, "\nUNION ALL\n"), columns
 }
 
-func (f *Flow) items(shape Shape, recycled int) []item {
+func (f *Flow) items(shape Shape, recycled bool) []item {
 	var items []item
 	add := func(name string, t dialect.Type, expr string) {
 		items = append(items, item{dialect.Column{Name: name, Type: t}, expr})
@@ -107,9 +107,13 @@ func (f *Flow) items(shape Shape, recycled int) []item {
 			add(lookup.Column, IntegerType, flag(lookup.broken))
 		}
 	}
-	items = append(items, f.feedItems(recycled == 1)...)
+	items = append(items, f.feedItems(recycled)...)
 	if shape.Recycle {
-		add(RecycledColumn, IntegerType, fmt.Sprint(recycled))
+		runs := "0"
+		if recycled {
+			runs = f.Inputs[0].alias() + "." + RecycledColumn + " + 1"
+		}
+		add(RecycledColumn, IntegerType, runs)
 		for _, kept := range f.Kept() {
 			add(kept.Name, kept.Field.Type, kept.Field.Input.alias()+"."+f.staging.Ident(kept.Field.Name))
 		}

@@ -102,6 +102,9 @@ func (m *Module) addSection(s *section) error {
 		return parseTemplate(m.templates, name, strings.TrimRight(body, " \t\n"), start)
 	}
 	step := &Step{Name: name, Pos: s.pos, Phase: Apply, template: s.pos.String()}
+	if m.Kind == Check {
+		step.Phase = Checks
+	}
 	var errs diag.List
 	for _, word := range s.words[1:] {
 		errs.Add(step.set(word))

@@ -31,7 +31,7 @@ type builder struct {
 	closing []Step
 	// stream is the LKM's pipe, when it leads straight into the target.
 	stream []Step
-	// progress holds the steps that record how far the source has been read.
+	// progress holds further steps for the target's transaction, such as recording how far the source has been read.
 	progress []Step
 }
 

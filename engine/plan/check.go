@@ -27,8 +27,8 @@ func (b *builder) checkFlow(header *module.Header) {
 		return
 	}
 	plan.Probe = append(plan.Probe, ckm.steps(module.Probe)...)
-	// A CKM's steps are checks unless they say otherwise.
-	checks := slices.Concat(ckm.steps(module.Checks), ckm.steps(module.Apply))
+	checks := ckm.steps(module.Checks)
+	b.progress = append(b.progress, ckm.steps(module.Apply)...)
 	ownChecks := b.ikm.steps(module.Checks)
 	probes := slices.ContainsFunc(b.CKM.Steps, func(s *module.Step) bool { return s.Phase == module.Probe })
 	plan.MustCheck = len(ownChecks) > 0 || len(checks) > 0 && !probes || b.past() != nil && b.past().HadViolations && !b.Static
@@ -68,6 +68,11 @@ func (b *builder) verdict(errorTable string) []Step {
 	with := operands{Text: strings.Join(doubtful, " OR ")}
 	if b.recycles() && !b.Static {
 		with.Name = "recycle"
+	}
+	if past := b.past(); b.increment.past != nil && !b.increment.files && past.HadViolations {
+		with.Table, with.Other = errorTable, past.RunID
+		with.These = slices.DeleteFunc(slices.Clone(b.columns), func(c module.Column) bool { return c.OnChange == "ignore" && !c.Time })
+		with.These = append(with.These, module.NewColumn(b.home(), "km_raw", flow.TextType))
 	}
 	example := b.core(b.Home, "guards", "first_reject", operands{Table: errorTable})
 	for i := range example {

@@ -59,8 +59,8 @@ type targetView struct {
 	Schema, Name string
 	// Exists and Empty describe the target before this run.
 	Exists, Empty bool
-	// UniqueKey means that the database keeps the mapping's key unique.
-	UniqueKey bool
+	// UniqueKey means that the database keeps the mapping's key unique, and UniqueValues that it keeps other columns so.
+	UniqueKey, UniqueValues bool
 
 	quoted string
 	table  *dialect.Table

@@ -34,6 +34,10 @@ func (d *Description) describeKM(ctx context.Context, env flow.Env) error {
 	if err := d.describeColumns(); err != nil {
 		return err
 	}
+	// Only reading everything again can fill a new column for the rows that a watermark has passed.
+	if d.Strategy.Repeatable && !d.increment.files && !d.increment.remembers && slices.ContainsFunc(d.columns, func(c module.Column) bool { return c.New }) {
+		d.increment.past = nil
+	}
 	var err error
 	d.options, err = resolveOptions(d.IKM.Values, d.home(), func(ref module.Reference) (module.Column, error) {
 		c, err := d.Flow.Column(mapping.Name{Text: ref.Text, Pos: ref.Pos})
@@ -229,8 +233,11 @@ func (d *Description) newContext(tally *Tally) *integrateContext {
 	}
 	c.Adopting = !d.target.Empty && (d.past() == nil || d.past().Settings != d.settings())
 	c.Target.Empty = c.Target.Empty && len(d.before) == 0
-	c.Target.UniqueKey = slices.ContainsFunc(d.rules, func(r *flow.Rule) bool {
-		return r.Kind == mapping.Unique && r.Enforced && flow.Covers(d.Flow.Key, r.Columns)
-	})
+	for _, rule := range d.rules {
+		if rule.Kind == mapping.Unique && rule.Enforced {
+			ofKey := flow.Covers(d.Flow.Key, rule.Columns)
+			c.Target.UniqueKey, c.Target.UniqueValues = c.Target.UniqueKey || ofKey, c.Target.UniqueValues || !ofKey
+		}
+	}
 	return c
 }

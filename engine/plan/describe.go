@@ -251,9 +251,12 @@ func (d *Description) describeRules(ctx context.Context, env flow.Env) error {
 	return errs.Err()
 }
 
-// settings is a hash of how the IKM is set up.
+// settings is a hash of the key, and of how the IKM is set up.
 func (d *Description) settings() string {
 	parts := []string{d.IKM.Name}
+	for _, c := range d.Flow.Key {
+		parts = append(parts, c.Name)
+	}
 	for _, option := range d.IKM.Options {
 		parts = append(parts, fmt.Sprint(d.IKM.Values[option.Name]))
 	}

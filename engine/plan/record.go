@@ -68,7 +68,7 @@ func (j *Job) Record(setting Setting, tally *Tally, failure error) store.Run {
 
 func (b *builder) saveState() []Step {
 	return b.late(func() []Step {
-		state := store.State{Clock: b.Now, Settings: b.settings(), Columns: map[string]store.Column{}, Recycling: b.recycles(),
+		state := store.State{RunID: b.RunID, Clock: b.Now, Settings: b.settings(), Columns: map[string]store.Column{}, Recycling: b.recycles(),
 			HadViolations: b.tally.Violations() > 0, Increment: b.nextIncrement(), Subscription: b.nextSubscription(), Purged: b.Now}
 		for i, c := range b.Flow.Columns {
 			// The type is recorded as the catalog will give it back.

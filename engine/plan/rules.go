@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -56,7 +57,7 @@ func (b *builder) ruleViews(header *module.Header, afterRejects bool) []*ruleVie
 		}
 	}
 	for _, rule := range b.rules {
-		view := b.ruleView(rule)
+		view := b.ruleView(rule, afterRejects)
 		view.Applies = ordinary
 		if rule.OfKey {
 			view.Applies = readable
@@ -67,6 +68,9 @@ func (b *builder) ruleViews(header *module.Header, afterRejects bool) []*ruleVie
 		if stored := b.storedRivals(rule, afterRejects); stored != "" {
 			taken := *view
 			taken.Kind, taken.Others, taken.cascades = "taken", stored, b.Strategy.Repeatable
+			if b.keyed() {
+				taken.PerKey = b.context.Key
+			}
 			add(&taken, "a row of the target has the same "+columnList(view.Columns))
 		}
 		// A rule that the source's catalog proves is listed but not checked. It proves nothing of waiting rows.
@@ -85,7 +89,7 @@ func (b *builder) ruleViews(header *module.Header, afterRejects bool) []*ruleVie
 		twin := "EXISTS (SELECT 1 FROM " + b.present() + " s WHERE " + b.sameKey("s", "f") + " AND s.km__position = f.km__position AND s.km__row <> f.km__row)"
 		add(&ruleView{Name: "key_unique", Kind: violation, Applies: readable, Condition: twin}, "one transaction leaves more than one row with this key")
 	}
-	if foreign := b.outsideSlice(); foreign != "" && len(b.otherWriters()) > 0 {
+	if foreign := b.outsideSlice(); foreign != "" && (len(b.otherWriters()) > 0 || !b.Strategy.Repeatable) {
 		add(&ruleView{Name: "slice_key", Kind: "taken", Applies: readable, Columns: b.context.Key, Others: foreign},
 			"the target has this key outside the mapping's slice; add the slice's column to the key")
 	}
@@ -105,7 +109,7 @@ func (b *builder) result(name, severity string) int {
 	return i
 }
 
-func (b *builder) ruleView(rule *flow.Rule) *ruleView {
+func (b *builder) ruleView(rule *flow.Rule, afterRejects bool) *ruleView {
 	view := &ruleView{Name: rule.Name, Kind: string(rule.Kind), Columns: b.views(rule.Columns), Values: rule.Values, Condition: rule.Condition}
 	if rule.Warn {
 		view.Severity = "warn"
@@ -117,7 +121,9 @@ func (b *builder) ruleView(rule *flow.Rule) *ruleView {
 		}
 	case mapping.References:
 		var parents []string
-		if rule.Parent != nil {
+		if rule.Parent != nil && rule.Own != nil && b.live == "" && !b.addsColumnsLate() {
+			parents = append(parents, b.renamed(rule.To, view.Columns, b.staying(rule.Own, false, afterRejects)))
+		} else if rule.Parent != nil {
 			parents = append(parents, b.renamed(rule.To, view.Columns, rule.Parent.Rows(b.staged)))
 		}
 		if rule.Own != nil {
@@ -140,38 +146,56 @@ func (b *builder) renamed(names []string, as []module.Column, relation string) s
 	return "SELECT " + strings.Join(items, ", ") + " FROM " + relation + " p"
 }
 
-// storedRivals holds the target's rows that will still be there after the run, and whose values a unique rule
-// therefore denies to the flow. It is "" if there can be none.
+// storedRivals holds the target's rows whose values a unique rule denies to the flow. It is "" if there can be none.
 func (b *builder) storedRivals(rule *flow.Rule, afterRejects bool) string {
-	f, keyed := b.Flow, b.Strategy.Repeatable && len(b.Flow.Key) > 0
+	f, keyed := b.Flow, b.keyed()
 	// Statements before the IKM's, or an IKM that skips what it has, may clear the way. The database then decides.
 	if rule.Kind != mapping.Unique || b.target.Empty || b.target.table == nil || b.Static || len(b.before) > 0 ||
 		keyed && flow.Covers(rule.Columns, f.Key) || !keyed && b.context.Reload || rule.OfKey && !rule.Enforced ||
 		slices.ContainsFunc(b.views(rule.Columns), func(c module.Column) bool { return !b.target.Has(c) }) || b.addsColumnsLate() {
 		return ""
 	}
+	// A row that an IKM flags or closes still counts for the database.
+	return b.staying(rule.Columns, !rule.Enforced, afterRejects)
+}
+
+func (b *builder) keyed() bool { return b.Strategy.Repeatable && len(b.Flow.Key) > 0 }
+
+// staying holds the target's rows that the run will leave with their values in some columns: all such rows, or only
+// those that stay live.
+func (b *builder) staying(columns []*flow.Column, onlyLive, afterRejects bool) string {
 	conditions := []string{"1 = 1"}
-	if b.live != "" && !rule.Enforced {
+	if b.live != "" && onlyLive {
 		conditions = append(conditions, b.live)
 	}
-	if keyed {
-		conditions = append(conditions, "NOT EXISTS (SELECT 1 FROM "+b.unchecked+" s WHERE "+b.sameKey("s", "t")+")")
+	inFlow := "EXISTS (SELECT 1 FROM " + b.unchecked + " s WHERE " + b.sameKey("s", "t")
+	overwritten := inFlow
+	for _, c := range b.columns {
+		if c.Time && b.target.Has(c) {
+			overwritten += fmt.Sprintf(" AND (s.%s >= t.%[1]s OR t.%[1]s IS NULL)", c)
+		}
+	}
+	if b.keyed() && !slices.ContainsFunc(b.views(columns), func(c module.Column) bool { return c.OnChange == "keep" }) {
+		conditions = append(conditions, "NOT "+overwritten+")")
 	}
 	stays := "SELECT t.* FROM " + b.target.quoted + " t WHERE " + strings.Join(conditions, " AND ")
-	// A row that an IKM flags or closes still counts for the database.
-	if !b.Strategy.Removes || b.Window != nil || b.live != "" && rule.Enforced {
+	if !b.Strategy.Removes || b.Window != nil || b.live != "" && !onlyLive {
 		return "(" + stays + ")"
 	}
-	rivals := stays + " AND NOT coalesce(" + b.context.Slice + ", FALSE)"
-	if afterRejects && len(f.Key) > 0 {
-		rivals += " UNION ALL " + stays + " AND EXISTS (SELECT 1 FROM " + b.workName(b.Home, "rejected") + " s WHERE " + b.sameKey("s", "t") + ")"
+	// Of its own slice, a snapshot leaves only the keys that it has, rejected or not.
+	parts := []string{stays + " AND NOT coalesce(" + b.context.Slice + ", FALSE)"}
+	if b.keyed() {
+		parts = append(parts, stays+" AND "+inFlow+")")
 	}
-	return "(" + rivals + ")"
+	if afterRejects && len(b.Flow.Key) > 0 {
+		parts = append(parts, stays+" AND EXISTS (SELECT 1 FROM "+b.workName(b.Home, "rejected")+" s WHERE "+b.sameKey("s", "t")+")")
+	}
+	return "(" + strings.Join(parts, " UNION ALL ") + ")"
 }
 
 // outsideSlice holds the target's live rows outside the slice. It is "" if there can be none.
 func (b *builder) outsideSlice() string {
-	if b.slice == "" || b.target.Empty || len(b.Flow.Key) == 0 || !b.Strategy.Repeatable || b.addsColumnsLate() {
+	if b.slice == "" || b.target.Empty || len(b.Flow.Key) == 0 || !b.Strategy.Repeatable && !b.Strategy.Removes || b.addsColumnsLate() {
 		return ""
 	}
 	live := ""

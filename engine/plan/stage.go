@@ -89,13 +89,17 @@ func (b *builder) atHome(columns []dialect.Column) []dialect.Column {
 	return columns
 }
 
-// waitingColumns are the source columns of a rejected row, and then its number.
+// waitingColumns are the source columns of a rejected row, and then how long it has waited and its number.
 func (b *builder) waitingColumns() []dialect.Column {
+	return append(b.keptColumns(), dialect.Column{Name: flow.RecycledColumn, Type: flow.IntegerType}, dialect.Column{Name: flow.RowColumn, Type: flow.BigintType})
+}
+
+func (b *builder) keptColumns() []dialect.Column {
 	var columns []dialect.Column
 	for _, kept := range b.Flow.Kept() {
 		columns = append(columns, dialect.Column{Name: kept.Name, Type: kept.Field.Type})
 	}
-	return append(b.atHome(columns), dialect.Column{Name: flow.RowColumn, Type: flow.BigintType})
+	return b.atHome(columns)
 }
 
 // supersede drops the waiting rows that the flow has a newer row for.
@@ -110,8 +114,7 @@ func (b *builder) supersede() []Step {
 	}
 	// Where each source row is read only once, an equal row is another row.
 	if readOnce := b.increment.remembers || b.increment.files || b.Window != nil; !readOnce || b.increment.reload {
-		columns := b.waitingColumns()
-		steps = append(steps, b.core(b.Home, "recycle", "supersede_by_value", operands{These: module.Columns(b.home(), columns[:len(columns)-1])})...)
+		steps = append(steps, b.core(b.Home, "recycle", "supersede_by_value", operands{These: module.Columns(b.home(), b.keptColumns())})...)
 	}
 	return steps
 }

@@ -79,9 +79,14 @@ func (b *builder) rememberBoundary(in *flow.Input, scale scale) {
 	plan, at, past := b.plan, b.dialects[in.At], b.increment.past
 	used, table := flow.Plain(in.Used()), b.boundaryTable().Quote(b.home())
 	toRemember := in.Rows(b.staged)
+	// Where a row stands in a file is no part of what it is.
+	own := slices.DeleteFunc(slices.Clone(used), func(c dialect.Column) bool {
+		format := in.Files.Format
+		return strings.EqualFold(c.Name, format.FileColumn) || strings.EqualFold(c.Name, format.LineColumn)
+	})
 	var compared []dialect.Column
 	if past != nil && b.own[b.boundaryTable()] != nil {
-		compared = slices.DeleteFunc(slices.Clone(used), func(c dialect.Column) bool { return !slices.Contains(past.Remembered, c.Name) })
+		compared = slices.DeleteFunc(slices.Clone(own), func(c dialect.Column) bool { return !slices.Contains(past.Remembered, c.Name) })
 	}
 	if len(compared) > 0 {
 		passed := used
@@ -96,7 +101,7 @@ func (b *builder) rememberBoundary(in *flow.Input, scale scale) {
 		}
 	}
 	// Rows that were remembered by other columns are replaced. Otherwise they stay, in case the source drops them for a while.
-	if len(compared) == len(used) {
+	if len(compared) == len(own) {
 		toRemember = in.Rows(b.staged)
 	} else {
 		b.progress = b.core(b.Home, "tables", "clear", operands{Table: table})

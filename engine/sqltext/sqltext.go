@@ -95,9 +95,25 @@ func blankLength(s string) int {
 	case strings.HasPrefix(s, "--"):
 		return through(s, 2, "\n")
 	case strings.HasPrefix(s, "/*"):
-		return through(s, 2, "*/")
+		return commentLength(s)
 	}
 	return len(s) - len(strings.TrimLeft(s, " \t\r\n\f"))
+}
+
+// commentLength measures a block comment, in which others can nest.
+func commentLength(s string) int {
+	depth := 0
+	for i := 0; i+1 < len(s); i++ {
+		switch s[i : i+2] {
+		case "/*":
+			depth, i = depth+1, i+1
+		case "*/":
+			if depth, i = depth-1, i+1; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return len(s)
 }
 
 // through returns the length of s up to and including the first closer at or after from.

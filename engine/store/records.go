@@ -6,7 +6,8 @@ import (
 
 // State is what one mapping remembers about one physical target. It is stored as JSON, with the data that it describes.
 type State struct {
-	// Clock is the last run's.
+	// RunID and Clock are those of the last run that succeeded.
+	RunID string    `json:"run_id"`
 	Clock time.Time `json:"clock"`
 	// Settings is a hash of the IKM and its options.
 	Settings string            `json:"settings"`

@@ -22,12 +22,19 @@ DELETE FROM {{ work "flow" }} WHERE km__row IN (SELECT km__row FROM {{ work "rej
 -- step: forget_attempt
 DELETE FROM {{ .Table }} WHERE km_run_id = {{ literal .RunID }}
 
+-- A row is rejected again if it was recycled, or if a watermark reads it again after the last run rejected it.
 -- A nameless row is one whose key could not be worked out, so it might be any stored key.
 -- step: count_rejected counts=query
 SELECT count(*) AS rejected,
-  count(CASE WHEN {{ if .Name }}km__recycled = 1{{ else }}1 = 0{{ end }} THEN 1 END) AS rejected_again,
+  count(CASE WHEN {{ if .Name }}km__recycled > 0{{ else }}1 = 0{{ end }}
+    {{ with .Other }}
+    OR {{ fingerprint "s" $.These }} IN (
+      SELECT {{ fingerprint "e" $.These }}
+      FROM (SELECT {{ $.These | each "CAST({col} AS {type}) AS {col}" | join ", " }} FROM {{ $.Table }} WHERE km_run_id = {{ literal . }} AND km_severity = 'error') e)
+    {{ end }}
+    THEN 1 END) AS rejected_again,
   count(CASE WHEN NOT ({{ or (include "complete" .Key) "1 = 1" }}) AND ({{ .Text }}) THEN 1 END) AS nameless
-FROM {{ work "rejected" }} s
+FROM (SELECT r.*, km__raw AS km_raw FROM {{ work "rejected" }} r) s
 
 -- step: first_reject
 SELECT km_message AS message, km_place AS place FROM {{ .Table }}

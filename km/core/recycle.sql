@@ -3,15 +3,15 @@
 -- A waiting row gives way to a newer row of its key.
 -- step: supersede_by_key counts=superseded
 DELETE FROM {{ work "flow" }} f
-WHERE f.km__recycled = 1 AND EXISTS (
+WHERE f.km__recycled > 0 AND EXISTS (
   SELECT 1 FROM {{ work "flow" }} s
-  WHERE coalesce(s.km__recycled, 0) = 0 AND {{ matches "s" "f" .Key }}
+  WHERE coalesce(s.km__recycled, 0) < f.km__recycled AND {{ matches "s" "f" .Key }}
   {{ range cols "time" }}AND (s.{{ . }} {{ $.Text }} f.{{ . }} OR f.{{ . }} IS NULL){{ end }})
 
 -- It also gives way to itself, when the source is read again.
 -- step: supersede_by_value counts=superseded
 DELETE FROM {{ work "flow" }} f
-WHERE f.km__recycled = 1 AND {{ fingerprint "f" .These }} IN (
+WHERE f.km__recycled > 0 AND {{ fingerprint "f" .These }} IN (
   SELECT {{ fingerprint "s" .These }} FROM {{ work "flow" }} s WHERE s.km__recycled = 0)
 
 -- step: keep_waiting

@@ -104,13 +104,13 @@ SELECT * FROM {{ .Errors }} WHERE km_run_id = {{ literal .RunID }}
 
 -- step: list_errors
 SELECT {{ names .Columns }} FROM {{ .Errors }}
-WHERE {{ with .RunID }}km_run_id = {{ literal . }}{{ else }}1 = 1{{ end }}
+WHERE {{ with .RunID }}km_run_id = {{ literal . }}{{ else }}km_run_id IN {{ include "my_runs" . }}{{ end }}
 ORDER BY km_run_id, km__row, km_check
 {{ with .Limit }}LIMIT {{ . }}{{ end }}
 
 -- step: list_rule_results
 SELECT run_id, rule, severity, violations FROM {{ .Own "rule_results" }}
-WHERE mapping = {{ literal .Mapping }}{{ with .RunID }} AND run_id = {{ literal . }}{{ end }}
+WHERE mapping = {{ literal .Mapping }} AND {{ with .RunID }}run_id = {{ literal . }}{{ else }}run_id IN {{ include "my_runs" . }}{{ end }}
 ORDER BY run_id, position
 {{ with .Limit }}LIMIT {{ . }}{{ end }}
 
@@ -119,3 +119,7 @@ DROP {{ .Kind }} IF EXISTS {{ .Table }} CASCADE
 
 -- fragment: mine
 mapping = {{ literal .Mapping }} AND target = {{ literal .Target }}
+
+-- Contexts that share a work schema share a mapping's error table.
+-- fragment: my_runs
+(SELECT run_id FROM {{ .Own "runs" }} WHERE {{ include "mine" . }})

@@ -70,9 +70,15 @@ UPDATE {{ .Target }} t SET {{ column .Options.is_deleted }} = {{ typed (column .
 FROM {{ .Missing }} s WHERE {{ matches "s" "t" .Key }}
 {{ end }}
 
+-- So may an update, and a MERGE takes its rows in any order.
+-- step: update
+{{ if .Target.UniqueValues }}{{ include "update" . }}{{ end }}
+
 -- step: write
 {{ if not .Target.Empty }}
-MERGE INTO {{ .Target }} t USING {{ work "changes" }} s ON ({{ matches "s" "t" .Key }})
+MERGE INTO {{ .Target }} t
+USING {{ if .Target.UniqueValues }}(SELECT * FROM {{ work "changes" }} WHERE km__new = 1){{ else }}{{ work "changes" }}{{ end }} s
+ON ({{ matches "s" "t" .Key }})
 {{ with include "updates" . | trim }}
 WHEN MATCHED THEN UPDATE SET {{ . }}
 {{ end }}
@@ -96,9 +102,19 @@ WHERE {{ include "flagged" . }} AND EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{
 
 -- Holds for a row f if its key has no one newest row. The key's older rows go with it, since they are out of date.
 -- fragment: tied
-EXISTS (SELECT 1 FROM {{ include "latest" . }} a
-  JOIN {{ .Flow }} b ON {{ matches "a" "b" .Key .Options.latest_by }}
-  WHERE {{ matches "a" "f" .Key }} AND {{ differs "a" "b" (cols "not (key or ignore)") }})
+EXISTS (SELECT 1 FROM (
+  SELECT {{ .Key | each "a.{col}" | join ", " }}
+  FROM {{ include "latest" . }} a JOIN {{ .Flow }} b ON {{ matches "a" "b" .Key .Options.latest_by }}
+  WHERE {{ differs "a" "b" (cols "not (key or ignore)") }}
+) tie WHERE {{ matches "tie" "f" .Key }})
+
+-- fragment: update
+{{ $updates := include "updates" . | trim }}
+{{ if and $updates (not .Target.Empty) }}
+UPDATE {{ .Target }} t SET {{ $updates }}
+FROM {{ work "changes" }} s
+WHERE s.km__new = 0 AND {{ matches "s" "t" .Key }}
+{{ end }}
 
 -- fragment: written
 {{ names .Columns }}{{ if eq .Options.deletes "flag" }}, {{ column .Options.is_deleted }}{{ end }}

@@ -346,7 +346,7 @@ UPDATE {{ .Target }} t SET {{ include "assign" (cols "not key") }}, {{ $from }} 
 FROM {{ work "versions" }} s
 WHERE {{ matches "s" "t" .Key }} AND t.{{ $from }} = s.km__version AND {{ include "scd2_member" . }}
   AND (s.km__from <> s.km__version OR t.{{ $to }} IS DISTINCT FROM coalesce(s.km__to, {{ include "scd2_open_end" . }})
-    OR {{ differs "s" "t" (cols "not (key or ignore)") }})
+    OR {{ differs "s" "t" (cols "time or not (key or ignore)") }})
 {{ end }}
 
 -- A journal's timeline lacks the older versions.
