@@ -46,9 +46,10 @@ DELETE FROM "kmrun"."w_flow" WHERE km__row IN (SELECT km__row FROM "kmrun"."w_re
 
 -- check: count_rejected on warehouse, only if a row is bad
 SELECT count(*) AS rejected,
-  count(CASE WHEN 1 = 0 THEN 1 END) AS rejected_again,
+  count(CASE WHEN 1 = 0
+    THEN 1 END) AS rejected_again,
   count(CASE WHEN NOT (1 = 1) AND (km__fault IS NOT NULL) THEN 1 END) AS nameless
-FROM "kmrun"."w_rejected" s;
+FROM (SELECT r.*, km__raw AS km_raw FROM "kmrun"."w_rejected" r) s;
 
 -- check: first_reject on warehouse, only if a row is bad
 SELECT km_message AS message, km_place AS place FROM "kmrun"."appended_errors"

@@ -42,7 +42,9 @@ FROM "kmrun"."w_changes";
 DELETE FROM "dw"."merged" t USING "kmrun"."w_missing" s WHERE s."id" = t."id";
 
 -- apply: write on warehouse
-MERGE INTO "dw"."merged" t USING "kmrun"."w_changes" s ON (s."id" = t."id")
+MERGE INTO "dw"."merged" t
+USING "kmrun"."w_changes" s
+ON (s."id" = t."id")
 WHEN MATCHED THEN UPDATE SET "v" = s."v"
 WHEN NOT MATCHED THEN INSERT ("id", "v") VALUES (s."id", s."v");
 
