@@ -113,7 +113,7 @@ func (b *builder) supersede() []Step {
 		steps = b.core(b.Home, "recycle", "supersede_by_key", operands{Text: newer})
 	}
 	// Where each source row is read only once, an equal row is another row.
-	if readOnce := b.increment.remembers || b.increment.files || b.Window != nil; !readOnce || b.increment.reload {
+	if readOnce := b.increment.remembers || b.increment.files || b.Window != nil; !readOnce || b.Window == nil && b.increment.past == nil {
 		steps = append(steps, b.core(b.Home, "recycle", "supersede_by_value", operands{These: module.Columns(b.home(), b.keptColumns())})...)
 	}
 	return steps
