@@ -11,10 +11,12 @@ type benchCase struct {
 	headline    bool
 	// target is the most that kmrun may take, as a multiple of the baseline's time. With 0 there is none.
 	target float64
+	// memory is the peak in MB that kmrun must stay under, likewise.
+	memory int64
 	work   workload
 }
 
-// workload sets a case up. One that needs servers of its own starts them, and leaves their end to lab.atClose.
+// workload sets a case up. One that needs servers of its own starts them, and leaves their end to atClose.
 type workload interface {
 	stage(ctx context.Context, l *lab, p *project) (*contest, error)
 }
@@ -27,18 +29,23 @@ var (
 	copyCSV   = load{from: csv, start: emptied, setup: "empty table", baseline: "csv"}
 )
 
+var wide = shape{width: 200, tenth: true}
+
 func allCases() []benchCase {
-	many := upsert.on(shape{fixedRows: 100}).but(func(l *load) { l.tables = 200 })
+	backlog := drain{jkm: "logical", ikm: "merge", backlog: "bank backlog"}
+	// With nothing to write, the baseline waits for no commit, and so leaves kmrun's own overhead the least room.
+	many := upsert.on(shape{fixedRows: 100, change: noChange}).but(func(l *load) { l.tables = 200 })
 	check := scd2.but(func(l *load) { l.verb, l.mapping, l.rules = checkVerb, "upsert mapping", true })
 	headlines := []benchCase{
 		{name: "scd2", target: 1, about: "SCD2 of day 2: 5% changed, 1% new, 0.5% gone", work: scd2},
 		{name: "upsert", target: 1, about: "merge of day 2", work: upsert},
 		{name: "rules", target: 0.3, about: "kmrun check of 7 rules on a merge's target, against the SCD2 baseline", work: check},
-		{name: "copy", target: 1.1, about: "database to database, against a binary COPY pipe", work: copyTable},
-		{name: "csv", target: 1.1, about: `CSV into PostgreSQL, against \copy`, work: copyCSV},
-		{name: "csv-staged", target: 1.7, about: "the same with a key to check",
+		{name: "copy", target: 1.1, memory: 150, about: "database to database, against a binary COPY pipe", work: copyTable},
+		{name: "csv", target: 1.1, memory: 150, about: `CSV into PostgreSQL, against \copy`, work: copyCSV},
+		{name: "csv-staged", target: 1.7, memory: 150, about: "the same with a key to check",
 			work: copyCSV.but(func(l *load) { l.mapping = "keyed append mapping" })},
-		{name: "many-merges", target: 11, about: "200 merges of 100 rows, against 200 statements in one psql", work: many},
+		{name: "drain", target: 0.5, memory: 300, about: "a backlog of pgbench's changes into merges, against PostgreSQL's own subscriber", work: backlog},
+		{name: "many-merges", target: 11, about: "200 merges of 100 unchanged rows, against 200 statements in one psql", work: many},
 		{name: "many-plans", target: 3, about: "kmrun plan of those, against the same script",
 			work: many.but(func(l *load) { l.verb = planVerb })},
 	}
@@ -46,6 +53,15 @@ func allCases() []benchCase {
 		headlines[i].headline = true
 	}
 	others := []benchCase{
+		{name: "many-merges-changed", about: "many-merges with 5 rows changed and 1 new in each", work: many.on(shape{fixedRows: 100})},
+		{name: "drain-trigger", about: "drain through JKM trigger, whose log the subscriber has to read past",
+			work: backlog.but(func(d *drain) { d.jkm = "trigger" })},
+		{name: "drain-scd2", about: "drain into histories, of which the subscriber keeps none", work: backlog.but(func(d *drain) { d.ikm = "scd2" })},
+		{name: "drain-wide", about: "drain of a tenth of the changes, to rows of 200 columns",
+			work: backlog.but(func(d *drain) { d.wide, d.backlog = true, "customer backlog" })},
+		{name: "drain-one-transaction", memory: 300, about: "drain of as many changes in one transaction",
+			work: backlog.but(func(d *drain) { d.backlog = "one transaction" })},
+		{name: "trigger-cost", about: "pgbench with JKM trigger against pgbench without; a row is a transaction", work: triggerCost{}},
 		{name: "rules-no-pk", target: 0.3, about: "rules on a target with no index to prove the unique one",
 			work: check.but(func(l *load) { l.mapping = "" })},
 		{name: "remote-merge", target: 1, about: "merge from another database, against the COPY pipe and then the MERGE",
@@ -66,7 +82,7 @@ func variants(name string, base load) []benchCase {
 		{name: "no-pk", about: "from a source with no primary key", work: base.on(shape{noPrimaryKey: true})},
 		{name: "text-key", about: "with a key of 32 characters", work: base.on(shape{key: textKey})},
 		{name: "composite-key", about: "with a key of two columns", work: base.on(shape{key: compositeKey})},
-		{name: "wide", about: "with 200 columns and a tenth of the rows", work: base.on(shape{width: 200, tenth: true})},
+		{name: "wide", about: "with 200 columns and a tenth of the rows", work: base.on(wide)},
 		{name: "unchanged", about: "with no row changed", work: base.on(shape{change: noChange})},
 		{name: "all-changed", about: "with every row changed", work: base.on(shape{change: allChanged})},
 		{name: "delta", about: "of 1,000 rows into the full target", work: base.on(shape{change: delta})},

@@ -19,6 +19,9 @@ type contest struct {
 	url   string
 	verb  verb
 	clock string
+	// standIn, if set, is timed in place of kmrun, and handles so many rows.
+	standIn commandLine
+	rows    int64
 	// baseline is nil if there is none.
 	baseline commandLine
 	// reset takes both sides back to where a turn begins.
@@ -27,6 +30,13 @@ type contest struct {
 	warm func(ctx context.Context, schema string) error
 	// agree judges the results once both sides have run, given what kmrun printed.
 	agree func(ctx context.Context, output string) error
+}
+
+func (c *contest) command(p *project) commandLine {
+	if c.standIn != nil {
+		return c.standIn
+	}
+	return c.verb.command(p, c.clock)
 }
 
 // outcome is what a case measured.
@@ -62,7 +72,7 @@ func (l *lab) hold(ctx context.Context, o *outcome) (err error) {
 		return err
 	}
 	for turn := 0; turn < l.turns && err == nil; turn++ {
-		if err = l.timeProcesses(ctx, c, p, turn, o); err == nil && l.api {
+		if err = l.timeProcesses(ctx, c, p, turn, o); err == nil && l.api && c.standIn == nil {
 			err = timeAPI(ctx, c, p, o)
 		}
 	}
@@ -82,7 +92,7 @@ func (l *lab) timeProcesses(ctx context.Context, c *contest, p *project, turn in
 		command commandLine
 		samples *[]sample
 	}
-	sides := []side{{kmrunSchema, c.verb.command(p, c.clock), &o.kmrun}}
+	sides := []side{{kmrunSchema, c.command(p), &o.kmrun}}
 	if c.baseline != nil {
 		sides = append(sides, side{baselineSchema, c.baseline, &o.baseline})
 	}
@@ -107,14 +117,16 @@ func (l *lab) timeProcesses(ctx context.Context, c *contest, p *project, turn in
 		return nil
 	}
 	output := o.kmrun[0].output
-	if o.rows, err = c.verb.rowsRead(output); err != nil {
-		return fmt.Errorf("reading kmrun's report: %w", err)
+	if o.rows = c.rows; o.rows == 0 {
+		if o.rows, err = c.verb.rowsRead(output); err != nil {
+			return fmt.Errorf("reading kmrun's report: %w", err)
+		}
 	}
 	return c.agree(ctx, output)
 }
 
 func (l *lab) pause(ctx context.Context, c *contest, p *project) {
-	l.logf("url:      %s\nproject:  %s\nkmrun:    %s", c.url, p.dir, c.verb.command(p, c.clock))
+	l.logf("url:      %s\nproject:  %s\nkmrun:    %s", c.url, p.dir, c.command(p))
 	if c.baseline != nil {
 		l.logf("baseline: %s", c.baseline)
 	}

@@ -50,9 +50,9 @@ func TestPeakMemoryIsTheChildsOwn(t *testing.T) {
 
 func TestChoose(t *testing.T) {
 	for names, want := range map[string]string{
-		"":                "scd2 upsert rules copy csv csv-staged many-merges many-plans",
+		"":                "scd2 upsert rules copy csv csv-staged drain many-merges many-plans",
 		"csv":             "csv",
-		"many rules- csv": "csv many-merges many-plans rules-no-pk",
+		"many rules- csv": "csv many-merges many-plans many-merges-changed rules-no-pk",
 		"csv nothing":     "",
 	} {
 		cases, err := choose(allCases(), strings.Fields(names))

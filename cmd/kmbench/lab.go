@@ -21,7 +21,7 @@ type lab struct {
 	mariadb   *testdb.Server // started by the first case that needs it
 	stopwatch stopwatch
 	sources   map[sourceKey]source
-	closers   []func() error
+	cleanup
 }
 
 func openLab(ctx context.Context, opts options, log io.Writer) (*lab, error) {
@@ -37,7 +37,7 @@ func (l *lab) open(ctx context.Context) (err error) {
 		return err
 	}
 	l.atClose(func() error { return os.RemoveAll(l.dir) })
-	if l.postgres, err = l.startPostgres(ctx); err != nil {
+	if l.postgres, err = startPostgres(ctx, &l.cleanup); err != nil {
 		return err
 	}
 	if l.stopwatch = newStopwatch(ctx, l.dir); l.stopwatch.launcher == nil {
@@ -51,11 +51,14 @@ func (l *lab) open(ctx context.Context) (err error) {
 	return err
 }
 
-func (l *lab) atClose(do func() error) { l.closers = append(l.closers, do) }
+// cleanup is what is left to undo, last first.
+type cleanup []func() error
 
-func (l *lab) close() error {
+func (c *cleanup) atClose(do func() error) { *c = append(*c, do) }
+
+func (c *cleanup) close() error {
 	var errs []error
-	for _, do := range slices.Backward(l.closers) {
+	for _, do := range slices.Backward(*c) {
 		errs = append(errs, do())
 	}
 	return errors.Join(errs...)

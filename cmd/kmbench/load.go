@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 )
 
@@ -164,12 +163,12 @@ func (s *stagedLoad) contest() (*contest, error) {
 	for _, view := range s.scenes {
 		script += render(s.baseline, view)
 	}
-	const scriptFile = "baseline.sql"
-	c.baseline = s.warehouse.client(filepath.Join(s.project.dir, scriptFile))
+	var err error
+	c.baseline, err = s.project.script(s.warehouse, script)
 	if s.piped {
 		c.baseline = s.origin.database.psql().with("-c", "COPY src."+s.day+" TO STDOUT (FORMAT binary)").pipedInto(c.baseline)
 	}
-	return c, s.project.write(scriptFile, script)
+	return c, err
 }
 
 func (s *stagedLoad) agree(ctx context.Context, output string) error {

@@ -10,7 +10,8 @@ import (
 )
 
 // Autovacuum is off, or one side's writes would wake it during the other's turn. fsync stays on.
-var postgresSettings = []string{"shared_buffers=2GB", "max_wal_size=8GB", "wal_level=logical", "autovacuum=off"}
+// A short retry interval lets a subscriber start as soon as it is enabled.
+var postgresSettings = []string{"shared_buffers=2GB", "max_wal_size=8GB", "wal_level=logical", "autovacuum=off", "wal_retrieve_retry_interval=10ms"}
 
 type postgresServer struct {
 	psql    string
@@ -18,8 +19,8 @@ type postgresServer struct {
 	version string
 }
 
-// startPostgres starts a server that ends with the lab.
-func (l *lab) startPostgres(ctx context.Context) (*postgresServer, error) {
+// startPostgres starts a server that ends with its owner.
+func startPostgres(ctx context.Context, owner *cleanup) (*postgresServer, error) {
 	psql, err := testdb.PostgresProgram("psql")
 	if err != nil {
 		return nil, err
@@ -28,7 +29,7 @@ func (l *lab) startPostgres(ctx context.Context) (*postgresServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.atClose(server.Stop)
+	owner.atClose(server.Stop)
 	address, err := server.NewDatabase()
 	if err != nil {
 		return nil, err

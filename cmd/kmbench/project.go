@@ -9,17 +9,20 @@ import (
 )
 
 // project is the folder of a kmrun project.
-type project struct{ kmrun, dir string }
+type project struct {
+	kmrun, dir string
+	cleanup
+}
 
 func (l *lab) newProject(name string) (*project, error) {
 	dir, err := os.MkdirTemp(l.dir, name+"-")
 	if err != nil {
 		return nil, err
 	}
-	return &project{l.kmrun, dir}, os.Mkdir(filepath.Join(dir, "mappings"), 0o755)
+	return &project{kmrun: l.kmrun, dir: dir}, os.Mkdir(filepath.Join(dir, "mappings"), 0o755)
 }
 
-func (p *project) remove() error { return os.RemoveAll(p.dir) }
+func (p *project) remove() error { return errors.Join(p.close(), os.RemoveAll(p.dir)) }
 
 func (p *project) command(verb string, arguments ...string) commandLine {
 	return commandLine{p.kmrun, verb, "-C", p.dir}.with(arguments...)
@@ -29,13 +32,23 @@ func (p *project) write(name, text string) error {
 	return os.WriteFile(filepath.Join(p.dir, name), []byte(text), 0o644)
 }
 
+// script saves a baseline's SQL, and gives the command that runs it.
+func (p *project) script(w warehouse, sql string) (commandLine, error) {
+	const name = "baseline.sql"
+	return w.client(filepath.Join(p.dir, name)), p.write(name, sql)
+}
+
 // connect names the warehouse, and the source's database as origin.
 func (p *project) connect(warehouseURL string, from source) error {
+	return p.write("kmrun.yaml", connections(warehouseURL, from.url))
+}
+
+func connections(warehouseURL, originURL string) string {
 	text := fmt.Sprintf("connections:\n  warehouse: %q\n", warehouseURL)
-	if from.url != "" {
-		text += fmt.Sprintf("  origin: %q\n", from.url)
+	if originURL != "" {
+		text += fmt.Sprintf("  origin: %q\n", originURL)
 	}
-	return p.write("kmrun.yaml", text)
+	return text
 }
 
 // addMapping takes the source's and the target's fields, and the rest of the file.

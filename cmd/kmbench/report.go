@@ -26,7 +26,7 @@ func report(opts options, postgresVersion string, outcomes []outcome) string {
 	}
 	text.WriteString(markdownTable(header, rows))
 	for _, o := range outcomes {
-		if opts.steps && o.err == nil {
+		if opts.steps && o.err == nil && len(o.api) > 0 {
 			text.WriteString("\n" + o.stepTable())
 		}
 	}
@@ -48,15 +48,23 @@ func (o outcome) cells() []string {
 		times := median(o.kmrun) / median(o.baseline)
 		ratio = fmt.Sprintf("%.2fx", times)
 		if o.target > 0 {
-			if target = fmt.Sprintf("%.1fx", o.target); times > o.target {
-				target += " **missed**"
-			}
+			target = fmt.Sprintf("%.1fx", o.target) + missed(times > o.target)
 		}
 	}
 	if most := slices.MaxFunc(o.kmrun, func(a, b sample) int { return cmp.Compare(a.peakKiB, b.peakKiB) }); most.peakKiB > 0 {
-		peak = thousands(most.peakKiB * 1024 / 1e6)
+		megabytes := most.peakKiB * 1024 / 1e6
+		if peak = thousands(megabytes); o.memory > 0 {
+			peak += " of " + thousands(o.memory) + missed(megabytes >= o.memory)
+		}
 	}
 	return []string{o.name, rows, seconds(o.kmrun), seconds(o.baseline), ratio, target, rate, peak, seconds(o.api)}
+}
+
+func missed(over bool) string {
+	if over {
+		return " **missed**"
+	}
+	return ""
 }
 
 func (o outcome) stepTable() string {
