@@ -1,0 +1,106 @@
+package engine_test
+
+import (
+	"sync"
+	"testing"
+
+	"github.com/kmrun/kmrun/engine"
+	"github.com/kmrun/kmrun/internal/testdb"
+)
+
+// The source's commits are asynchronous, and stay unflushed for as long as PostgreSQL allows. The cases take turns, or
+// one would flush the log for another.
+func TestJournalRaces(t *testing.T) {
+	t.Parallel()
+	source := ownPostgres(t, "synchronous_commit=off", "wal_writer_delay=10s", "autovacuum=off")
+	for _, race := range []struct {
+		name string
+		test func(*bank)
+	}{
+		{"late commits", lateCommits},
+		{"asynchronous commits", asynchronousCommits},
+		{"a crash after an asynchronous commit", crashAfterAsynchronousCommit},
+		{"joining under load", joiningUnderLoad},
+		{"two runs at once", twoRunsAtOnce},
+	} {
+		// These races are at the source, so one kind of warehouse serves.
+		for _, setup := range []bankSetup{{jkm: "logical"}, {jkm: "trigger", atomic: true}} {
+			t.Run(race.name+"/"+setup.String(), func(t *testing.T) {
+				b := setup.open(t, databaseOn(t, source), testdb.Postgres(t))
+				b.start()
+				race.test(b)
+			})
+		}
+	}
+}
+
+// Each open transaction is overtaken by a later one, behind which a careless reader would move its position.
+func lateCommits(b *bank) {
+	beforeCopy, afterCopy, afterCapture := b.leaveOpen("CALL trade(1)"), b.leaveOpen("CALL trade(2)"), b.leaveOpen("CALL trade(3)")
+	b.source("CALL trade(4)")
+	beforeCopy = sync.OnceFunc(beforeCopy)
+	b.apply(engine.RunOptions{Progress: func(event engine.Event) {
+		if event.Kind == engine.Stepped && event.Text == "copy" {
+			beforeCopy()
+		}
+	}})
+	b.expectCaughtUp()
+	afterCopy()
+	b.source("CALL trade(4)")
+	b.apply(engine.RunOptions{})
+	b.expectCaughtUp()
+	afterCapture()
+	b.finish()
+	b.expect("log", b.query("SELECT id, n, km_operation FROM dw.log WHERE n > 0"),
+		[]string{"1|1|copy", "2|1|update", "3|1|update", "4|1|copy", "4|2|update"})
+}
+
+func asynchronousCommits(b *bank) {
+	for range 3 {
+		b.source("CALL trade(1)")
+		b.apply(engine.RunOptions{})
+		b.expectCaughtUp()
+	}
+}
+
+// A commit that is visible but not flushed is lost in a crash, and its number is given to another transaction. So a
+// run must not apply what the source could still take back.
+func crashAfterAsynchronousCommit(b *bank) {
+	b.apply(engine.RunOptions{})
+	b.source("CHECKPOINT; CALL trade(1)")
+	b.apply(engine.RunOptions{})
+	b.crash(b.sourceURL)
+	b.must(b.project.Close())
+	for range 5 {
+		b.source("CALL trade(2)")
+	}
+	b.finish()
+}
+
+// Every subscriber but the first takes its copy while the journal has changes for the others.
+func joiningUnderLoad(b *bank) {
+	stop := b.trade(1)
+	var joined []string
+	for _, name := range []string{"account", "history", "deal", "log", "leg"} {
+		joined = append(joined, name)
+		b.apply(engine.RunOptions{Select: joined})
+	}
+	b.expectWhole()
+	stop()
+	b.finish()
+}
+
+// The first pair races for the first copy.
+func twoRunsAtOnce(b *bank) {
+	stop := b.trade(1)
+	for range 2 {
+		for _, c := range []*child{b.send(errand{}), b.send(errand{})} {
+			if b.await(c) {
+				b.Fatalf("a run was killed:\n%s", &c.output)
+			}
+		}
+		b.expectWhole()
+	}
+	stop()
+	b.finish()
+}
