@@ -23,12 +23,26 @@ func (j *Journal) Capture(ctx context.Context, mend bool) error {
 	if err == nil {
 		err = j.capture(ctx)
 	}
+	if refusal := unreadable(err); mend && refusal != nil {
+		if err = j.markBroken(ctx, refusal.Error()); err == nil {
+			err = j.ready()
+		}
+	}
 	if mend && isGap(err) {
 		if err = j.Start(ctx); err == nil {
 			err = j.capture(ctx)
 		}
 	}
 	return j.explain(err)
+}
+
+// unreadable gives the cause of a failure on a change that does not fit its table. It is no gap, since it may be mended
+// at the source, but a reload has to be able to get past it.
+func unreadable(err error) error {
+	if refusal, ok := errors.AsType[*driver.Error](err); ok && (refusal.Cause == driver.BadValue || refusal.Cause == driver.Violation) {
+		return fmt.Errorf("a change cannot be read: %w", refusal)
+	}
+	return nil
 }
 
 func (j *Journal) ready() error {

@@ -61,6 +61,9 @@ func (j *Journal) examine(ctx context.Context) (*jkm, []Problem, error) {
 		problems = append(problems, Problem{Text: fmt.Sprintf("connection %s has no table %s", j.spec.Connection, name), Fix: diag.Suggest(name.String(), known)})
 	}
 	for _, t := range k.context.Tables {
+		if clash := t.clash(); clash != "" {
+			problems = append(problems, Problem{Text: clash, Fix: "rename the column"})
+		}
 		if len(t.Key) == 0 {
 			problems = append(problems, Problem{Text: fmt.Sprintf("%s has no usable key: a primary key or a unique index on NOT NULL columns, not deferrable", t.captured.Name),
 				Fix: fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (...);", t)})

@@ -234,10 +234,14 @@ func (j *Journal) changes(key string) dialect.TableName {
 
 func (j *Journal) copyPrefix() string { return "w_" + store.Hash(j.state.ID) + "_" }
 
-// explain gives a gap in the changes its way back.
+// explain gives a gap, or a change that cannot be read, its way back.
 func (j *Journal) explain(err error) error {
+	cause := unreadable(err)
 	if gap, ok := errors.AsType[*cdc.Gap](err); ok {
-		return diag.Errorf(diag.Failed, j.spec.Pos, "%w", gap).
+		cause = gap
+	}
+	if cause != nil {
+		return diag.Errorf(diag.Failed, j.spec.Pos, "%w", cause).
 			WithHint("`kmrun run --reload` starts the journal anew and copies its tables again; the history that the targets hold is kept")
 	}
 	return err

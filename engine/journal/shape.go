@@ -143,24 +143,47 @@ func (j *Journal) follow(ctx context.Context, t *table) error {
 			return err
 		}
 	}
-	lost := slices.ContainsFunc(known.Parts, func(part string) bool { _, still := t.parts[part]; return !still })
-	for part, empty := range t.parts {
-		lost = lost || !empty && !slices.Contains(known.Parts, part)
-	}
-	if lost {
+	if partsChanged(known.Parts, t.parts) {
 		known.Epoch = rand.Text()
-		j.Notes = append(j.Notes, fmt.Sprintf("%s may have changed in ways that are not captured, such as a partition attached or emptied, so its subscribers take a new copy", t.captured.Name))
+		j.Notes = append(j.Notes, fmt.Sprintf("%s may have changed in ways that are not captured, such as a partition attached or a column rewritten, so its subscribers take a new copy", t.captured.Name))
 	}
 	return j.remember(known, t)
+}
+
+// partsChanged reports whether a part is gone, or one has arrived that is not empty. A part may have several names,
+// with spaces between, and is the same while it keeps one of them.
+func partsChanged(before []string, now map[string]bool) bool {
+	missingFrom := func(parts []string) func(string) bool {
+		names := map[string]bool{}
+		for name := range strings.FieldsSeq(strings.Join(parts, " ")) {
+			names[name] = true
+		}
+		return func(part string) bool {
+			return !slices.ContainsFunc(strings.Fields(part), func(name string) bool { return names[name] })
+		}
+	}
+	present, isNew := slices.Collect(maps.Keys(now)), missingFrom(before)
+	return slices.ContainsFunc(before, missingFrom(present)) ||
+		slices.ContainsFunc(present, func(part string) bool { return !now[part] && isNew(part) })
+}
+
+// clash says which of a table's columns has the name of one of the journal's own, if any.
+func (t *table) clash() string {
+	for _, c := range t.captured.Columns {
+		if slices.ContainsFunc(cdc.ChangeColumns, func(own dialect.Column) bool { return strings.EqualFold(own.Name, c.Name) }) {
+			return fmt.Sprintf("%s has a column %s, a name that a journal keeps for itself", t.captured.Name, c.Name)
+		}
+	}
+	return ""
 }
 
 // remember records a table's shape.
 func (j *Journal) remember(known *store.JournalTable, t *table) error {
 	known.Schema, known.Name, known.Key, known.Parts, known.Columns = t.Schema, t.Name, t.captured.Key, slices.Sorted(maps.Keys(t.parts)), nil
+	if clash := t.clash(); clash != "" {
+		return diag.Invalidf(j.spec.Pos, "%s", clash)
+	}
 	for _, c := range t.captured.Columns {
-		if slices.ContainsFunc(cdc.ChangeColumns, func(own dialect.Column) bool { return strings.EqualFold(own.Name, c.Name) }) {
-			return diag.Invalidf(j.spec.Pos, "%s has a column %s, a name that a journal keeps for itself", t.captured.Name, c.Name)
-		}
 		known.Columns = append(known.Columns, store.JournalColumn{Name: c.Name, Type: j.origin.TypeName(c.Type), Enum: c.Type.Kind == dialect.Enum})
 	}
 	return nil

@@ -26,15 +26,28 @@ SELECT a.attname AS name, coalesce(a.attnum = ANY (k.columns), false) AS key
 FROM pg_attribute a LEFT JOIN LATERAL {{ include "journal_key" "a.attrelid" }} k ON true
 WHERE a.attrelid = to_regclass({{ literal (print .Table) }}) AND a.attnum > 0 AND NOT a.attisdropped
 
--- What .Table is made of. Rows come and go with a partition without any change being logged, so a new copy is due when
--- a part is gone or has been emptied, or when one arrives that was not born as an empty partition.
+-- What .Table is made of. A new copy is due when a part is gone, or when one arrives that is not `empty`, since:
+--   * Rows come and go with a partition unlogged. Only one that was born as a partition, in which case a column's
+--     catalog row is as old as its row type's, and that still has its first file, is known to have had no other rows.
+--   * ALTER COLUMN ... TYPE ... USING can change every value. It renews both the column's catalog row and the table's
+--     file, so a column has two names, and is the same part while it keeps one.
+--   * Renaming an enum's label changes every row that has it.
 -- fragment: journal_parts
-SELECT CAST(t.oid AS text) AS part, false AS empty FROM pg_class t WHERE t.oid = to_regclass({{ literal (print .Table) }})
+{{ $table := print "to_regclass(" (literal (print .Table)) ")" }}
+SELECT CAST(t.oid AS text) AS part, false AS empty FROM pg_class t WHERE t.oid = {{ $table }}
 UNION ALL
-SELECT c.oid || '/' || c.relfilenode, y.xmin = h.xmin
-FROM pg_partition_tree(to_regclass({{ literal (print .Table) }})) p
+SELECT concat_ws('/', c.oid, c.relfilenode, h.xmin), c.relfilenode IN (0, c.oid) AND y.xmin = h.xmin
+  AND EXISTS (SELECT 1 FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND a.xmin = y.xmin AND a.cmin = y.cmin)
+FROM pg_partition_tree({{ $table }}) p
 JOIN pg_class c ON c.oid = p.relid JOIN pg_type y ON y.oid = c.reltype JOIN pg_inherits h ON h.inhrelid = c.oid
-WHERE p.isleaf AND p.level > 0
+WHERE p.level > 0
+UNION ALL
+SELECT format('column/%1$s/%2$s file/%1$s/%3$s', a.attnum, a.xmin, c.relfilenode), true
+FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid WHERE c.oid = {{ $table }} AND a.attnum > 0 AND NOT a.attisdropped
+UNION ALL
+SELECT concat_ws('/', 'label', e.oid, e.xmin), true
+FROM pg_attribute a JOIN pg_type y ON y.oid = a.atttypid JOIN pg_enum e ON e.enumtypid IN (y.oid, y.typelem, y.typbasetype)
+WHERE a.attrelid = {{ $table }}
 
 -- Problems with the tables themselves.
 -- fragment: journal_problems

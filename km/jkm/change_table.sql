@@ -16,15 +16,18 @@ included: 'km_xid <= {{ int64 .Mark }}'
 invalid: '{{ if not .Dialect.Writable }}the source has to be PostgreSQL or DuckDB{{ end }}'
 */
 
--- The journal's position is the last position read, and the number of changes up to it.
+-- The journal's position is the last position read, and then ID/COUNT/SUM for each table's changes up to it.
 
 -- step: start action=install into=position
-SELECT coalesce(max(p), 0) || ' ' || count(*) AS position FROM {{ include "all_changes" . }} c
+SELECT coalesce(max(p), 0) || {{ include "tallies" . }} AS position FROM {{ include "all_changes" . }} c
 
--- step: in_order action=verify assert
-SELECT 'a change table has got a change with no position, or with one that the journal had already passed'
-FROM {{ include "all_changes" . }} c WHERE p IS NULL OR p <= {{ include "last" . }}
-HAVING count(*) > {{ int64 (last (splitList " " .Position)) }}
+-- A purge takes all of a table's changes that were read, or none. A table that has just joined has no tally yet.
+-- step: in_order action=verify each=table assert
+{{ range splitList " " .Position }}{{ $tally := splitList "/" . }}{{ if eq (first $tally) $.Table.ID }}
+SELECT {{ literal (print "the change table of " $.Table.Name " has got a change with no position, or with one that the journal had already passed") }}
+FROM {{ include "all_changes" $ }} c WHERE source = {{ literal $.Table.ID }} AND (p IS NULL OR p <= {{ include "last" $ }})
+HAVING count(*) > {{ int64 (index $tally 1) }}{{ if $.Options.purge }} OR count(*) > 0 AND {{ include "tally" $.Table }} <> {{ literal . }}{{ end }}
+{{ end }}{{ end }}
 
 -- The table has to be in step with its change table, as a replica that the tool fills is.
 -- step: mark action=snapshot into=mark
@@ -40,7 +43,7 @@ WHERE p > {{ include "last" . }} AND (committed_at IS NULL OR operation IS NULL 
   ({{ literal .Options.insert }}, {{ literal .Options.update }}, {{ literal .Options.delete }}, {{ literal .Options.truncate }}))
 
 -- step: bounds action=read into=position
-SELECT greatest(coalesce(max(p), 0), {{ include "last" . }}) || ' ' || count(*) AS position,
+SELECT greatest(coalesce(max(p), 0), {{ include "last" . }}) || {{ include "tallies" . }} AS position,
   min(CASE WHEN p > {{ include "last" . }} THEN p END) AS lowest, max(p) AS highest
 FROM {{ include "all_changes" . }} c
 
@@ -61,11 +64,17 @@ DELETE FROM {{ include "change_table" (dict "Table" .Table "Options" .Options) }
 -- fragment: last
 {{ int64 (first (splitList " " .Position)) }}
 
+-- fragment: tally
+concat_ws('/', {{ literal .ID }}, count(*) FILTER (WHERE source = {{ literal .ID }}), coalesce(sum(p) FILTER (WHERE source = {{ literal .ID }}), 0))
+
+-- fragment: tallies
+{{ range $i, $table := .Tables }}{{ if $i }} || {{ end }}' ' || {{ include "tally" $table }}{{ end }}
+
 -- fragment: change_table
 {{ ident (or .Options.schema .Table.Schema) }}.{{ ident (replace "{table}" .Table.Name .Options.changes) }}
 
 -- fragment: all_changes
 ({{ range $i, $table := .Tables }}{{ if $i }} UNION ALL {{ end }}
-  SELECT {{ ident $.Options.position }} AS p, CAST({{ ident $.Options.operation }} AS text) AS operation, {{ ident $.Options.committed_at }} AS committed_at
+  SELECT {{ literal $table.ID }} AS source, {{ ident $.Options.position }} AS p, CAST({{ ident $.Options.operation }} AS text) AS operation, {{ ident $.Options.committed_at }} AS committed_at
   FROM {{ include "change_table" (dict "Table" $table "Options" $.Options) }}
 {{ end }})

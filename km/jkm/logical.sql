@@ -23,6 +23,11 @@ UNION ALL
 SELECT format('%s is unlogged, so its changes are not in the log', CAST(c.oid AS regclass)), format('ALTER TABLE %s SET LOGGED;', CAST(c.oid AS regclass))
 FROM {{ include "journal_trees" . }} t JOIN pg_class c ON c.oid = t.relid WHERE c.relpersistence <> 'p'
 UNION ALL
+SELECT format('%s is partitioned and has no primary key, so a new partition would refuse updates and deletes', CAST(c.oid AS regclass)),
+  format('ALTER TABLE %s ADD PRIMARY KEY (...); -- or use JKM trigger', CAST(c.oid AS regclass))
+FROM pg_class c CROSS JOIN LATERAL {{ include "journal_key" "c.oid" }} k
+WHERE c.oid IN ({{ include "journal_oids" . }}) AND c.relkind = 'p' AND NOT k.indisprimary
+UNION ALL
 {{ include "journal_problems" . }}
 
 -- The log does not hold generated columns.

@@ -159,9 +159,11 @@ BEGIN
   RETURN NULL;
 END
 
--- The triggers fire ALWAYS, so that they also see what replication or a restore writes.
+-- The triggers fire ALWAYS, so that they also see what replication or a restore writes. Keys are compared as text,
+-- since a target may tell apart two that their own type does not.
 -- fragment: create_triggers
-{{ $same := print "(" (.Table.Key | each "OLD.{col}" | join ", ") ") = (" (.Table.Key | each "NEW.{col}" | join ", ") ")" }}
+{{ $old := .Table.Key | each `CAST(OLD.{col} AS text) COLLATE "C"` }}{{ $new := .Table.Key | each "CAST(NEW.{col} AS text)" }}
+{{ $same := print "(" (join ", " $old) ") = (" (join ", " $new) ")" }}
 DECLARE
   captured regclass := {{ literal (print .Table) }};
   key int2[] := (SELECT columns FROM {{ include "journal_key" "captured" }} k);
