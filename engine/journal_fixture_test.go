@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -77,15 +78,15 @@ func (j *journaled) source(script string) []string {
 	return slices.Sorted(slices.Values(rows))
 }
 
-// leaveOpen runs a script in a transaction of the source, which lasts until commit is called.
-func (j *journaled) leaveOpen(script string) (commit func()) {
+// leaveOpen runs a script in a transaction of the source, which lasts until commit is called with its last statements.
+func (j *journaled) leaveOpen(script string) (commit func(last ...string)) {
 	j.Helper()
 	conn, err := pgconn.Connect(j.Context(), j.sourceURL)
 	j.must(err)
 	j.Cleanup(func() { j.must(conn.Close(context.Background())) })
 	j.must(conn.Exec(j.Context(), "BEGIN;"+script).Close())
-	return func() {
-		if err := conn.Exec(j.Context(), "COMMIT").Close(); err != nil {
+	return func(last ...string) {
+		if err := conn.Exec(j.Context(), strings.Join(append(last, "COMMIT"), ";")).Close(); err != nil {
 			j.Error(err) // not Fatal, since a run's goroutine may be the caller
 		}
 	}

@@ -170,12 +170,7 @@ func (f *follower) expectApplied(j *journaled, state units, got counts) {
 				WHEN valid_to = lead(valid_from) OVER w THEN 'replaced' ELSE 'deleted' END
 			FROM dw.`+f.name+" WINDOW w AS (PARTITION BY id ORDER BY valid_from)"), f.versions())
 	}
-	want := writesAlong(path)
-	if f.ikm == "scd2" {
-		// A key that returns to a history is neither plainly new nor plainly changed, so only the sum is fixed.
-		want.inserted, want.updated = got.inserted, want.inserted+want.updated-got.inserted
-	}
-	j.expectCounts(counts{inserted: got.inserted, updated: got.updated, deleted: got.deleted, rejected: got.rejected}, want)
+	j.expectCounts(counts{inserted: got.inserted, updated: got.updated, deleted: got.deleted, rejected: got.rejected}, writesAlong(path))
 }
 
 // versions lists each key's versions with their number and how they end.

@@ -1,8 +1,9 @@
 package engine_test
 
 import (
-	"sync"
+	"context"
 	"testing"
+	"time"
 
 	"github.com/kmrun/kmrun/engine"
 	"github.com/kmrun/kmrun/internal/testdb"
@@ -21,6 +22,7 @@ func TestJournalRaces(t *testing.T) {
 		{"asynchronous commits", asynchronousCommits},
 		{"a crash after an asynchronous commit", crashAfterAsynchronousCommit},
 		{"joining under load", joiningUnderLoad},
+		{"starting and stopping beside a writer", besideAWriter},
 		{"two runs at once", twoRunsAtOnce},
 	} {
 		// These races are at the source, so one kind of warehouse serves.
@@ -38,7 +40,6 @@ func TestJournalRaces(t *testing.T) {
 func lateCommits(b *bank) {
 	beforeCopy, afterCopy, afterCapture := b.leaveOpen("CALL trade(1)"), b.leaveOpen("CALL trade(2)"), b.leaveOpen("CALL trade(3)")
 	b.source("CALL trade(4)")
-	beforeCopy = sync.OnceFunc(beforeCopy)
 	b.apply(engine.RunOptions{Progress: func(event engine.Event) {
 		if event.Kind == engine.Stepped && event.Text == "copy" {
 			beforeCopy()
@@ -87,6 +88,26 @@ func joiningUnderLoad(b *bank) {
 	}
 	b.expectWhole()
 	stop()
+	b.finish()
+}
+
+// A writer takes the tables in an order of its own, so whoever holds one while waiting for another can deadlock with it.
+func besideAWriter(b *bank) {
+	for _, first := range []string{"account", "leg"} {
+		for _, verb := range []func(context.Context, string) (engine.JournalResult, error){b.project.StopJournal, b.project.StartJournal} {
+			commit := b.leaveOpen("LOCK TABLE " + first + " IN ROW EXCLUSIVE MODE")
+			done := make(chan error, 1)
+			go func() {
+				_, err := verb(b.Context(), journalName)
+				done <- err
+			}()
+			for len(done) == 0 && len(b.source("SELECT pid FROM pg_locks WHERE NOT granted")) == 0 {
+				time.Sleep(5 * time.Millisecond)
+			}
+			commit("CALL trade(1)")
+			b.must(<-done)
+		}
+	}
 	b.finish()
 }
 

@@ -34,6 +34,23 @@ func TestResultsAreCompared(t *testing.T) {
 	}
 }
 
+// The second turn shows that the backlog can be read again, by both sides.
+func TestOneBacklogServesEveryTurn(t *testing.T) {
+	l, err := openLab(t.Context(), options{rows: minRows, turns: 2}, t.Output())
+	testdb.Require(t, err)
+	defer func() { testdb.Require(t, l.close()) }()
+
+	cases, err := choose(allCases(), []string{"drain-wide"})
+	testdb.Require(t, err)
+	o := l.measure(t.Context(), cases[0])
+	testdb.Require(t, o.err)
+	for turn, s := range o.kmrun {
+		if rows, err := runVerb.rowsRead(s.output); err != nil || rows != minRows/10 {
+			t.Errorf("turn %d read %d rows, %v", turn, rows, err)
+		}
+	}
+}
+
 func TestPeakMemoryIsTheChildsOwn(t *testing.T) {
 	watch := newStopwatch(t.Context(), t.TempDir())
 	if watch.launcher == nil {
