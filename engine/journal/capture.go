@@ -128,15 +128,16 @@ func (j *Journal) inSnapshot(ctx context.Context, do func() error) error {
 	return err
 }
 
-// round moves one batch of whole transactions into the store.
+// round moves one batch of whole transactions into the store. The read steps with phase=prepare come before the
+// snapshot, and those with phase=publish between its end and the store's commit.
 func (j *Journal) round(ctx context.Context, k *jkm) (more bool, err error) {
 	if err := k.run(ctx, "read", handler{prepare: true}); err != nil {
 		return false, err
 	}
 	var progress cdc.Progress
 	var captured int64
-	err = j.inSnapshot(ctx, func() error {
-		return j.commit(ctx, func() error {
+	err = j.commit(ctx, func() error {
+		err := j.inSnapshot(ctx, func() error {
 			missing, err := k.describe(ctx, k.names())
 			if err != nil {
 				return err
@@ -157,6 +158,10 @@ func (j *Journal) round(ctx context.Context, k *jkm) (more bool, err error) {
 			}
 			return nil
 		})
+		if err != nil {
+			return err
+		}
+		return k.run(ctx, "read", handler{publish: true})
 	})
 	if err == nil {
 		j.Captured += captured

@@ -139,8 +139,8 @@ type handler struct {
 	pipe func(statement) error
 	// rows, if set, gets each statement's result.
 	rows func(statement, store.Result)
-	// prepare chooses the steps with phase=prepare, in place of the others.
-	prepare bool
+	// prepare and publish choose the steps with that phase, in place of the others.
+	prepare, publish bool
 	// assertsOnly leaves out the steps that might change something.
 	assertsOnly bool
 }
@@ -153,7 +153,7 @@ func (k *jkm) run(ctx context.Context, action string, with handler) error {
 		if !slices.Contains(step.Actions, action) || (step.Phase == module.Prepare) != with.prepare || !k.Enabled(step) || !k.Module.Chosen(step, c.Dialect.Name) {
 			continue
 		}
-		if with.assertsOnly && !step.Assert {
+		if (step.Phase == module.Publish) != with.publish || with.assertsOnly && !step.Assert {
 			continue
 		}
 		tables, rows := []*table{nil}, []module.Row{nil}

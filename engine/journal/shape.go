@@ -45,9 +45,10 @@ func (k *jkm) describe(ctx context.Context, names map[string]dialect.TableName) 
 		for _, row := range result.Rows {
 			flags[row["name"]+row["part"]] = row["key"] == "true" || row["empty"] == "true"
 		}
-		if s.Into == "parts" {
+		switch s.Into {
+		case "parts":
 			s.table.parts = flags
-		} else if s.Into == "columns" {
+		case "columns":
 			columns := slices.DeleteFunc(slices.Clone(catalog[s.table].Columns), func(c dialect.Column) bool { _, kept := flags[c.Name]; return !kept })
 			j.setColumns(s.table, columns, slices.DeleteFunc(slices.Sorted(maps.Keys(flags)), func(name string) bool { return !flags[name] }))
 		}

@@ -79,8 +79,12 @@ DO {{ include "log_whole_rows" . | literal }}
 -- step: widened action=install,verify each=narrow note
 SELECT {{ literal (print "set REPLICA IDENTITY FULL on " .Row.name ", so that the log has whole rows; `journal stop` restores it") }}
 
--- step: publish action=install
-DO {{ include "publish_tables" . | literal }}
+-- One table to a transaction, since locking several could deadlock with the source's own writers.
+-- step: publish action=install each=table
+DO {{ include "publish_table" . | literal }}
+
+-- step: only_these action=install
+DO {{ print "BEGIN " (include "patience" .) " ALTER PUBLICATION " (ident .ID) " SET TABLE " (join ", " .Tables) "; END" | literal }}
 
 -- The slot comes after the publication, which decoding has to find at every point of the slot's log.
 -- step: slot action=install
@@ -146,16 +150,14 @@ END
 
 -- A transaction that wrote to a table before it was published must not commit after, or its changes would be neither
 -- in the log's stream nor in the copy.
--- fragment: publish_tables
+-- fragment: publish_table
 BEGIN
   {{ include "patience" . }}
-  {{ range .Tables }}
   IF NOT EXISTS (SELECT 1 FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
-    WHERE p.pubname = {{ literal $.ID }} AND r.prrelid = to_regclass({{ literal (print .) }})) THEN
-    LOCK TABLE {{ . }} IN SHARE MODE;
+    WHERE p.pubname = {{ literal .ID }} AND r.prrelid = to_regclass({{ literal (print .Table) }})) THEN
+    LOCK TABLE {{ .Table }} IN SHARE MODE;
+    ALTER PUBLICATION {{ ident .ID }} ADD TABLE {{ .Table }};
   END IF;
-  {{ end }}
-  ALTER PUBLICATION {{ ident .ID }} SET TABLE {{ join ", " .Tables }};
 END
 
 -- Gives back their identity to the tables that the journal no longer has. If another journal has such a table, it

@@ -51,8 +51,16 @@ REVOKE ALL ON FUNCTION {{ ident .ID }}.capture() FROM PUBLIC
 -- step: triggers action=install each=table
 DO {{ include "create_triggers" . | literal }}
 
--- step: other_triggers action=install
-DO {{ include "drop_other_triggers" . | literal }}
+-- step: leaving action=install,uninstall into=leaving
+SELECT DISTINCT tgrelid AS oid FROM pg_trigger WHERE tgfoid = to_regproc({{ literal (print (ident .ID) ".capture") }}) AND tgparentid = 0
+{{ if eq .Action "install" }}AND tgrelid NOT IN ({{ include "journal_oids" . }}){{ end }}
+
+-- One table to a transaction, since locking several could deadlock with the source's own writers.
+-- step: release action=install,uninstall each=leaving
+DO {{ include "drop_triggers" . | literal }}
+
+-- step: flush_install action=install
+{{ include "flush" . }}
 
 -- step: start action=install into=position
 SELECT position FROM {{ ident .ID }}.acknowledged
@@ -100,6 +108,10 @@ FROM (
   OFFSET 0
 ) l
 JOIN (SELECT xid, max(id) AS last, max(logged_at) AS logged_at FROM {{ include "unread" . }} l GROUP BY xid) x ON x.xid = l.xid
+
+-- With synchronous_commit off, a commit can be seen before it is durable. The store must not keep what a crash takes back.
+-- step: flush action=read phase=publish
+{{ include "flush" . }}
 
 -- step: forget action=acknowledge
 WITH noted AS (UPDATE {{ ident .ID }}.acknowledged SET position = {{ include "position" . }})
@@ -183,14 +195,16 @@ BEGIN
   END LOOP;
 END
 
--- fragment: drop_other_triggers
+-- fragment: drop_triggers
 DECLARE
-  t record;
+  doomed text;
 BEGIN
   {{ include "patience" . }}
-  FOR t IN SELECT tgname, tgrelid FROM pg_trigger
-    WHERE tgfoid = to_regproc({{ literal (print (ident .ID) ".capture") }}) AND tgparentid = 0 AND tgrelid NOT IN ({{ include "journal_oids" . }})
-  LOOP
-    EXECUTE format('DROP TRIGGER %I ON %s', t.tgname, CAST(t.tgrelid AS regclass));
+  FOR doomed IN SELECT tgname FROM pg_trigger WHERE tgfoid = to_regproc({{ literal (print (ident .ID) ".capture") }}) AND tgrelid = {{ int64 .Row.oid }} LOOP
+    EXECUTE format('DROP TRIGGER %I ON %s', doomed, CAST({{ int64 .Row.oid }} AS regclass));
   END LOOP;
 END
+
+-- A commit that has written waits for the log, and so for every commit before it.
+-- fragment: flush
+UPDATE {{ ident .ID }}.acknowledged SET position = position RETURNING set_config('synchronous_commit', 'local', true)
