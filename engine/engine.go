@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kmrun/kmrun/engine/cdc"
@@ -42,7 +43,16 @@ func Load(dir string, opts Options) (*Project, error) {
 		if m.Target != nil {
 			_, err := p.planner.Job(m)
 			errs.Add(err)
+		} else if len(m.Checks) > 0 {
+			errs.Add(diag.Invalidf(m.Checks[0].Pos, "a mapping with no target is never checked").WithHint("move the checks to the mappings that reuse it"))
 		}
+	}
+	if opts.IgnoreBrokenMappings && len(errs) > 0 {
+		spec.Mappings = nil
+		errs = slices.DeleteFunc(errs, func(err error) bool {
+			mistake, ok := errors.AsType[*diag.Error](err)
+			return ok && strings.Contains(mistake.Pos.File, "/")
+		})
 	}
 	for _, journal := range spec.Journals {
 		errs.Add(p.executor.Journals().Validate(journal))

@@ -13,6 +13,8 @@ type Options struct {
 	Context string
 	// Vars override the project's variables.
 	Vars map[string]string
+	// IgnoreBrokenMappings leaves out the mappings if any has a mistake, so that a journal can still be stopped.
+	IgnoreBrokenMappings bool
 }
 
 // RunOptions steer Run, Plan and Check.

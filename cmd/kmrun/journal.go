@@ -29,6 +29,7 @@ func (a *app) journalActionCommand(verb, help string, act journalAction, summary
 		Short: help,
 		Args:  oneArgument("a journal's name"),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			a.stopping = verb == "stop"
 			return a.withProject(func(p *engine.Project) error {
 				result, err := act(p, cmd.Context(), args[0])
 				if err != nil {

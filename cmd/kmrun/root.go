@@ -22,6 +22,8 @@ type app struct {
 
 	// started is set once the command line is accepted. Any error before that is a mistake of usage.
 	started bool
+	// stopping means that a journal is being stopped, which no mistake in a mapping may prevent.
+	stopping bool
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -55,7 +57,7 @@ Exit status: 0 success, 1 a step failed, 2 the project or the command line is wr
 
 // withProject loads the project for the length of one job.
 func (a *app) withProject(job func(*engine.Project) error) error {
-	project, err := engine.Load(a.dir, engine.Options{Context: a.context, Vars: a.vars})
+	project, err := engine.Load(a.dir, engine.Options{Context: a.context, Vars: a.vars, IgnoreBrokenMappings: a.stopping})
 	if err != nil {
 		return err
 	}

@@ -140,11 +140,14 @@ func (e *Executor) stateOf(ctx context.Context, run *Run, job *plan.Job) (*store
 	if err := w.resolveTarget(ctx); err != nil {
 		return nil, err
 	}
-	if job.Mapping.Target.Table != nil && w.tables[tableKey{w.setting.Home, w.setting.Target}] == nil {
-		return nil, nil
+	exists, filled := w.tables[tableKey{w.setting.Home, w.setting.Target}] != nil, false
+	if exists {
+		if filled, err = w.HasRows(ctx, w.setting.Home, w.setting.Target); err != nil {
+			return nil, err
+		}
 	}
 	err = w.readState(ctx)
-	return w.setting.State, err
+	return job.Past(w.setting.State, exists, !filled), err
 }
 
 // Close purges what has been applied, and lets go of the journals. Its notes are keyed by the index of the work that

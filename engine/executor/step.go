@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -141,5 +142,9 @@ func (t *task) countColumn(step plan.Step, name, text string) error {
 
 // stepError says where a step is written and what it ran.
 func stepError(step plan.Step, err error) error {
-	return store.Failure(step.Name, step.Pos, step.SQL, step.Pipe != nil, err)
+	err = store.Failure(step.Name, step.Pos, step.SQL, step.Pipe != nil, err)
+	if failure, ok := errors.AsType[*diag.Error](err); ok && failure.Hint == "" && !passing(err) {
+		failure.Hint = step.Hint
+	}
+	return err
 }

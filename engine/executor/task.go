@@ -12,6 +12,9 @@ import (
 	"github.com/kmrun/kmrun/engine/plan"
 )
 
+// maxRechecks bounds a chain of rows that are each rejected for the one before, since every link costs a pass.
+const maxRechecks = 50
+
 // errSuspect ends a transaction whose probe could not vouch for the flow.
 var errSuspect = errors.New("a row may break a rule")
 
@@ -219,8 +222,11 @@ func (t *task) check(ctx context.Context) error {
 		return err
 	}
 	// Rejecting a row can orphan another, or leave a stored value in another's way.
-	for known := int64(0); t.tally.Violations() > known; {
-		known = t.tally.Violations()
+	for known, round := int64(0), 0; t.tally.Violations() > known; round++ {
+		if known = t.tally.Violations(); round == maxRechecks {
+			return diag.Errorf(diag.Refused, t.job.Mapping.Pos, "rejecting rows has made others break a rule, %d times in a row, so the target is untouched", maxRechecks).
+				WithHint("mend the rows at the head of the chain: `kmrun errors %s`", t.job.Mapping.Name)
+		}
 		if err := t.steps(ctx, t.plan.Recheck); err != nil {
 			return err
 		}

@@ -275,6 +275,10 @@ func (w *workspace) readState(ctx context.Context) error {
 		return err
 	}
 	for _, row := range rows {
+		if row["mapping"] != w.job.Mapping.Name {
+			w.setting.EarlierWriters = append(w.setting.EarlierWriters, row["mapping"])
+			continue
+		}
 		w.setting.State = &store.State{}
 		if err := json.Unmarshal([]byte(row["state"]), w.setting.State); err != nil {
 			return fmt.Errorf("the state of this mapping in %s is damaged: %w", with.Names.Table("state"), err)

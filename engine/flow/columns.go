@@ -25,6 +25,9 @@ func (b *binder) bindClauses() {
 		in.on = b.expression(f.Staging, in.Join.On, visible)
 		if in.Join.AsOf.Text != "" {
 			in.on = "(" + in.on + ") AND " + b.validAt(in, visible)
+		} else if in.IsLookup() && in.Spec.Table != nil {
+			_, _, err := b.Validity(in.Spec.Table)
+			in.allVersions = err == nil
 		}
 	}
 	if m.Where.Text != "" {
@@ -173,7 +176,7 @@ func (b *binder) bindToTarget(c *Column) {
 			WithHint("leave it out of the mapping's columns"))
 	case c.Field != nil && c.declared != nil:
 		c.Field.wanted = append(c.Field.wanted, wish{*c.declared, true})
-	case c.Field != nil && c.Stored != nil:
+	case c.Field != nil && c.Stored != nil && (c.Field.Input.Spec.File != nil || c.Field.Input.Members != nil || c.Stored.Type.Kind == dialect.Text || !f.Follows(*c.Stored)):
 		c.Field.wanted = append(c.Field.wanted, wish{c.Stored.Type, false})
 	}
 }

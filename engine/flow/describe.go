@@ -35,7 +35,7 @@ func (b *binder) describeExpressions() {
 	for i, c := range f.Columns {
 		items[i] = c.Expr + " AS " + f.staging.Ident(c.Name)
 	}
-	described, err := b.Catalog.Describe(b.ctx, f.Staging, f.query(append(items, f.conditionItems()...), (*Input).stub))
+	described, err := b.Catalog.Describe(b.ctx, f.Staging, f.query(slices.Concat(items, f.conditionItems()), (*Input).stub))
 	if err != nil {
 		b.blame(err)
 		return
@@ -47,6 +47,16 @@ func (b *binder) describeExpressions() {
 	for i, c := range f.Columns {
 		if c.Field == nil && !c.IsNull() {
 			c.Raw = described[i].Type
+		}
+	}
+	// Only the database knows all its aggregate functions. It objects to one beside a plain column.
+	if source := f.Inputs[0]; f.impure && !f.Aggregates() {
+		plain := source.alias() + "." + f.staging.Ident(source.Used()[0].Name)
+		_, err := b.Catalog.Describe(b.ctx, f.Staging, f.query(append(items, plain+" AS km__plain"), (*Input).stub))
+		if err = explain(err, f.Mapping.Pos, nil); err != nil && diag.KindOf(err) == diag.Invalid {
+			f.total = true
+		} else {
+			b.errs.Add(err)
 		}
 	}
 }

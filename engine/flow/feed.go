@@ -65,7 +65,7 @@ func (b *binder) bindFeed() {
 		return
 	}
 	for _, name := range f.Feed.Key {
-		source.byName[name].use(true)
+		source.byName[name].use(false)
 	}
 	for _, c := range FeedColumns {
 		source.byName[c.Name].use(true)

@@ -71,6 +71,8 @@ type Flow struct {
 	staging, home dialect.Dialect
 	// impure means that evaluating the flow twice could give two answers.
 	impure bool
+	// total means that it sums up all its rows, with no group_by.
+	total bool
 }
 
 // Column is one column of a flow.
@@ -155,7 +157,7 @@ func (b *binder) render(connection string, sql mapping.SQL) string {
 
 // Aggregates reports whether a row of the flow can stand for several rows of its sources.
 func (f *Flow) Aggregates() bool {
-	return f.Mapping.Distinct || len(f.groupBy) > 0 || f.having != "" || f.callsAggregate()
+	return f.Mapping.Distinct || len(f.groupBy) > 0 || f.having != "" || f.total
 }
 
 // Simple reports whether the flow is so cheap and steady that reading it several times beats storing it.

@@ -29,6 +29,8 @@ type Input struct {
 	Watermark *Field
 
 	query, where, on string
+	// allVersions means that it is a history which is looked up with no as_of.
+	allVersions bool
 	// own is the dialect of a table or a query, and at that of the connection At.
 	own, at dialect.Dialect
 	byName  map[string]*Field
@@ -42,6 +44,8 @@ type Field struct {
 	// Origin is its type at the source, and Type its type where it is needed.
 	Origin, Type dialect.Type
 	NotNull      bool
+	// OnlyKept means that the mapping does not use it, and that it travels only for recycling.
+	OnlyKept bool
 
 	used, inExpression bool
 	// wanted are the types of the target columns that copy it.

@@ -29,7 +29,11 @@ func (f *Flow) Lookups() []Lookup {
 				Message: "the lookup " + in.Spec.As + " finds " + message, Column: fmt.Sprint(HiddenPrefix, "lookup_", len(lookups)+1)})
 		}
 		id, window := in.alias()+"."+idColumn, " OVER (PARTITION BY "+identity(f.Inputs[:i])+")"
-		add("lookup_unique", "more than one row", "min("+id+")"+window+" <> max("+id+")"+window)
+		several := "more than one row"
+		if in.allVersions {
+			several += "; the table is a history, so pick a version with as_of, or the open one in `on`"
+		}
+		add("lookup_unique", several, "min("+id+")"+window+" <> max("+id+")"+window)
 		if in.Join.Required {
 			add("lookup_required", "no row", id+" IS NULL")
 		}

@@ -182,19 +182,17 @@ func pure(expr string) bool {
 		!slices.ContainsFunc(sqltext.Tokens(expr), func(t sqltext.Token) bool { return t.Is("select") || t.Is("table") || t.Is("over") })
 }
 
-var aggregates = strings.Fields("count sum avg min max string_agg array_agg bool_and bool_or")
-
-// callsAggregate finds a total over all rows, which needs no group_by.
-func (f *Flow) callsAggregate() bool {
-	return slices.ContainsFunc(f.Columns, func(c *Column) bool {
-		return c.Field == nil && calls(c.Expr, func(function string) bool { return slices.Contains(aggregates, function) }) &&
-			!slices.ContainsFunc(sqltext.Tokens(c.Expr), func(t sqltext.Token) bool { return t.Is("select") || t.Is("over") })
-	})
-}
-
 // Windowed reports whether a column is computed over other rows than its own.
 func (f *Flow) Windowed() bool {
 	return slices.ContainsFunc(f.Columns, func(c *Column) bool {
 		return c.Field == nil && slices.ContainsFunc(sqltext.Tokens(c.Expr), func(t sqltext.Token) bool { return t.Is("over") })
 	})
+}
+
+// Varies reports whether the column might have another value for the same source row in another run.
+func (c *Column) Varies() bool {
+	return c.Field == nil && (!pure(c.Expr) || slices.ContainsFunc(sqltext.Tokens(c.Expr), func(t sqltext.Token) bool {
+		word := strings.ToLower(t.Text)
+		return t.Kind == sqltext.Word && (strings.HasPrefix(word, "current_") || strings.HasPrefix(word, "localtime"))
+	}))
 }

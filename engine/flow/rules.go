@@ -37,7 +37,7 @@ func (e Env) Rules(ctx context.Context, f *Flow, uniqueKey bool) ([]*Rule, error
 		b.add(&Rule{Kind: mapping.NotNull, Name: "key_not_null:" + c.Name, Message: "the key column " + c.Name + " is NULL", OfKey: true, Columns: []*Column{c}})
 	}
 	if uniqueKey && len(f.Key) > 0 {
-		b.add(&Rule{Kind: mapping.Unique, Name: "key_unique", Message: "more than one row has this key (" + list(f.Key) + ")", OfKey: true, Columns: f.Key})
+		b.add(&Rule{Kind: mapping.Unique, Name: "key_unique", Message: "more than one row has this key (" + List(f.Key) + ")", OfKey: true, Columns: f.Key})
 	}
 	for _, check := range f.Mapping.Checks {
 		b.declared(check)
@@ -53,7 +53,8 @@ type ruleBinder struct {
 	rules []*Rule
 }
 
-func list(columns []*Column) string {
+// List names columns for a message.
+func List(columns []*Column) string {
 	names := make([]string, len(columns))
 	for i, c := range columns {
 		names[i] = c.Name
@@ -71,7 +72,7 @@ func (b *ruleBinder) add(rule *Rule) {
 			}
 		}
 	}
-	columns := list(rule.Columns)
+	columns := List(rule.Columns)
 	if rule.Name == "" {
 		rule.Name = string(rule.Kind) + ":" + strings.ReplaceAll(columns, ", ", ",")
 	}
@@ -126,7 +127,7 @@ func (b *ruleBinder) declared(check mapping.Check) {
 func (b *ruleBinder) prove(pos diag.Pos, rest string) {
 	f := b.flow
 	_, err := b.Catalog.Describe(b.ctx, f.Home, "SELECT 1 AS one FROM "+Stub(f.home, f.Plain())+" f "+rest)
-	b.errs.Add(explain(err, pos, strings.Split(list(f.Columns), ", ")))
+	b.errs.Add(explain(err, pos, strings.Split(List(f.Columns), ", ")))
 }
 
 func (b *ruleBinder) values(rule *Rule, check mapping.Check) {
@@ -190,7 +191,7 @@ func (e Env) Slice(ctx context.Context, f *Flow) (string, error) {
 func (b *ruleBinder) references(rule *Rule, check mapping.Check) {
 	f := b.flow
 	if rule.Message == "" {
-		rule.Message = list(rule.Columns) + " has no match in " + check.Parent.Name.String()
+		rule.Message = List(rule.Columns) + " has no match in " + check.Parent.Name.String()
 	}
 	if slices.Contains(b.Project.Writers(check.Parent), f.Mapping) {
 		for _, name := range check.To {
@@ -251,7 +252,7 @@ func (b *ruleBinder) constraints(target *dialect.Table) {
 			rule.Own = f.mapped(key.To)
 		}
 		if rule.Columns != nil {
-			rule.Message = list(rule.Columns) + " has no match in " + key.Parent.String()
+			rule.Message = List(rule.Columns) + " has no match in " + key.Parent.String()
 			b.add(rule)
 		}
 	}

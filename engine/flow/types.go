@@ -22,7 +22,9 @@ var parsedKinds = []dialect.Kind{dialect.Boolean, dialect.Integer, dialect.Decim
 func (b *binder) settleInputs() {
 	for _, in := range b.flow.Inputs {
 		if b.flow.KeepSources && !in.IsLookup() {
-			in.useAll()
+			for _, field := range in.Fields {
+				field.used, field.OnlyKept = true, !field.used
+			}
 		}
 		b.settle(in)
 	}

@@ -63,6 +63,9 @@ type Column struct {
 	Time bool
 	// New means that the target has rows from before the mapping filled this column.
 	New bool
+	// Unsteady means that the same source row may once have been stored with another value here: the column came
+	// later, or its expression has changed, or it reads a join.
+	Unsteady bool
 	// HasDefault means that the database fills it when an INSERT does not.
 	HasDefault bool
 

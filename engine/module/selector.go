@@ -13,7 +13,7 @@ const maxSelectorWords = 500
 
 type predicate func(Column) bool
 
-// Select returns the columns that a selector picks, in their order. A selector combines all, key, time, new, the
+// Select returns the columns that a selector picks, in their order. A selector combines all, key, time, new, unsteady, the
 // on_change values and tag:NAME with not, and, or (tightest first) and parentheses.
 func Select(columns []Column, selector string) ([]Column, error) {
 	p := selectorParser{words: strings.Fields(strings.NewReplacer("(", " ( ", ")", " ) ").Replace(selector))}
@@ -68,10 +68,11 @@ func (p *selectorParser) and() predicate {
 }
 
 var namedSelectors = map[string]predicate{
-	"all":  func(Column) bool { return true },
-	"key":  func(c Column) bool { return c.Key },
-	"time": func(c Column) bool { return c.Time },
-	"new":  func(c Column) bool { return c.New },
+	"all":      func(Column) bool { return true },
+	"key":      func(c Column) bool { return c.Key },
+	"time":     func(c Column) bool { return c.Time },
+	"unsteady": func(c Column) bool { return c.Unsteady },
+	"new":      func(c Column) bool { return c.New },
 }
 
 func (p *selectorParser) term() predicate {

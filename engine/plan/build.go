@@ -42,7 +42,9 @@ func (d *Description) Build(atLeast Mode, tally *Tally) (*Plan, error) {
 	b.ikm = b.bind(d.IKM, &b.context.Scope, b.context, d.Home, "")
 	b.ikm.source = d.Mapping.Source.Connection
 	header := b.ikm.Header()
-	b.live = header.Text("live", "")
+	if live := header.Text("live", ""); live != "" {
+		b.live = "(" + live + ")"
+	}
 	b.plan.Mode = max(atLeast, b.quickestMode(header))
 
 	b.prepareOwnTables()
@@ -136,7 +138,7 @@ func (b *builder) core(connection, file, name string, with operands) []Step {
 
 // store makes a work table of a query's rows, and counts them if given a counter.
 func (b *builder) store(connection, table, query, counter string) []Step {
-	steps := b.core(connection, "tables", "store", operands{Table: table, Text: query})
+	steps := b.core(connection, "tables", "store", operands{Table: table, Query: query})
 	for i := range steps {
 		steps[i].Counter = counter
 	}

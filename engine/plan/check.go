@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -15,12 +16,7 @@ func (b *builder) checkFlow(header *module.Header) {
 	c := &checkContext{Scope: b.newScope(b.Home, "ckm_", b.tally), Target: b.target, Flow: b.unchecked, Errors: b.errorTable().Quote(b.home())}
 	c.Options, c.Columns, c.Key = b.CKM.Values, b.context.Columns, b.context.Key
 	c.Rules = b.ruleViews(header, false)
-	ckm := b.bind(b.CKM, &c.Scope, c, b.Home, "ckm_")
-	ckm.eachRule = func(do func(*ruleView)) {
-		for _, c.Rule = range c.Rules {
-			do(c.Rule)
-		}
-	}
+	ckm := b.bindChecker(c)
 	b.errs.Add(refusal(ckm.Header(), b.Mapping.CKM.Name.Pos, b.CKM))
 	ckm.around()
 	if plan.Mode == Streamed {
@@ -42,19 +38,26 @@ func (b *builder) checkFlow(header *module.Header) {
 		plan.Check = b.core(b.Home, "guards", "forget_attempt", errorTable)
 	}
 	plan.Check = slices.Concat(plan.Check, b.core(b.Home, "guards", "start_rejected", errorTable), checks, setAside)
-	if !b.Static && slices.ContainsFunc(c.Rules, func(r *ruleView) bool { return r.cascades }) {
+	// Where no reject can be allowed, the first round settles the outcome.
+	limit := b.CKM.Values.Limit("max_errors")
+	tolerates := limit != nil && limit.Allows(1, math.MaxInt32) || b.hasWaiting() || b.increment.past != nil
+	if !b.Static && tolerates && slices.ContainsFunc(c.Rules, func(r *ruleView) bool { return r.cascades }) {
 		again := *c
 		again.Rules = slices.DeleteFunc(b.ruleViews(header, true), func(r *ruleView) bool { return !r.cascades || r.Severity != "error" })
-		recheck := b.bind(b.CKM, &again.Scope, &again, b.Home, "ckm_")
-		recheck.eachRule = func(do func(*ruleView)) {
-			for _, again.Rule = range again.Rules {
-				do(again.Rule)
-			}
-		}
-		perRule := slices.DeleteFunc(recheck.steps(module.Checks), func(s Step) bool { return s.Result == 0 })
-		plan.Recheck = append(perRule, setAside...)
+		perRule := slices.DeleteFunc(b.bindChecker(&again).steps(module.Checks), func(s Step) bool { return s.Result == 0 })
+		plan.Recheck = slices.Concat(perRule, setAside)
 	}
 	plan.Verdict = slices.Concat(b.verdict(c.Errors), ownChecks)
+}
+
+func (b *builder) bindChecker(c *checkContext) *binding {
+	ckm := b.bind(b.CKM, &c.Scope, c, b.Home, "ckm_")
+	ckm.eachRule = func(do func(*ruleView)) {
+		for _, c.Rule = range c.Rules {
+			do(c.Rule)
+		}
+	}
+	return ckm
 }
 
 // verdict counts the rejects and holds them against max_errors.
@@ -65,12 +68,9 @@ func (b *builder) verdict(errorTable string) []Step {
 			doubtful = append(doubtful, lookup.Column+" = 1")
 		}
 	}
-	with := operands{Text: strings.Join(doubtful, " OR ")}
-	if b.recycles() && !b.Static {
-		with.Name = "recycle"
-	}
+	with := operands{Condition: strings.Join(doubtful, " OR "), Recycles: b.recycles() && !b.Static}
 	if past := b.past(); b.increment.past != nil && !b.increment.files && past.HadViolations {
-		with.Table, with.Other = errorTable, past.RunID
+		with.Table, with.LastRun = errorTable, past.RunID
 		with.These = slices.DeleteFunc(slices.Clone(b.columns), func(c module.Column) bool { return c.OnChange == "ignore" && !c.Time })
 		with.These = append(with.These, module.NewColumn(b.home(), "km_raw", flow.TextType))
 	}

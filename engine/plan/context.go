@@ -21,6 +21,8 @@ type integrateContext struct {
 	State map[string]string
 	// Reload means that the flow may hold rows that earlier runs have loaded from an incremental source.
 	Reload bool
+	// Unread, if set, names a column of the flow that is 1 for a row that they cannot have.
+	Unread string
 	// Adopting means that the target has rows that this mapping did not write with these options.
 	Adopting bool
 
@@ -147,10 +149,29 @@ type originView struct {
 	Parameters                           map[string]any
 }
 
-// operands are what the engine's own statements see, beside the IKM's context.
+// operands are what the engine's own statements see, beside the IKM's context. Each statement reads a few of them.
 type operands struct {
 	*integrateContext
-	Table, Other, Text, Name string
-	These                    []module.Column
-	Feed                     *feedView
+	// Table is what the statement is about, and These are some of its columns.
+	Table string
+	These []module.Column
+	// Query, Condition and Value are pieces of SQL, and UpTo bounds a count.
+	Query, Condition, Value string
+	UpTo                    int64
+	// Index is an entry of an IKM's indexes.
+	Index module.Record
+
+	// Present is the flow without a journal's deletes, and Changes the flow with them, if it has any.
+	Present, Changes string
+	// Rejected holds the rows that the checks took out, and Others any further rows to compare with.
+	Rejected, Others string
+	// Passed are the columns to give out, where they are not These.
+	Passed []module.Column
+	// LastRun is the run whose rejects a watermark may have read again.
+	LastRun string
+	// Keyed means that the IKM matches rows by key, Overwrites that it then replaces the values in question, and
+	// Snapshot that it removes what the flow lacks. SameTime means that a row gives way only to one of its own time.
+	Keyed, Overwrites, Snapshot, SameTime, Recycles bool
+
+	Feed *feedView
 }

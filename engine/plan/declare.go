@@ -11,6 +11,7 @@ import (
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/sqltext"
+	"github.com/kmrun/kmrun/engine/store"
 )
 
 // addedColumn is a column of the target that the IKM fills.
@@ -48,6 +49,10 @@ func (d *Description) describeKM(ctx context.Context, env flow.Env) error {
 	})
 	if err != nil || d.Static {
 		return err
+	}
+	if past := d.past(); past != nil && past.History && d.Strategy.ValidFrom == "" && !d.target.Empty {
+		return diag.Invalidf(d.Mapping.IKM.Name.Pos, "%s holds a history, which %s would overwrite", d.Target, d.IKM.Title()).
+			WithHint("name the IKM that keeps it again, or load another table")
 	}
 	c := d.newContext(NewTally(d.Now))
 	h := d.IKM.Renderer(&c.Scope, c).Header()
@@ -106,7 +111,7 @@ func (d *Description) describeColumns() error {
 			return diag.Invalidf(c.Spec.Name.Pos, "%s has rows but no key column %s, so none of them could be matched", d.Target, c.Name).
 				WithHint("add the column and fill it yourself, or load a new table")
 		}
-		view.New = view.New && !view.Key
+		view.New, view.Unsteady = view.New && !view.Key, view.New || d.isUnsteady(c)
 		d.columns = append(d.columns, view)
 	}
 	return nil
@@ -123,6 +128,22 @@ func (d *Description) isNew(c *flow.Column, view module.Column) bool {
 	}
 	was, known := past.Columns[c.Name]
 	return !known || was.OnChange == "version" && view.OnChange != "version"
+}
+
+func (d *Description) isUnsteady(c *flow.Column) bool {
+	if copied := c.Field != nil && c.Field.Input.Join == nil; len(d.Flow.Inputs) > 1 && !copied && c.Spec.Value == nil || c.Varies() {
+		return true
+	}
+	past := d.past()
+	return past != nil && !d.target.Empty && (past.Columns[c.Name].Unsteady || past.Columns[c.Name].Expr != expressionHash(c))
+}
+
+// expressionHash leaves out the alias of a column that is only copied.
+func expressionHash(c *flow.Column) string {
+	if c.Field != nil {
+		return store.Hash(c.Field.Name)
+	}
+	return store.Hash(c.Expr)
 }
 
 func (d *Description) view(c *flow.Column) module.Column {
@@ -220,6 +241,9 @@ func (d *Description) newScope(connection, prefix string, tally *Tally) module.S
 func (d *Description) newContext(tally *Tally) *integrateContext {
 	c := &integrateContext{Scope: d.newScope(d.Home, "", tally), Target: d.target, Slice: "1 = 1", State: map[string]string{}, Reload: d.increment.reload}
 	c.Options, c.Columns, c.Key = d.options, d.columns, d.views(d.Flow.Key)
+	if d.unread() != nil {
+		c.Unread = unreadColumn
+	}
 	if d.Window != nil {
 		// A log that does not say which rows are a copy must not get them twice.
 		c.Journal, c.Reload = d.journalView(d.home()), d.resumption.Copy && !d.target.Empty && !d.Flow.NamesOperations()

@@ -42,6 +42,8 @@ type Setting struct {
 	NewSchema bool
 	// State is what the mapping's last run left, or nil.
 	State *store.State
+	// EarlierWriters name the other mappings that have a state for the target.
+	EarlierWriters []string
 	// Loaded are the files that earlier runs have read.
 	Loaded []store.File
 	// Window is what the journal offers, if the source is one.
@@ -76,7 +78,7 @@ type Description struct {
 // TargetKey identifies the physical target, for state and locks.
 func (j *Job) TargetKey(table dialect.TableName) string {
 	if target := j.Mapping.Target.File; target != nil {
-		return "file:" + filepath.ToSlash(filepath.Clean(target.Path))
+		return fileKey(target)
 	}
 	return table.String()
 }
@@ -160,7 +162,7 @@ func (d *Description) describeTarget(ctx context.Context, catalog Catalog) error
 		if err != nil {
 			return err
 		}
-		empty := len(found) == 0 || found[0].Size == 0 || d.State != nil && d.State.FileIsEmpty
+		empty := len(found) == 0 || found[0].Size == 0 || d.State != nil && !d.State.Filled
 		d.target = targetView{Name: spec.Path, Exists: len(found) > 0, Empty: empty, quoted: d.home().Literal(spec.Path)}
 		return d.describeOwn(ctx, catalog, names...)
 	}
@@ -171,6 +173,9 @@ func (d *Description) describeTarget(ctx context.Context, catalog Catalog) error
 	d.target = targetView{Schema: d.Target.Schema, Name: d.Target.Name, Exists: table != nil, Empty: true, quoted: d.Target.Quote(d.home()), table: table}
 	if table == nil {
 		return nil
+	}
+	if !table.Stored {
+		return diag.Invalidf(d.Mapping.Target.Pos, "%s is a view or a foreign table", d.Target).WithHint("name the table that holds the rows")
 	}
 	filled, err := catalog.HasRows(ctx, d.Home, d.Target)
 	d.target.Empty = !filled
@@ -188,17 +193,20 @@ func (d *Description) describeOwn(ctx context.Context, catalog flow.Catalog, nam
 	return err
 }
 
-// past is the state of the last run, or nil if the table that it spoke of has since been dropped.
-func (d *Description) past() *store.State {
-	if !d.target.Exists && d.Mapping.Target.Table != nil {
+// Past is what a mapping's state still says about its target table: nothing if that has since been dropped, or emptied
+// where loading it again is sure to be right.
+func (j *Job) Past(state *store.State, exists, empty bool) *store.State {
+	if state == nil || j.Mapping.Target.Table != nil && (!exists || empty && state.Filled && j.Strategy.Repeatable) {
 		return nil
 	}
-	return d.State
+	return state
 }
+
+func (d *Description) past() *store.State { return d.Past(d.State, d.target.Exists, d.target.Empty) }
 
 func (d *Description) describeFlow(ctx context.Context, env flow.Env) error {
 	request := flow.Request{Mapping: d.Mapping, Staging: d.Staging, Home: d.Home, Target: d.target.table,
-		Conditions: d.conditions(), KeepSources: d.recycles(), Follows: d.follows}
+		Conditions: append(d.conditions(), d.unread()...), KeepSources: d.recycles(), Follows: d.follows}
 	if d.Static {
 		request = d.staticRequest()
 	}
@@ -235,8 +243,7 @@ func (d *Description) staticRequest() flow.Request {
 }
 
 func (d *Description) follows(c dialect.Column) bool {
-	past := d.past()
-	return past != nil && past.Columns[c.Name].Follows && past.Columns[c.Name].Type == c.Type.String()
+	return d.State != nil && d.State.Columns[c.Name].Follows && d.State.Columns[c.Name].Type == c.Type.String()
 }
 
 func (d *Description) describeRules(ctx context.Context, env flow.Env) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/kmrun/kmrun/engine/flow"
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/sqltext"
 	"github.com/kmrun/kmrun/engine/store"
 )
 
@@ -62,17 +63,15 @@ func (j *Job) definition(window *store.Window) (string, error) {
 	if !j.Strategy.Repeatable {
 		return "", nil
 	}
-	parts, pieces := []string{fmt.Sprint(j.Strategy.Removes)}, []mapping.SQL{m.Source.Where, m.Where}
+	parts, pieces := joinSignature([]string{fmt.Sprint(j.Strategy.Removes)}, m, mapping.Lookup)
+	pieces = append(pieces, m.Source.Where, m.Where, m.Target.Where)
 	for _, key := range m.Key {
 		parts = append(parts, key.Text)
 	}
 	for _, c := range m.Columns {
-		if parts, pieces = append(parts, c.Name.Text), append(pieces, c.Expr); c.Value != nil {
+		if parts, pieces = append(parts, c.Name.Text, c.Type.Text, c.OnChange.Text), append(pieces, c.Expr); c.Value != nil {
 			parts = append(parts, c.Value.Text)
 		}
-	}
-	for _, join := range m.Joins {
-		pieces = append(pieces, join.On, join.AsOf, join.Source.Where)
 	}
 	for _, c := range window.Columns {
 		if m.Automap {
@@ -82,6 +81,26 @@ func (j *Job) definition(window *store.Window) (string, error) {
 	return j.hash(parts, pieces...)
 }
 
+// joinSignature adds to parts what a mapping's joins of one type read, and gives their SQL.
+func joinSignature(parts []string, m *mapping.Mapping, of mapping.JoinType) (_ []string, pieces []mapping.SQL) {
+	for _, join := range m.Joins {
+		if join.Type != of {
+			continue
+		}
+		source := join.Source
+		parts, pieces = append(parts, source.Connection, fmt.Sprint(join.Required)), append(pieces, join.On, join.AsOf, source.Where, source.Query)
+		switch {
+		case source.Table != nil:
+			parts = append(parts, source.Table.Name.String())
+		case source.File != nil:
+			parts = append(parts, source.File.Path)
+		case source.Mapping != nil:
+			parts = append(parts, source.Mapping.Name)
+		}
+	}
+	return parts, pieces
+}
+
 // hash sums up some names and pieces of SQL. The clock is left out of them, or no two runs would agree.
 func (j *Job) hash(parts []string, pieces ...mapping.SQL) (string, error) {
 	for _, sql := range pieces {
@@ -89,7 +108,11 @@ func (j *Job) hash(parts []string, pieces ...mapping.SQL) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		parts = append(parts, text)
+		// Spacing and comments change nothing.
+		for _, token := range sqltext.Tokens(text) {
+			parts = append(parts, text[token.Start:token.End])
+		}
+		parts = append(parts, "")
 	}
 	return store.Hash(parts...), nil
 }
@@ -102,6 +125,10 @@ func (j *Job) validateFeed() error {
 	if j.Strategy.Removes && !j.Strategy.Repeatable {
 		return diag.Invalidf(m.Source.Pos, "a journal gives only what has changed, so %s cannot replace the target with it", j.IKM.Title()).
 			WithHint("give the mapping a key and let it merge, or keep a log: `ikm: append`, or `append: true` for a file")
+	}
+	if j.Strategy.Time != "" && j.Strategy.Grain != "key_time" {
+		return diag.Invalidf(m.IKM.Name.Pos, "a journal has a key's changes in their true order, so %s cannot order them by %s", j.IKM.Title(), j.Strategy.Time).
+			WithHint("take away the option that names the column")
 	}
 	for _, filter := range []mapping.SQL{m.Source.Where, m.Where} {
 		const marker = "\x00"
@@ -148,23 +175,29 @@ type feedView struct {
 	Changes, Copy, CopiedAt string
 	After, Head, CopyAt     int64
 	Key                     []module.Column
+	// Spelled means that two spellings of one key, such as 1.0 and 1.00, have to be told apart.
+	Spelled bool
 	// Distinct is key or transaction: of the changes that share it, only the last is read. It is empty for a log.
 	Distinct string
 	// Last is keepsLast. Position, Sequence and At place one truncate.
-	Last                   bool
+	Last, Removes          bool
 	Position, Sequence, At string
 }
 
 func (b *builder) feedView() *feedView {
 	window, speaks := b.Window, b.dialects[b.Window.Connection]
-	view := &feedView{Changes: window.Changes.Quote(speaks), After: b.resumption.From(window), Head: window.Head, Last: b.keepsLast()}
+	view := &feedView{Changes: window.Changes.Quote(speaks), After: b.resumption.From(window), Head: window.Head, Last: b.keepsLast(), Removes: b.Strategy.Removes}
 	if taken := window.Copy; b.resumption.Copy {
 		view.Copy, view.CopyAt, view.CopiedAt = taken.Table.Quote(speaks), taken.Position, speaks.Typed(taken.TakenAt, flow.InstantType)
 	}
 	view.Key = slices.DeleteFunc(module.Columns(speaks, window.Stored), func(c module.Column) bool { return !slices.Contains(window.Key, c.Name) })
-	// Where deletes are ignored, a key's last row may come before its last change.
+	view.Spelled = slices.ContainsFunc(window.Columns, func(c dialect.Column) bool {
+		return slices.Contains(window.Key, c.Name) && c.Type.Kind == dialect.Decimal && c.Type.Precision == 0
+	})
+	// Where deletes are ignored, a key's last row may come before its last change. A column may keep its first value.
+	keeps := slices.ContainsFunc(b.columns, func(c module.Column) bool { return c.OnChange == "keep" })
 	if b.Strategy.Repeatable {
-		if view.Distinct = "transaction"; b.keepsLast() && b.Strategy.Removes {
+		if view.Distinct = "transaction"; b.keepsLast() && b.Strategy.Removes && !keeps {
 			view.Distinct = "key"
 		}
 	}
@@ -221,11 +254,7 @@ func (b *builder) fromText(in *flow.Input, field *flow.Field) string {
 func (b *builder) settleFeed(further []Step) []Step {
 	view := b.feedView()
 	count := func(apply func(read, left int64)) []Step {
-		with := operands{Feed: view}
-		if b.Strategy.Removes {
-			with.Name = flow.GoneColumn
-		}
-		return append(keep(countResult, b.core(b.Home, "feed", "count", with)), then(func() error {
+		return append(keep(countResult, b.core(b.Home, "feed", "count", operands{Feed: view})), then(func() error {
 			row := b.tally.Results[countResult][0]
 			read, _ := strconv.ParseInt(row["changes"], 10, 64) // the statement gives numbers
 			left, _ := strconv.ParseInt(row["remaining"], 10, 64)
@@ -240,8 +269,11 @@ func (b *builder) settleFeed(further []Step) []Step {
 	}
 	collapse := b.core(b.Home, "feed", "collapse", operands{Feed: view})
 	// The window has done this already, unless rows have come from elsewhere or its keys are not the mapping's.
-	exact := b.Flow.CopiesFeedKey(b.Flow.Key) && (b.Strategy.Removes || !b.keepsLast()) && !b.hasWaiting()
+	exact := b.Flow.CopiesFeedKey(b.Flow.Key) && (view.Distinct == "key" || !b.keepsLast()) && !b.hasWaiting() && !view.Spelled
 	untidy := func() bool { return !exact || b.Strategy.Removes && len(b.tally.Results[truncatesResult]) > 0 }
+	if b.keepsLast() {
+		collapse = append(b.core(b.Home, "feed", "first_values", operands{}), collapse...)
+	}
 	if len(b.Flow.Key) == 0 || b.Strategy.Grain == "key_time" {
 		collapse = nil
 	}
@@ -266,10 +298,10 @@ func (b *builder) expandTruncates(view *feedView) []Step {
 			at.At = b.home().Typed(truncate[cdc.CommittedColumn], flow.InstantType)
 			with := operands{Feed: &at}
 			if !b.target.Empty {
-				with.Text = b.owned()
+				with.Condition = b.owned()
 			}
 			if !b.target.Empty && b.addsColumnsLate() {
-				with.Text = "1 = 1"
+				with.Condition = "1 = 1"
 			}
 			steps = append(steps, b.core(b.Home, "feed", "truncate", with)...)
 		}
@@ -280,7 +312,7 @@ func (b *builder) expandTruncates(view *feedView) []Step {
 // spareOtherSlices drops the deletes of keys that live outside the mapping's slice.
 func (b *builder) spareOtherSlices() []Step {
 	if others := b.outsideSlice(); others != "" && b.Strategy.Removes {
-		return b.core(b.Home, "feed", "spare", operands{Other: others})
+		return b.core(b.Home, "feed", "spare", operands{Others: others})
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"strconv"
 )
 
 // Unless max_deletes says otherwise, a run may remove half of the keys, or this many.
@@ -27,11 +26,7 @@ func (b *builder) guards() (survey, Step) {
 	counts := func() map[string]int64 { return b.tally.Counts }
 	limit := b.IKM.Values.Limit("max_deletes")
 	countLive := func(upTo int64) []Step {
-		with := operands{Text: b.owned()}
-		if upTo > 0 {
-			with.Name = strconv.FormatInt(upTo, 10)
-		}
-		return b.core(b.Home, "guards", "count_live", with)
+		return b.core(b.Home, "guards", "count_live", operands{Condition: b.owned(), UpTo: upTo})
 	}
 	switch {
 	case b.Mapping.Target.File != nil:
@@ -66,31 +61,45 @@ func (b *builder) guards() (survey, Step) {
 			s.beforeScripts = countLive(0)
 		}
 		return s, then(func() error { return b.guardDeletes(counts()["live"]-b.tally.checked(), "rows") })
-	case b.Strategy.Defaulted && !b.Strategy.Repeatable && b.Mapping.Source.Incremental == nil && b.Window == nil:
-		s.steps = append(countLive(1), then(func() error {
-			if counts()["live"] == 0 {
-				return nil
-			}
-			return b.refuse("%s already has rows, and appending the whole source again would double them", b.Target).
-				WithHint("give the mapping a `key` to merge, `ikm: {use: append, truncate: true}` to replace, `incremental` on its source, or `ikm: append` to add them anyway")
-		}))
+	case b.Strategy.Repeatable || b.Window != nil:
+	case b.rereadsUnasked():
+		s.steps = append(countLive(1), b.refuseIfLive(b.refuse("%s has rows, and no run has read this source with this filter; with no key, reading it all could double them", b.Target).
+			WithHint("run with --reload to add only the rows whose values the target lacks, or give the mapping a key")))
+	case b.Strategy.Defaulted && b.Mapping.Source.Incremental == nil:
+		s.steps = append(countLive(1), b.refuseIfLive(b.refuse("%s already has rows, and appending the whole source again would double them", b.Target).
+			WithHint("give the mapping a `key` to merge, `ikm: {use: append, truncate: true}` to replace, `incremental` on its source, or `ikm: append` to add them anyway")))
 	}
 	return s, Step{}
+}
+
+// rereadsUnasked reports whether an incremental source is read again in full, and nothing but its rows' values could
+// tell which of them the target has.
+func (b *builder) rereadsUnasked() bool {
+	return b.increment.reload && !b.Reload && len(b.Flow.Key) == 0
+}
+
+func (b *builder) refuseIfLive(refusal error) Step {
+	return then(func() error {
+		if b.tally.Counts["live"] > 0 {
+			return refusal
+		}
+		return nil
+	})
 }
 
 // findMissing stores the live keys of the slice that are neither in the flow nor among its rejects.
 func (b *builder) findMissing() []Step {
 	return b.late(func() []Step {
-		with := operands{Text: b.owned(), Name: b.context.Flow}
+		with := operands{Condition: b.owned(), Present: b.context.Flow}
 		var steps []Step
 		if b.Window != nil {
-			with.Name, with.Other = b.present(), b.unchecked
+			with.Present, with.Changes = b.present(), b.unchecked
 		}
 		if b.tally.Checked {
-			with.Table = b.workName(b.Home, "rejected")
+			with.Rejected = b.workName(b.Home, "rejected")
 		}
 		if nameless := b.tally.Counts["nameless"]; nameless > 0 && !b.target.Empty && b.Window == nil {
-			with.Text = "1 = 0"
+			with.Condition = "1 = 0"
 			steps = append(steps, b.note("nothing was deleted, since the key of %s could not be read and might be any", rows(nameless)))
 		}
 		for _, query := range b.core(b.Home, "guards", "missing", with) {

@@ -27,6 +27,9 @@ type increment struct {
 	// remembers means that the rows at the watermark are kept, because the IKM would write them again.
 	remembers bool
 
+	// column identifies the watermark's column, and highest is the most that any run has read of it.
+	column, highest string
+
 	files bool
 	// idle means that there is no file at all, and exhausted that none is new.
 	idle, exhausted bool
@@ -49,16 +52,25 @@ func (d *Description) describeIncrement(env *flow.Env, catalog Catalog) error {
 	if source.Table != nil {
 		parts = append(parts, source.Table.Name.String())
 	}
+	inc.column = store.Hash(append(slices.Clone(parts), source.Query.Text)...)
+	if past := d.past(); past != nil && past.Increment != nil && past.Increment.Column == inc.column {
+		inc.highest = past.Increment.Highest
+	}
 	// Under another filter, rows that were passed over may now belong.
 	var err error
-	if inc.source, err = d.hash(parts, source.Query, source.Where, d.Mapping.Where); err != nil {
+	parts, pieces := joinSignature(parts, d.Mapping, mapping.Inner)
+	if inc.source, err = d.hash(parts, append(pieces, source.Query, source.Where, d.Mapping.Where)...); err != nil {
 		return err
 	}
 	if past := d.past(); past != nil && past.Increment != nil && past.Increment.Source == inc.source && !d.Reload {
 		inc.past = past.Increment
 	}
 	// Rows that another mapping may have written are no sign of earlier runs of this one.
-	shared := len(d.otherWriters()) > 0 && d.Mapping.Target.Where.Text == "" && d.past() == nil && !d.Reload
+	// But a writer that has left the project may be this one under its old name.
+	renamed := slices.ContainsFunc(d.EarlierWriters, func(name string) bool {
+		return !slices.ContainsFunc(d.otherWriters(), func(m *mapping.Mapping) bool { return m.Name == name })
+	})
+	shared := len(d.otherWriters()) > 0 && !renamed && d.Mapping.Target.Where.Text == "" && d.past() == nil && !d.Reload
 	inc.reload = inc.past == nil && !d.target.Empty && !shared
 	if !inc.files {
 		return nil
@@ -66,6 +78,20 @@ func (d *Description) describeIncrement(env *flow.Env, catalog Catalog) error {
 	pending, err := d.pendingFiles(catalog)
 	env.Catalog = narrowed{Catalog: catalog, spec: source.File, files: pending}
 	return err
+}
+
+// unreadColumn is 1 for a row of a reload that lies beyond all that earlier runs have read.
+const unreadColumn = flow.HiddenPrefix + "unread"
+
+// unread gives the condition behind unreadColumn, if the IKM has a use for it.
+func (d *Description) unread() []flow.Condition {
+	inc, source := d.increment, d.Mapping.Source
+	if !inc.reload || d.Strategy.Repeatable || inc.highest == "" {
+		return nil
+	}
+	at := d.dialects[d.Staging]
+	text := at.Ident(source.As) + "." + at.Ident(source.Incremental.Column.Text) + " > " + at.Literal(inc.highest)
+	return []flow.Condition{{Name: unreadColumn, SQL: mapping.SQL{Text: text, Pos: source.Incremental.Pos}}}
 }
 
 // narrowed is a catalog in which one file source holds only the files that are still to be loaded.
@@ -159,10 +185,14 @@ func (b *builder) nextIncrement() *store.Increment {
 	if inc.files {
 		return &next
 	}
+	next.Column, next.Highest = inc.column, inc.highest
 	source := b.Flow.Inputs[0]
 	scale := scaleOf(source)
 	for _, row := range b.tally.Results[markResult] {
-		next.Mark = scale.later(next.Mark, row["mark"])
+		next.Mark, next.Highest = scale.later(next.Mark, row["mark"]), scale.later(next.Highest, row["highest"])
+		if row["highest"] == "infinity" {
+			next.Highest = "infinity"
+		}
 	}
 	if inc.remembers {
 		// The floor never sinks, since the rows below it are forgotten.

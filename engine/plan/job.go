@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -19,7 +20,25 @@ type Planner struct {
 	Library *module.Library
 
 	jobs sync.Map // *mapping.Mapping to func() (*Job, error)
+
+	once  sync.Once
+	files map[string]*mapping.Mapping
 }
+
+// fileWriters holds the first mapping that writes each file.
+func (p *Planner) fileWriters() map[string]*mapping.Mapping {
+	p.once.Do(func() {
+		p.files = map[string]*mapping.Mapping{}
+		for _, m := range slices.Backward(p.Project.Mappings) {
+			if m.Target != nil && m.Target.File != nil {
+				p.files[fileKey(m.Target.File)] = m
+			}
+		}
+	})
+	return p.files
+}
+
+func fileKey(f *mapping.File) string { return "file:" + filepath.ToSlash(filepath.Clean(f.Path)) }
 
 // Job is a mapping with its KMs. Making one needs no connection.
 type Job struct {
@@ -223,6 +242,9 @@ func (j *Job) validate() error {
 			errs.Add(diag.Invalidf(m.Target.Pos, "this mapping removes rows from %s, which mapping %s writes too", m.Target.Table.Name, others[0].Name).
 				WithHint("say which rows are this mapping's: target: {table: ..., where: ...}"))
 		}
+	}
+	if first := j.planner.fileWriters()[j.TargetKey(dialect.TableName{})]; m.Target.File != nil && first != m {
+		errs.Add(diag.Invalidf(m.Target.Pos, "mapping %s writes this file too", first.Name).WithHint("give each its own file, or write a union"))
 	}
 	for _, join := range m.Joins {
 		if join.AsOf.Text != "" && join.Source.Table != nil && len(j.planner.Project.Writers(join.Source.Table)) == 0 {

@@ -23,38 +23,39 @@ func (b *builder) loadSources() {
 	case source.Watermark != nil:
 		b.loadIncrement(source)
 	default:
-		b.load(source, "")
+		b.load(source)
 	}
 	for _, in := range b.Flow.Inputs[1:] {
-		b.load(in, "")
+		b.load(in)
 	}
 	for _, rule := range b.rules {
 		if rule.Parent != nil {
-			b.load(rule.Parent, "")
+			b.load(rule.Parent)
 		}
 	}
 	b.plan.Load = append(b.plan.Load, b.closing...)
 }
 
-// load plans one input. Filter is a further condition at its source.
-func (b *builder) load(in *flow.Input, filter string) {
+// load plans one input.
+func (b *builder) load(in *flow.Input) {
 	for _, member := range in.Members {
-		b.load(member, "")
+		b.load(member)
 	}
 	switch {
 	case in.Reused != nil:
 		for _, inner := range in.Reused.Inputs {
-			b.load(inner, "")
+			b.load(inner)
 		}
 		b.loaders++
 		b.staged[in] = b.workName(in.At, fmt.Sprint("s", b.loaders, "_flow"))
 		b.plan.Load = slices.Concat(b.plan.Load, b.setup(in.Reused), b.guardLookups(in.Reused),
 			named("reuse "+in.Reused.Mapping.Name, b.store(in.At, b.staged[in], in.Reused.Reusable(b.staged), "")))
 	case in.Loaded():
-		b.runLoader(in, filter)
+		b.runLoader(in, "")
 	}
 }
 
+// runLoader plans an input's LKM. Filter is a further condition at its source.
 func (b *builder) runLoader(in *flow.Input, filter string) {
 	b.loaders++
 	lkm := b.bindLoader(in, filter)

@@ -66,23 +66,31 @@ func (j *Job) Record(setting Setting, tally *Tally, failure error) store.Run {
 	return run
 }
 
+// forgetOthers resets the other mappings of a target that was dropped or emptied, since they will find it filled again.
+func (b *builder) forgetOthers() []Step {
+	if b.Mapping.Target.Table == nil || b.target.Exists && (b.State == nil || b.past() != nil) {
+		return nil
+	}
+	return b.bookkeeping("forget_others", b.operands())
+}
+
 func (b *builder) saveState() []Step {
 	return b.late(func() []Step {
-		state := store.State{RunID: b.RunID, Clock: b.Now, Settings: b.settings(), Columns: map[string]store.Column{}, Recycling: b.recycles(),
+		state := store.State{RunID: b.RunID, Clock: b.Now, Settings: b.settings(), Columns: map[string]store.Column{}, Recycling: b.recycles(), History: b.Strategy.ValidFrom != "",
 			HadViolations: b.tally.Violations() > 0, Increment: b.nextIncrement(), Subscription: b.nextSubscription(), Purged: b.Now}
 		for i, c := range b.Flow.Columns {
 			// The type is recorded as the catalog will give it back.
 			stored, err := b.home().ParseType(b.home().TypeName(c.Type))
 			b.errs.Add(err)
-			state.Columns[c.Name] = store.Column{Type: stored.String(), OnChange: b.columns[i].OnChange, Follows: c.Follows}
+			state.Columns[c.Name] = store.Column{Type: stored.String(), OnChange: b.columns[i].OnChange, Follows: c.Follows,
+				Expr: expressionHash(c), Unsteady: b.columns[i].Unsteady}
 		}
 		if b.State != nil && !b.purgeIsDue() {
 			state.Purged = b.State.Purged
 		}
-		if b.Mapping.Target.File != nil {
-			state.Pending = b.PendingName(b.RunID)
-			state.FileIsEmpty = b.tally.checked() == 0 && (b.Strategy.Removes || b.target.Empty)
-		}
+		state.Pending = b.PendingName(b.RunID)
+		kept := !b.target.Empty && b.tally.Counts["deleted"] == 0 && (b.Mapping.Target.File == nil || !b.Strategy.Removes)
+		state.Filled = kept || b.tally.Counts["inserted"]+b.tally.Counts["updated"] > 0
 		text, err := json.Marshal(state)
 		b.errs.Add(err)
 		with := b.operands()

@@ -1,13 +1,13 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/kmrun/kmrun/engine/flow"
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/sqltext"
 	"github.com/kmrun/kmrun/engine/store"
 )
 
@@ -40,10 +40,9 @@ func (b *builder) ruleViews(header *module.Header, afterRejects bool) []*ruleVie
 		views = append(views, view)
 	}
 	if f.CanMisfit() || slices.ContainsFunc(f.Inputs, (*flow.Input).CanFault) {
-		add(&ruleView{Name: "readable", Kind: violation, OneRow: true, Applies: "1 = 1", Condition: "f." + flow.FaultColumn + " IS NOT NULL", Message: "f." + flow.FaultColumn}, "")
 		// A direct flow leaves out its source's faults, which are probed where they lie.
-		if b.plan.Mode == Direct && !f.CanMisfit() {
-			views = nil
+		if b.result("readable", "error"); b.plan.Mode != Direct || f.CanMisfit() {
+			add(&ruleView{Name: "readable", Kind: violation, OneRow: true, Applies: "1 = 1", Condition: "f." + flow.FaultColumn + " IS NOT NULL", Message: "f." + flow.FaultColumn}, "")
 		}
 	}
 	if !f.GuardsLookups() {
@@ -65,17 +64,23 @@ func (b *builder) ruleViews(header *module.Header, afterRejects bool) []*ruleVie
 		if rule.OfKey && rule.Kind == mapping.Unique {
 			view.Applies = every // an unreadable row still counts as a copy of its key
 		}
+		if !rule.OfKey && rule.Kind == mapping.Unique && b.Strategy.Grain == "key_change" && !b.Static {
+			// A value may pass from key to key within a window, so only where it ends up counts.
+			view.Applies += " AND km__row IN " + b.subquery("last_changes", operands{Table: b.unchecked})
+		}
 		if stored := b.storedRivals(rule, afterRejects); stored != "" {
 			taken := *view
 			taken.Kind, taken.Others, taken.cascades = "taken", stored, b.Strategy.Repeatable
 			if b.keyed() {
 				taken.PerKey = b.context.Key
 			}
-			add(&taken, "a row of the target has the same "+columnList(view.Columns))
+			add(&taken, "a row of the target has the same "+flow.List(rule.Columns))
 		}
 		// A rule that the source's catalog proves is listed but not checked. It proves nothing of waiting rows.
-		if add(view, rule.Message); f.Proven(rule) && !b.hasWaiting() {
-			views = views[:len(views)-1]
+		if f.Proven(rule) && !b.hasWaiting() {
+			b.result(view.Name, view.Severity)
+		} else {
+			add(view, rule.Message)
 		}
 	}
 	if b.Static {
@@ -85,11 +90,11 @@ func (b *builder) ruleViews(header *module.Header, afterRejects bool) []*ruleVie
 		add(&ruleView{Name: "slice", Kind: violation, OneRow: true, Applies: ordinary, Condition: "NOT coalesce(" + b.slice + ", FALSE)"},
 			"the row is outside the target's slice, "+b.slice)
 	}
-	if b.Strategy.Grain == "key_change" && !f.CopiesFeedKey(f.Key) {
-		twin := "EXISTS (SELECT 1 FROM " + b.present() + " s WHERE " + b.sameKey("s", "f") + " AND s.km__position = f.km__position AND s.km__row <> f.km__row)"
+	if b.Strategy.Grain == "key_change" && !b.Static && !f.CopiesFeedKey(f.Key) {
+		twin := "f.km__row IN " + b.subquery("twins", operands{Table: b.unchecked})
 		add(&ruleView{Name: "key_unique", Kind: violation, Applies: readable, Condition: twin}, "one transaction leaves more than one row with this key")
 	}
-	if foreign := b.outsideSlice(); foreign != "" && (len(b.otherWriters()) > 0 || !b.Strategy.Repeatable) {
+	if foreign := b.outsideSlice(); foreign != "" && (len(b.otherWriters()) > 0 || !b.Strategy.Repeatable || !isRange(b.slice)) {
 		add(&ruleView{Name: "slice_key", Kind: "taken", Applies: readable, Columns: b.context.Key, Others: foreign},
 			"the target has this key outside the mapping's slice; add the slice's column to the key")
 	}
@@ -110,7 +115,7 @@ func (b *builder) result(name, severity string) int {
 }
 
 func (b *builder) ruleView(rule *flow.Rule, afterRejects bool) *ruleView {
-	view := &ruleView{Name: rule.Name, Kind: string(rule.Kind), Columns: b.views(rule.Columns), Values: rule.Values, Condition: rule.Condition}
+	view := &ruleView{Name: rule.Name, Kind: string(rule.Kind), Columns: b.views(rule.Columns), Values: rule.Values, Condition: rule.Condition, Severity: "error"}
 	if rule.Warn {
 		view.Severity = "warn"
 	}
@@ -164,33 +169,28 @@ func (b *builder) keyed() bool { return b.Strategy.Repeatable && len(b.Flow.Key)
 // staying holds the target's rows that the run will leave with their values in some columns: all such rows, or only
 // those that stay live.
 func (b *builder) staying(columns []*flow.Column, onlyLive, afterRejects bool) string {
-	conditions := []string{"1 = 1"}
-	if b.live != "" && onlyLive {
-		conditions = append(conditions, b.live)
-	}
-	inFlow := "EXISTS (SELECT 1 FROM " + b.unchecked + " s WHERE " + b.sameKey("s", "t")
-	overwritten := inFlow
-	for _, c := range b.columns {
-		if c.Time && b.target.Has(c) {
-			overwritten += fmt.Sprintf(" AND (s.%s >= t.%[1]s OR t.%[1]s IS NULL)", c)
-		}
-	}
-	if b.keyed() && !slices.ContainsFunc(b.views(columns), func(c module.Column) bool { return c.OnChange == "keep" }) {
-		conditions = append(conditions, "NOT "+overwritten+")")
-	}
-	stays := "SELECT t.* FROM " + b.target.quoted + " t WHERE " + strings.Join(conditions, " AND ")
-	if !b.Strategy.Removes || b.Window != nil || b.live != "" && !onlyLive {
-		return "(" + stays + ")"
-	}
-	// Of its own slice, a snapshot leaves only the keys that it has, rejected or not.
-	parts := []string{stays + " AND NOT coalesce(" + b.context.Slice + ", FALSE)"}
-	if b.keyed() {
-		parts = append(parts, stays+" AND "+inFlow+")")
+	with := operands{Table: b.unchecked, Keyed: b.keyed(), Snapshot: b.Strategy.Removes && b.Window == nil && (b.live == "" || onlyLive)}
+	with.Overwrites = b.keyed() && !slices.ContainsFunc(b.views(columns), func(c module.Column) bool { return c.OnChange == "keep" })
+	if onlyLive {
+		with.Condition = b.live
 	}
 	if afterRejects && len(b.Flow.Key) > 0 {
-		parts = append(parts, stays+" AND EXISTS (SELECT 1 FROM "+b.workName(b.Home, "rejected")+" s WHERE "+b.sameKey("s", "t")+")")
+		with.Rejected = b.workName(b.Home, "rejected")
 	}
-	return "(" + strings.Join(parts, " UNION ALL ") + ")"
+	return b.subquery("staying", with)
+}
+
+// subquery renders a query of km/core/rules.sql, in parentheses.
+func (b *builder) subquery(name string, with operands) string {
+	for _, step := range b.core(b.Home, "rules", name, with) {
+		return "(" + step.SQL + ")"
+	}
+	return ""
+}
+
+// isRange reports whether a slice is a window, such as the last three days, which a key may rightly move into.
+func isRange(slice string) bool {
+	return slices.ContainsFunc(sqltext.Tokens(strings.ReplaceAll(slice, "<>", "=")), func(t sqltext.Token) bool { return t.Is("<") || t.Is(">") || t.Is("between") })
 }
 
 // outsideSlice holds the target's live rows outside the slice. It is "" if there can be none.
@@ -198,11 +198,7 @@ func (b *builder) outsideSlice() string {
 	if b.slice == "" || b.target.Empty || len(b.Flow.Key) == 0 || !b.Strategy.Repeatable && !b.Strategy.Removes || b.addsColumnsLate() {
 		return ""
 	}
-	live := ""
-	if b.live != "" {
-		live = " AND " + b.live
-	}
-	return "(SELECT t.* FROM " + b.target.quoted + " t WHERE NOT coalesce(" + b.slice + ", FALSE)" + live + ")"
+	return b.subquery("outside_slice", operands{Condition: b.live})
 }
 
 // addsColumnsLate reports whether the checks have to do without a column that `live` or the slice may read.
@@ -211,21 +207,4 @@ func (b *builder) addsColumnsLate() bool {
 		slices.ContainsFunc(b.columns, func(c module.Column) bool {
 			return !b.target.Has(c) && strings.Contains(strings.ToLower(b.slice), strings.ToLower(c.Name))
 		})
-}
-
-func (b *builder) sameKey(x, y string) string {
-	terms := make([]string, len(b.Flow.Key))
-	for i, c := range b.Flow.Key {
-		name := b.home().Ident(c.Name)
-		terms[i] = b.home().Comparable(x+"."+name, c.Type) + " = " + b.home().Comparable(y+"."+name, c.Type)
-	}
-	return strings.Join(terms, " AND ")
-}
-
-func columnList(columns []module.Column) string {
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		names[i] = c.Name
-	}
-	return strings.Join(names, ", ")
 }

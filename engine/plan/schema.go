@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -30,7 +31,7 @@ func (b *builder) prepareOwnTables() {
 		b.fit(b.boundaryTable(), b.atHome(flow.Plain(b.Flow.Inputs[0].Used())), true)
 	}
 	for _, state := range b.states {
-		with := operands{Table: state.table.Quote(b.home()), Text: state.index}
+		with := operands{Table: state.table.Quote(b.home()), Index: module.Record{Fields: map[string]string{"columns": state.index}}}
 		if b.own[state.table] != nil && !b.target.Exists {
 			b.plan.Prepare = append(b.plan.Prepare, b.core(b.Home, "tables", "clear", with)...)
 		}
@@ -80,18 +81,13 @@ func (b *builder) shapeTarget(header *module.Header) (steps, deferred []Step) {
 	if b.Mapping.Target.File != nil {
 		return nil, nil
 	}
-	change := func(statement, text string, these ...module.Column) {
-		steps = append(steps, b.core(b.Home, "tables", statement, operands{Table: b.target.quoted, These: these, Text: text})...)
+	change := func(statement, value string, these ...module.Column) {
+		steps = append(steps, b.core(b.Home, "tables", statement, operands{Table: b.target.quoted, These: these, Value: value})...)
 	}
 	if !b.target.Exists {
 		change("create_table", "", b.targetColumns()...)
 		for _, index := range header.Records("indexes") {
-			with := operands{Table: b.target.quoted, Text: index.Fields["columns"]}
-			for _, sort := range []string{"unique", "primary"} {
-				if index.Flag(sort) {
-					with.Name = sort
-				}
-			}
+			with := operands{Table: b.target.quoted, Index: index}
 			if made := b.core(b.Home, "tables", "create_index", with); index.Flag("deferred") {
 				deferred = append(deferred, made...)
 			} else {
@@ -105,8 +101,12 @@ func (b *builder) shapeTarget(header *module.Header) (steps, deferred []Step) {
 		case c.Stored == nil:
 			change("add_column", "", b.columns[i])
 			steps = append(steps, b.note("added column %s (%s) to %s", c.Name, c.Type, b.Target))
+			if b.increment.past != nil && b.Strategy.Repeatable {
+				steps = append(steps, b.note("the rows of earlier runs have no %s until a run with --reload", c.Name))
+			}
 		case c.Widened():
 			change("change_type", "", b.columns[i])
+			steps[len(steps)-1].Hint = fmt.Sprintf("column %s has to grow from %s to %s: drop what depends on it for this run, or keep it with `type: %[2]s`", c.Name, c.Stored.Type, c.Type)
 			steps = append(steps, b.note("widened column %s of %s from %s to %s", c.Name, b.Target, c.Stored.Type, c.Type))
 		}
 	}

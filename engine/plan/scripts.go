@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/flow"
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/sqltext"
@@ -14,7 +15,7 @@ import (
 // refresh a source, so they come before the mapping is described.
 func (j *Job) Before(ctx context.Context, catalog Catalog, setting Setting) ([]Step, error) {
 	steps, err := j.script(ctx, j.env(catalog, setting.Now), setting.Home, "before", j.Mapping.Before)
-	return slices.DeleteFunc(steps, func(s Step) bool { return writesRows(s.SQL, setting.Target.Name) }), err
+	return slices.DeleteFunc(steps, func(s Step) bool { return j.writesTarget(s.SQL, setting.Target) }), err
 }
 
 func (d *Description) describeScripts(ctx context.Context, env flow.Env) (err error) {
@@ -24,7 +25,7 @@ func (d *Description) describeScripts(ctx context.Context, env flow.Env) (err er
 	if d.before, err = d.script(ctx, env, d.Home, "before", d.Mapping.Before); err != nil {
 		return err
 	}
-	d.before = slices.DeleteFunc(d.before, func(s Step) bool { return !writesRows(s.SQL, d.Target.Name) })
+	d.before = slices.DeleteFunc(d.before, func(s Step) bool { return !d.writesTarget(s.SQL, d.Target) })
 	d.after, err = d.script(ctx, env, d.Home, "after", d.Mapping.After)
 	return err
 }
@@ -43,24 +44,35 @@ func (j *Job) script(ctx context.Context, env flow.Env, connection, name string,
 	return steps, nil
 }
 
-// writesRows reports whether a statement changes the rows of a table of that name. Such a statement has to share the
-// target's transaction, or a failed run would leave the target half changed.
-func writesRows(statement, table string) bool {
-	tokens := sqltext.Tokens(statement)
+// writesTarget reports whether a statement changes the target's rows. Such a statement has to share the target's
+// transaction, or a failed run would leave the target half changed.
+func (j *Job) writesTarget(statement string, target dialect.TableName) bool {
+	table := j.Mapping.Target.Table
+	return table != nil && slices.ContainsFunc(writtenTables(sqltext.Tokens(statement)), func(name dialect.TableName) bool {
+		usual := name.Schema == "" && (table.Name.Schema == "" || target.Schema == "public" || target.Schema == "main")
+		return strings.EqualFold(name.Name, target.Name) && (usual || strings.EqualFold(name.Schema, target.Schema))
+	})
+}
+
+func writtenTables(tokens []sqltext.Token) []dialect.TableName {
+	var tables []dialect.TableName
 	for i, token := range tokens {
 		if !slices.ContainsFunc([]string{"insert", "update", "delete", "merge", "truncate"}, token.Is) || i > 0 && !tokens[0].Is("with") {
 			continue
 		}
-		rest := tokens[i+1:]
-		for len(rest) > 0 && slices.ContainsFunc([]string{"into", "from", "table", "only"}, rest[0].Is) {
-			rest = rest[1:]
-		}
-		for len(rest) > 2 && rest[1].Is(".") {
-			rest = rest[2:]
-		}
-		if len(rest) > 0 && strings.EqualFold(rest[0].Text, table) {
-			return true
+		for rest := tokens[i+1:]; len(rest) > 0; rest = rest[1:] {
+			if slices.ContainsFunc([]string{"into", "from", "table", "only", "or", "replace", "ignore", ","}, rest[0].Is) {
+				continue
+			}
+			var name dialect.TableName
+			for ; len(rest) > 2 && rest[1].Is("."); rest = rest[2:] {
+				name.Schema = rest[0].Text
+			}
+			name.Name = rest[0].Text
+			if tables = append(tables, name); !token.Is("truncate") {
+				break
+			}
 		}
 	}
-	return false
+	return tables
 }

@@ -106,17 +106,32 @@ func (b *builder) keptColumns() []dialect.Column {
 func (b *builder) supersede() []Step {
 	var steps []Step
 	if len(b.Flow.Key) > 0 && (b.Strategy.Grain != "any" || b.Strategy.Time != "") {
-		newer := ">="
-		if b.Strategy.Grain == "key_time" {
-			newer = "="
-		}
-		steps = b.core(b.Home, "recycle", "supersede_by_key", operands{Text: newer})
+		steps = append(b.core(b.Home, "recycle", "supersede_by_key", operands{SameTime: b.Strategy.Grain == "key_time"}), b.supersedeByDropped()...)
 	}
 	// Where each source row is read only once, an equal row is another row.
 	if readOnce := b.increment.remembers || b.increment.files || b.Window != nil; !readOnce || b.Window == nil && b.increment.past == nil {
 		steps = append(steps, b.core(b.Home, "recycle", "supersede_by_value", operands{These: module.Columns(b.home(), b.keptColumns())})...)
 	}
 	return steps
+}
+
+// supersedeByDropped drops the waiting rows whose newer row was read, but has not passed the mapping's filter or joins.
+func (b *builder) supersedeByDropped() []Step {
+	f, source := b.Flow, b.Flow.Inputs[0]
+	if f.Staging != f.Home || b.Strategy.Time != "" || b.Window != nil || len(f.Inputs) == 1 && b.Mapping.Where.Text == "" {
+		return nil
+	}
+	var kept []dialect.Column
+	var names []string
+	for _, c := range f.Key {
+		i := slices.IndexFunc(f.Kept(), func(k flow.Kept) bool { return k.Field == c.Field && k.Field.Input == source })
+		if i < 0 {
+			return nil
+		}
+		kept, names = append(kept, dialect.Column{Name: f.Kept()[i].Name, Type: c.Field.Type}), append(names, c.Field.Name)
+	}
+	these := module.Columns(b.home(), kept)
+	return b.core(b.Home, "recycle", "supersede_by_read", operands{These: these, Query: b.renamed(names, these, source.Rows(b.staged))})
 }
 
 // keepWaiting replaces the waiting rows by this run's rejects, in the target's transaction.

@@ -67,6 +67,8 @@ type Step struct {
 	Assert   bool
 	Note     bool
 	Optional bool
+	// Hint is the way out if the database refuses the step.
+	Hint string
 	// Serial steps take turns with those of other mappings, since they may make the same thing.
 	Serial bool
 	// Result is one more than the index of the rule whose violations the step counts, or 0.

@@ -142,7 +142,7 @@ func (b *builder) shortCut(step Step) []Step {
 		return []Step{step}
 	}
 	speaks := b.dialects[pipe.Connection]
-	for _, insert := range b.core(pipe.Connection, "tables", "insert", operands{Table: pipe.Table.Quote(speaks), These: module.Columns(speaks, pipe.Columns), Text: step.SQL}) {
+	for _, insert := range b.core(pipe.Connection, "tables", "insert", operands{Table: pipe.Table.Quote(speaks), These: module.Columns(speaks, pipe.Columns), Query: step.SQL}) {
 		step.SQL, step.Pipe = insert.SQL, nil
 	}
 	return []Step{step}

@@ -58,7 +58,7 @@ func (b *builder) loadIncrement(in *flow.Input) {
 	plan.Load = append(plan.Load, b.late(func() []Step {
 		with := operands{Table: read, These: column}
 		if scale.timed() {
-			with.Text = b.dialects[in.At].Typed(b.horizon(), flow.InstantType)
+			with.Value = b.dialects[in.At].Typed(b.horizon(), flow.InstantType)
 		}
 		return keep(markResult, b.core(in.At, "incremental", "watermark", with))
 	})...)
@@ -78,12 +78,11 @@ func keep(result string, steps []Step) []Step {
 func (b *builder) rememberBoundary(in *flow.Input, scale scale) {
 	plan, at, past := b.plan, b.dialects[in.At], b.increment.past
 	used, table := flow.Plain(in.Used()), b.boundaryTable().Quote(b.home())
-	toRemember := in.Rows(b.staged)
-	// Where a row stands in a file is no part of what it is.
-	own := slices.DeleteFunc(slices.Clone(used), func(c dialect.Column) bool {
-		format := in.Files.Format
-		return strings.EqualFold(c.Name, format.FileColumn) || strings.EqualFold(c.Name, format.LineColumn)
-	})
+	read := in.Rows(b.staged)
+	// A row is known by the values that the mapping uses, and not by where it stands in a file.
+	own := flow.Plain(slices.DeleteFunc(in.Used(), func(f *flow.Field) bool {
+		return f.OnlyKept || strings.EqualFold(f.Name, in.Files.Format.FileColumn) || strings.EqualFold(f.Name, in.Files.Format.LineColumn)
+	}))
 	var compared []dialect.Column
 	if past != nil && b.own[b.boundaryTable()] != nil {
 		compared = slices.DeleteFunc(slices.Clone(own), func(c dialect.Column) bool { return !slices.Contains(past.Remembered, c.Name) })
@@ -94,16 +93,16 @@ func (b *builder) rememberBoundary(in *flow.Input, scale scale) {
 			passed = slices.Concat(used, flow.FaultColumns)
 		}
 		remembered := b.bring(&plan.Load, b.Home, in.At, "boundary", b.readOwn(b.boundaryTable(), b.atHome(compared)), b.atHome(compared))
-		with := operands{Table: b.staged[in], Other: remembered, These: module.Columns(at, compared), Text: flow.Names(at, passed)}
+		with := operands{Table: b.staged[in], Others: remembered, These: module.Columns(at, compared), Passed: module.Columns(at, passed)}
 		b.staged[in] = b.workName(in.At, "unseen")
 		for _, query := range b.core(in.At, "incremental", "unseen", with) {
 			plan.Load = append(plan.Load, named("unseen", b.store(in.At, b.staged[in], query.SQL, ""))...)
 		}
 	}
 	// Rows that were remembered by other columns are replaced. Otherwise they stay, in case the source drops them for a while.
-	if len(compared) == len(own) {
-		toRemember = in.Rows(b.staged)
-	} else {
+	toRemember := in.Rows(b.staged) // by now, only the unseen ones
+	if len(compared) < len(own) {
+		toRemember = read
 		b.progress = b.core(b.Home, "tables", "clear", operands{Table: table})
 	}
 	b.progress = append(b.progress, b.late(func() []Step {
@@ -112,7 +111,7 @@ func (b *builder) rememberBoundary(in *flow.Input, scale scale) {
 		if floor != "" {
 			column := at.Ident(in.Watermark.Name)
 			query += " WHERE " + column + " >= " + scale.literal(at, floor) + " OR " + column + " IS NULL"
-			steps = b.core(b.Home, "incremental", "forget_boundary", operands{Table: table, Text: scale.literal(b.home(), floor),
+			steps = b.core(b.Home, "incremental", "forget_boundary", operands{Table: table, Value: scale.literal(b.home(), floor),
 				These: module.Columns(b.home(), b.atHome(flow.Plain([]*flow.Field{in.Watermark})))})
 		}
 		return append(steps, b.shortCut(Step{Name: "remember_boundary", Pos: in.Spec.Incremental.Pos, Connection: in.At, SQL: query,
@@ -163,7 +162,7 @@ func (s scale) position(text string) (decimal.Decimal, bool) {
 // later returns the later of two values. One that is on no line, such as -infinity, counts as none.
 func (s scale) later(a, b string) string {
 	x, hasA := s.position(a)
-	if y, hasB := s.position(b); hasB && (!hasA || y.GreaterThan(x)) {
+	if y, hasB := s.position(b); a != "infinity" && hasB && (!hasA || y.GreaterThan(x)) {
 		return b
 	}
 	return a

@@ -32,6 +32,9 @@ func (b *builder) writeTarget(header *module.Header) {
 		plan.Prepare = slices.Concat(plan.Prepare, shape, deferred, prepare)
 		shape, deferred = nil, nil
 	}
+	if past := b.past(); past != nil && past.Filled && b.target.Empty && b.Mapping.Target.Table != nil && (b.increment.past != nil || b.resumption.Continues && !b.resumption.Copy) {
+		shape = append(shape, b.note("%s has been emptied since the last run, and gets only new rows; --reload brings back the old ones", b.Target))
+	}
 	survey, guard := b.guards()
 	var early, late []Step
 	if plan.Mode == Streamed {
@@ -40,7 +43,7 @@ func (b *builder) writeTarget(header *module.Header) {
 		early = append(b.countFlow(), guard)
 	}
 	plan.Write = slices.Concat(shape, survey.beforeScripts, b.before, survey.steps, early, b.ikm.steps(module.Apply), late,
-		deferred, b.after, b.keepWaiting(), b.progress, b.recordFiles(), b.saveState())
+		deferred, b.after, b.keepWaiting(), b.progress, b.recordFiles(), b.forgetOthers(), b.saveState())
 	plan.Publish = slices.Concat(b.ikm.steps(module.Publish), plan.Publish, b.analyzeTarget(), b.purge())
 	plan.Cleanup = append(plan.Cleanup, b.ikm.steps(module.Cleanup)...)
 }

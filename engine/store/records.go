@@ -16,14 +16,16 @@ type State struct {
 	Increment *Increment `json:"increment,omitempty"`
 	// Subscription is set for a journal source.
 	Subscription *Subscription `json:"subscription,omitempty"`
+	// History means that the IKM kept versions.
+	History bool `json:"history,omitempty"`
 	// Recycling means that the mapping's waiting rows are up to date.
 	Recycling bool `json:"recycling,omitempty"`
 	// HadViolations lets the next run go straight to the checks that it will probably need.
 	HadViolations bool `json:"had_violations,omitempty"`
 	// Pending is the temporary name of a target file that is committed, in case the run dies before renaming it.
 	Pending string `json:"pending,omitempty"`
-	// FileIsEmpty means that the target file was written with no rows.
-	FileIsEmpty bool `json:"file_is_empty,omitempty"`
+	// Filled means that the run left rows in the target, as far as its counts tell.
+	Filled bool `json:"filled,omitempty"`
 	// Purged is when old rejects and run records were last removed.
 	Purged time.Time `json:"purged"`
 }
@@ -34,6 +36,9 @@ type Column struct {
 	OnChange string `json:"on_change,omitempty"`
 	// Follows means that the type came from the flow, so it may widen with the flow.
 	Follows bool `json:"follows,omitempty"`
+	// Expr is a hash of its expression, and Unsteady means that it has not always had that one.
+	Expr     string `json:"expr"`
+	Unsteady bool   `json:"unsteady,omitempty"`
 }
 
 // Increment is how far an incremental source has been read.
@@ -42,6 +47,9 @@ type Increment struct {
 	Source string `json:"source"`
 	// Mark is the highest value that is known to be loaded.
 	Mark string `json:"mark,omitempty"`
+	// Highest is the highest value of Column that any run has read, which may be past the mark.
+	Column  string `json:"column,omitempty"`
+	Highest string `json:"highest,omitempty"`
 	// Floor is the lowest value of the rows that are remembered at the boundary, and Remembered names their columns.
 	Floor      string   `json:"floor,omitempty"`
 	Remembered []string `json:"remembered,omitempty"`

@@ -18,6 +18,8 @@ const (
 	maxKeptRows = 1_000_000
 	// maxShownSQL is how much of a failed statement an error quotes.
 	maxShownSQL = 8000
+	// insufficientPrivilege is an SQLSTATE.
+	insufficientPrivilege = "42501"
 )
 
 var errEnough = errors.New("no more rows are wanted")
@@ -87,6 +89,8 @@ func Failure(step string, pos diag.Pos, sql string, isPipe bool, err error) erro
 	}
 	if refusal, ok := errors.AsType[*driver.Error](err); ok && refusal.Cause == driver.Violation {
 		failure.Kind = diag.Refused
+	} else if ok && refusal.Code == insufficientPrivilege {
+		failure.Hint = "`kmrun doctor` prints the grants that are missing"
 	} else if ok && refusal.Cause == driver.BadValue && isPipe {
 		failure.Kind, failure.Hint = diag.Refused, "declare a `type` for the column that holds the value, or mend it in a query"
 	}

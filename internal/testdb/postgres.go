@@ -37,7 +37,7 @@ func StartPostgres(settings ...string) (*Server, error) {
 		},
 		serve: func(s *Server) []string {
 			line := []string{filepath.Join(filepath.Dir(initdb), "postgres"), "-D", s.dataDir(), "-p", strconv.Itoa(s.port)}
-			for _, setting := range append([]string{"listen_addresses=127.0.0.1", "unix_socket_directories=", "wal_level=logical"}, settings...) {
+			for _, setting := range append([]string{"listen_addresses=127.0.0.1", "unix_socket_directories=", "wal_level=logical", "max_replication_slots=100"}, settings...) {
 				line = append(line, "-c", setting)
 			}
 			return line

@@ -16,7 +16,7 @@ FROM (
     {{ end }}
   ) c
   {{ if .Distinct }}
-  WINDOW same AS (PARTITION BY {{ comparable "c" .Key }}{{ if eq .Distinct "transaction" }}, km_position{{ end }} ORDER BY km_position, km_sequence ROWS UNBOUNDED PRECEDING)
+  WINDOW same AS (PARTITION BY {{ if .Spelled }}{{ range $i, $c := .Key }}{{ if $i }}, {{ end }}{{ text "c" $c }}{{ end }}{{ else }}{{ comparable "c" .Key }}{{ end }}{{ if eq .Distinct "transaction" }}, km_position{{ end }} ORDER BY km_position, km_sequence ROWS UNBOUNDED PRECEDING)
   {{ end }}
 ) c
 {{ if .Distinct }}WHERE km__next IS NULL{{ end }}
@@ -32,7 +32,7 @@ ORDER BY 1, 2
 
 -- A delete is no row of the flow, so it is not counted as read.
 -- step: count
-SELECT coalesce(sum(km__changes{{ with .Name }} - {{ . }}{{ end }}), 0) AS changes, count(*){{ with .Name }} - coalesce(sum({{ . }}), 0){{ end }} AS remaining
+SELECT coalesce(sum(km__changes{{ if .Feed.Removes }} - km__gone{{ end }}), 0) AS changes, count(*){{ if .Feed.Removes }} - coalesce(sum(km__gone), 0){{ end }} AS remaining
 FROM {{ work "flow" }}
 
 -- A key that comes back in the same transaction, or at all if only its last change counts, needs no delete.
@@ -43,12 +43,27 @@ SELECT {{ names $.Key }}, 1, {{ .Position }}, {{ .Sequence }}, {{ .At }}, 1, (SE
 FROM (
   SELECT {{ names $.Key }} FROM {{ work "flow" }}
   WHERE km__position < {{ .Position }} OR km__position = {{ .Position }} AND km__sequence < {{ .Sequence }}
-  {{ with $.Text }}UNION SELECT {{ names $.Key }} FROM {{ $.Target }} t WHERE {{ . }}{{ end }}
+  {{ with $.Condition }}UNION SELECT {{ names $.Key }} FROM {{ $.Target }} t WHERE {{ . }}{{ end }}
   GROUP BY {{ names $.Key }}
 ) s
 WHERE {{ include "complete" $.Key }} AND NOT EXISTS (
   SELECT 1 FROM {{ work "flow" }} f WHERE {{ matches "f" "s" $.Key }}
     AND (f.km__position = {{ .Position }} AND f.km__sequence > {{ .Sequence }}{{ if .Last }} OR f.km__position > {{ .Position }}{{ end }}))
+{{ end }}
+
+-- Where only a key's last change will be kept, it takes over the first values since the key's last delete.
+-- step: first_values
+{{ with cols "keep" }}
+UPDATE {{ work "flow" }} t SET {{ include "assign" . }}
+FROM (
+  SELECT km__row{{ range . }}, first_value({{ . }}) OVER life AS {{ . }}{{ end }}
+  FROM (
+    SELECT s.*, sum(km__gone) OVER (PARTITION BY {{ comparable "s" $.Key }} ORDER BY km__position, km__sequence) AS km__life FROM {{ work "flow" }} s
+  ) s
+  WHERE km__gone = 0
+  WINDOW life AS (PARTITION BY {{ comparable "s" $.Key }}, km__life ORDER BY km__position, km__sequence)
+) s
+WHERE s.km__row = t.km__row AND {{ differs "s" "t" . }}
 {{ end }}
 
 -- Keeps each key's last change, or its last of each transaction. Two rows that one transaction leaves with one key
@@ -68,4 +83,4 @@ DELETE FROM {{ work "flow" }} WHERE km__row IN (
     {{ if .Feed.Last }}OR km__position < km__last_position{{ end }})
 
 -- step: spare
-DELETE FROM {{ work "flow" }} f WHERE km__gone = 1 AND EXISTS (SELECT 1 FROM {{ .Other }} t WHERE {{ matches "t" "f" .Key }})
+DELETE FROM {{ work "flow" }} f WHERE km__gone = 1 AND EXISTS (SELECT 1 FROM {{ .Others }} t WHERE {{ matches "t" "f" .Key }})

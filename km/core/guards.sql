@@ -26,14 +26,14 @@ DELETE FROM {{ .Table }} WHERE km_run_id = {{ literal .RunID }}
 -- A nameless row is one whose key could not be worked out, so it might be any stored key.
 -- step: count_rejected counts=query
 SELECT count(*) AS rejected,
-  count(CASE WHEN {{ if .Name }}km__recycled > 0{{ else }}1 = 0{{ end }}
-    {{ with .Other }}
+  count(CASE WHEN {{ if .Recycles }}km__recycled > 0{{ else }}1 = 0{{ end }}
+    {{ with .LastRun }}
     OR {{ fingerprint "s" $.These }} IN (
       SELECT {{ fingerprint "e" $.These }}
       FROM (SELECT {{ $.These | each "CAST({col} AS {type}) AS {col}" | join ", " }} FROM {{ $.Table }} WHERE km_run_id = {{ literal . }} AND km_severity = 'error') e)
     {{ end }}
     THEN 1 END) AS rejected_again,
-  count(CASE WHEN NOT ({{ or (include "complete" .Key) "1 = 1" }}) AND ({{ .Text }}) THEN 1 END) AS nameless
+  count(CASE WHEN NOT ({{ or (include "complete" .Key) "1 = 1" }}) AND ({{ .Condition }}) THEN 1 END) AS nameless
 FROM (SELECT r.*, km__raw AS km_raw FROM {{ work "rejected" }} r) s
 
 -- step: first_reject
@@ -45,14 +45,14 @@ ORDER BY km__row LIMIT 1
 -- step: missing
 SELECT DISTINCT {{ .Key | each "t.{col}" | join ", " }}
 FROM {{ .Target }} t
-WHERE {{ .Text }} AND {{ .Key | each "t.{col} IS NOT NULL" | join " AND " }}
-  AND NOT EXISTS (SELECT 1 FROM {{ .Name }} s WHERE {{ matches "s" "t" .Key }})
-{{ with .Other }}
+WHERE {{ .Condition }} AND {{ .Key | each "t.{col} IS NOT NULL" | join " AND " }}
+  AND NOT EXISTS (SELECT 1 FROM {{ .Present }} s WHERE {{ matches "s" "t" .Key }})
+{{ with .Changes }}
   AND EXISTS (SELECT 1 FROM {{ . }} s WHERE s.km__gone = 1 AND {{ matches "s" "t" $.Key }})
 {{ end }}
-{{ with .Table }}
+{{ with .Rejected }}
   AND NOT EXISTS (SELECT 1 FROM {{ . }} s WHERE {{ matches "s" "t" $.Key }})
 {{ end }}
 
 -- step: count_live counts=query
-SELECT count(*) AS live FROM {{ if .Name }}(SELECT 1 AS one FROM {{ .Target }} t WHERE {{ .Text }} LIMIT {{ .Name }}) t{{ else }}{{ .Target }} t WHERE {{ .Text }}{{ end }}
+SELECT count(*) AS live FROM {{ if .UpTo }}(SELECT 1 AS one FROM {{ .Target }} t WHERE {{ .Condition }} LIMIT {{ .UpTo }}) t{{ else }}{{ .Target }} t WHERE {{ .Condition }}{{ end }}

@@ -9,12 +9,14 @@ WHERE datname = current_database() AND backend_type = 'client backend'
 {{ end }}
 
 -- step: watermark
-SELECT max({{ first .These }}) AS mark FROM {{ .Table }} s{{ with .Text }} WHERE {{ first $.These }} <= {{ . }}{{ end }}
+{{ $column := first .These }}
+SELECT max({{ with .Value }}CASE WHEN {{ $column }} <= {{ . }} THEN {{ $column }} END{{ else }}{{ $column }}{{ end }}) AS mark, max({{ $column }}) AS highest
+FROM {{ .Table }} s
 
 -- Rows at the watermark are read again. Where the IKM would write them twice, they are remembered and left out.
 -- Equal rows are told apart by counting them.
 -- step: unseen
-SELECT {{ .Text }} FROM (
+SELECT {{ names .Passed }} FROM (
   SELECT s.*, row_number() OVER (PARTITION BY s.km__hash) AS km__copy
   FROM (SELECT s.*, {{ fingerprint "s" .These }} AS km__hash FROM {{ .Table }} s) s
 ) s
@@ -22,11 +24,11 @@ LEFT JOIN (
   SELECT km__hash, count(*) AS km__copies
   FROM (
     SELECT {{ fingerprint "b" .These }} AS km__hash
-    FROM (SELECT {{ .These | each "CAST({col} AS {type}) AS {col}" | join ", " }} FROM {{ .Other }} b) b
+    FROM (SELECT {{ .These | each "CAST({col} AS {type}) AS {col}" | join ", " }} FROM {{ .Others }} b) b
   ) b
   GROUP BY km__hash
 ) b ON b.km__hash = s.km__hash
 WHERE s.km__copy > coalesce(b.km__copies, 0)
 
 -- step: forget_boundary
-DELETE FROM {{ .Table }} WHERE {{ .These | each "CAST({col} AS {type})" | first }} < {{ .Text }}
+DELETE FROM {{ .Table }} WHERE {{ .These | each "CAST({col} AS {type})" | first }} < {{ .Value }}

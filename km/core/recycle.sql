@@ -6,7 +6,11 @@ DELETE FROM {{ work "flow" }} f
 WHERE f.km__recycled > 0 AND EXISTS (
   SELECT 1 FROM {{ work "flow" }} s
   WHERE coalesce(s.km__recycled, 0) < f.km__recycled AND {{ matches "s" "f" .Key }}
-  {{ range cols "time" }}AND (s.{{ . }} {{ $.Text }} f.{{ . }} OR f.{{ . }} IS NULL){{ end }})
+  {{ range cols "time" }}AND (s.{{ . }} {{ if $.SameTime }}={{ else }}>={{ end }} f.{{ . }} OR f.{{ . }} IS NULL){{ end }})
+
+-- So it does if that row was read and then left out of the flow.
+-- step: supersede_by_read counts=superseded
+DELETE FROM {{ work "flow" }} f WHERE f.km__recycled > 0 AND EXISTS (SELECT 1 FROM ({{ .Query }}) s WHERE {{ matches "s" "f" .These }})
 
 -- It also gives way to itself, when the source is read again.
 -- step: supersede_by_value counts=superseded

@@ -5,7 +5,7 @@ CREATE SCHEMA IF NOT EXISTS {{ ident .Names.Schema }}
 
 -- step: create_state
 CREATE TABLE IF NOT EXISTS {{ .Own "state" }} (mapping text NOT NULL, target text NOT NULL, state text NOT NULL
-  {{- if .Dialect.Indexes }}, PRIMARY KEY (mapping, target){{ end }})
+  {{- if .Dialect.Indexes }}, PRIMARY KEY (target, mapping){{ end }})
 
 -- step: create_files
 CREATE TABLE IF NOT EXISTS {{ .Own "files" }} (mapping text NOT NULL, target text NOT NULL, path text NOT NULL,
@@ -49,13 +49,16 @@ SELECT DISTINCT nspname AS name FROM pg_catalog.pg_namespace
 SELECT 1 AS one FROM {{ .Table }} LIMIT 1
 
 -- step: read_state
-SELECT state FROM {{ .Own "state" }} WHERE {{ include "mine" . }}
+SELECT mapping, state FROM {{ .Own "state" }} WHERE target = {{ literal .Target }}
 
 -- step: insert_state
 INSERT INTO {{ .Own "state" }} VALUES ({{ literal .Mapping }}, {{ literal .Target }}, {{ literal .State }})
 
 -- step: update_state
 UPDATE {{ .Own "state" }} SET state = {{ literal .State }} WHERE {{ include "mine" . }}
+
+-- step: forget_others
+DELETE FROM {{ .Own "state" }} WHERE target = {{ literal .Target }} AND mapping <> {{ literal .Mapping }}
 
 -- step: read_files
 SELECT path, size, modified_ns, digest FROM {{ .Own "files" }} WHERE {{ include "mine" . }}

@@ -8,15 +8,15 @@ CREATE TABLE {{ .Table }} ({{ .These | each "{col} {type}" | join ", " }})
 
 -- step: create_index
 {{ if not .Dialect.Indexes }}
-{{ else if eq .Name "primary" }}ALTER TABLE {{ .Table }} ADD PRIMARY KEY ({{ .Text }})
-{{ else }}CREATE {{ if eq .Name "unique" }}UNIQUE {{ end }}INDEX ON {{ .Table }} ({{ .Text }})
+{{ else if .Index.Flag "primary" }}ALTER TABLE {{ .Table }} ADD PRIMARY KEY ({{ .Index.Fields.columns }})
+{{ else }}CREATE {{ if .Index.Flag "unique" }}UNIQUE {{ end }}INDEX ON {{ .Table }} ({{ .Index.Fields.columns }})
 {{ end }}
 
 -- step: add_column
 ALTER TABLE {{ .Table }} ADD COLUMN {{ .These | each "{col} {type}" | first }}
 
 -- step: fill_column
-UPDATE {{ .Table }} SET {{ first .These }} = {{ .Text }}
+UPDATE {{ .Table }} SET {{ first .These }} = {{ .Value }}
 
 -- step: change_type
 ALTER TABLE {{ .Table }} ALTER COLUMN {{ .These | each "{col} TYPE {type} USING CAST({col} AS {type})" | first }}
@@ -29,11 +29,11 @@ CREATE {{ .Dialect.WorkTable }} {{ .Table }} ({{ .These | each "{col} {type}" | 
 
 -- step: store
 CREATE {{ .Dialect.WorkTable }} {{ .Table }} AS
-{{ .Text }}
+{{ .Query }}
 
 -- step: insert
 INSERT INTO {{ .Table }}{{ with .These }} ({{ names . }}){{ end }}
-{{ .Text }}
+{{ .Query }}
 
 -- step: analyze
 {{ include "analyze" (dict "Table" .Table "Dialect" .Dialect "Columns" (ternary "" (print " (" (names .These) ")") (empty .These))) }}

@@ -53,7 +53,7 @@ CASE WHEN s.km__to IS NULL THEN {{ include "scd2_current" . }} ELSE {{ include "
 {{ with .Options.surrogate_key }}{{ if not (column .).HasDefault }}yes{{ end }}{{ end }}
 
 -- fragment: scd2_last_number
-(SELECT greatest(coalesce(max({{ column .Options.surrogate_key }}), 0), 0) FROM {{ .Target }})
+greatest((SELECT coalesce(max({{ column .Options.surrogate_key }}), 0) FROM {{ .Target }}), (SELECT coalesce(max(highest), 0) FROM {{ .State.numbers }}))
 
 -- The columns of a new version, and the values that follow its start when it is open.
 -- fragment: scd2_written
@@ -104,10 +104,18 @@ CAST(s.{{ .Options.effective }} AS {{ (column .Options.valid_from).Type }})
   LEFT JOIN km__versions v ON {{ matches "s" "v" .Key }} AND v.km__at = s.km__opened
   WHERE s.km__rank = 1 AND (s.km__deleted = 1 OR v.km__at IS NOT NULL))
 
--- Holds when the rows s and f say different things. All deletes say the same.
+-- Holds for f if the rows of its key and time do not all say the same. All deletes say the same.
 -- fragment: scd2_tied
-EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{ matches "s" "f" .Key .Options.effective }} AND (
-  {{ with .Options.deleted_when }}s.{{ . }} <> f.{{ . }} OR f.{{ . }} = 0 AND {{ end }}{{ differs "s" "f" (cols "not (key or ignore)") }}))
+EXISTS (SELECT 1 FROM (
+  SELECT {{ .Key | each "a.{col}" | join ", " }}, a.{{ .Options.effective }}
+  FROM (
+    SELECT s.*, row_number() OVER same AS km__rank, count(*) OVER same AS km__copies FROM {{ .Flow }} s
+    WINDOW same AS (PARTITION BY {{ comparable "s" .Key .Options.effective }})
+  ) a
+  JOIN {{ .Flow }} b ON {{ matches "a" "b" .Key .Options.effective }}
+  WHERE a.km__rank = 1 AND a.km__copies > 1
+    AND ({{ with .Options.deleted_when }}a.{{ . }} <> b.{{ . }} OR a.{{ . }} = 0 AND {{ end }}{{ differs "a" "b" (cols "not (key or ignore)") }})
+) tie WHERE {{ matches "tie" "f" .Key .Options.effective }})
 
 -- fragment: scd2_contradicts
 EXISTS (SELECT 1 FROM {{ include "scd2_stored" . }} s WHERE {{ matches "s" "f" .Key }} AND s.km__at = f.{{ .Options.effective }} AND (

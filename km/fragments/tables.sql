@@ -12,12 +12,3 @@ DO {{ literal (print "DECLARE usual text := current_setting('default_statistics_
 -- Holds for a row s in which none of some columns is NULL.
 -- fragment: complete
 {{ . | each "s.{col} IS NOT NULL" | join " AND " }}
-
--- Refuses a target in which two rows answer to a key that is about to change. Its query reads a table of changes
--- that was made by joining the flow to the target.
--- fragment: stored_twice
-SELECT 'the target has more than one row for the key ' || {{ range $i, $c := .Key }}{{ if $i }} || ', ' || {{ end }}min({{ text "s" $c }}){{ end }} || '; keep one of them'
-FROM {{ work "changes" }} s
-WHERE s.km__new = 0
-GROUP BY {{ comparable "s" .Key }}
-HAVING count(*) > 1

@@ -26,11 +26,11 @@ WHERE {{ .Slice }}
 -- A reload reads rows that earlier runs have added, so it adds only the copies that the target lacks.
 -- step: insert pipe=target counts=inserted
 {{ if and .Reload (not .Target.Empty) }}
-{{ $identity := or .Key (cols "not ignore and not new") }}
+{{ $identity := or .Key (cols "not (ignore or unsteady)") (cols "not (ignore or new)") }}
 SELECT {{ .Columns | each "s.{col}" | join ", " }}
 FROM (
   SELECT s.*, row_number() OVER (PARTITION BY s.km__hash) AS km__copy
-  FROM (SELECT s.*, {{ fingerprint "s" $identity }} AS km__hash FROM {{ .Flow }} s) s
+  FROM (SELECT s.*, {{ fingerprint "s" $identity }} AS km__hash FROM {{ .Flow }} s{{ with .Unread }} WHERE s.{{ . }} = 0{{ end }}) s
 ) s
 LEFT JOIN (
   SELECT km__hash, count(*) AS km__copies
@@ -38,6 +38,7 @@ LEFT JOIN (
   GROUP BY km__hash
 ) t ON t.km__hash = s.km__hash
 WHERE s.km__copy > coalesce(t.km__copies, 0)
+{{ with .Unread }}UNION ALL SELECT {{ names $.Columns }} FROM {{ $.Flow }} s WHERE s.{{ . }} = 1{{ end }}
 {{ else }}
 SELECT {{ names .Columns }} FROM {{ .Flow }} s
 {{ end }}

@@ -45,8 +45,16 @@ WHERE t.{{ first .Key }} IS NULL OR
   {{ if eq .Options.deletes "flag" }} OR {{ include "flagged" . }}{{ end }})
 {{ end }}
 
+-- A history, or a table that was loaded under another key, must not be overwritten.
 -- step: one_row_per_key assert
-{{ if not (or .Target.Empty .Target.UniqueKey) }}{{ include "stored_twice" . }}{{ end }}
+{{ if not (or .Target.Empty .Target.UniqueKey) }}
+SELECT 'the target has more than one row for the key ' || {{ range $i, $c := .Key }}{{ if $i }} || ', ' || {{ end }}min({{ text "t" $c }}){{ end }}
+  || '; keep one of them, or look at the mapping''s key and ikm'
+FROM {{ .Target }} t
+{{ if not .Adopting }}WHERE EXISTS (SELECT 1 FROM {{ work "changes" }} s WHERE {{ matches "s" "t" .Key }}){{ else }}WHERE {{ .Key | each "t.{col} IS NOT NULL" | join " AND " }}{{ end }}
+GROUP BY {{ comparable "t" .Key }}
+HAVING count(*) > 1
+{{ end }}
 
 -- step: count counts=query
 {{ if not .Target.Empty }}
@@ -96,7 +104,10 @@ WHERE {{ include "flagged" . }} AND EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{
 -- fragment: latest
 {{ with .Options.latest_by }}
 (SELECT * FROM (
-  SELECT s.*, row_number() OVER (PARTITION BY {{ comparable "s" $.Key }} ORDER BY s.{{ . }} DESC NULLS LAST) AS km__rank FROM {{ $.Flow }} s
+  SELECT {{ cols "not keep" | each "s.{col}" | join ", " }},
+    {{ range cols "keep" }}first_value(s.{{ . }}) OVER (PARTITION BY {{ comparable "s" $.Key }} ORDER BY s.{{ $.Options.latest_by }}) AS {{ . }},{{ end }}
+    row_number() OVER (PARTITION BY {{ comparable "s" $.Key }} ORDER BY s.{{ . }} DESC NULLS LAST) AS km__rank
+  FROM {{ $.Flow }} s
 ) s WHERE km__rank = 1)
 {{ else }}{{ .Flow }}{{ end }}
 
@@ -105,7 +116,7 @@ WHERE {{ include "flagged" . }} AND EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{
 EXISTS (SELECT 1 FROM (
   SELECT {{ .Key | each "a.{col}" | join ", " }}
   FROM {{ include "latest" . }} a JOIN {{ .Flow }} b ON {{ matches "a" "b" .Key .Options.latest_by }}
-  WHERE {{ differs "a" "b" (cols "not (key or ignore)") }}
+  WHERE {{ differs "a" "b" (cols "not (key or keep or ignore)") }}
 ) tie WHERE {{ matches "tie" "f" .Key }})
 
 -- fragment: update

@@ -42,6 +42,7 @@ state:
     columns: not version
     adds: 'km__at {{ (column .Options.valid_from).Type }}; km__deleted integer'
     index: '{{ names .Key }}'
+  - {name: '{{ if .Options.surrogate_key }}numbers{{ end }}', adds: highest bigint}
 rules:
   - name: '{{ if .Options.effective }}effective_tie{{ end }}'
     message: another row has the same key and {{ .Options.effective.Name }}, and different values
@@ -279,7 +280,7 @@ FROM (
 -- Cuts each timeline into runs of like events; km__first is the event that starts a run. No run holds the starts of
 -- two stored versions, so a version and its surrogate key never disappear.
 -- step: runs if=scd2_by_events create=runs
-SELECT {{ names .Key }}, km__n, km__at, km__deleted, km__version, km__fresh, km__alters, km__last_stored,
+SELECT {{ names .Key }}, km__n, km__at, km__deleted, km__version, km__fresh, km__alters, km__returns, km__last_stored,
   max(CASE WHEN km__breaks = 1 OR km__version IS NOT NULL AND km__earlier_version >= km__last_break THEN km__n END) OVER so_far AS km__first,
   min(CASE WHEN km__deleted = 0 THEN km__n END) OVER same_key AS km__oldest,
   max(CASE WHEN km__deleted = 0 THEN km__n END) OVER same_key AS km__newest,
@@ -291,7 +292,8 @@ FROM (
     SELECT {{ .Key | each "s.{col}" | join ", " }}, s.km__n, s.km__at, s.km__deleted, s.km__version, s.km__fresh, s.km__last_stored,
       CASE WHEN s.km__deleted <> coalesce(t.km__deleted, 1) OR s.km__deleted = 0
         AND ({{ if .Options.effective }}{{ differs "s" "t" (cols "version") }}{{ else }}{{ include "scd2_versioned" . }}{{ end }}) THEN 1 ELSE 0 END AS km__breaks,
-      CASE WHEN s.km__deleted = 0 AND {{ differs "s" "t" (cols "overwrite or overwrite_all or new and version") }} THEN 1 ELSE 0 END AS km__alters
+      CASE WHEN s.km__deleted = 0 AND {{ differs "s" "t" (cols "overwrite or overwrite_all or new and version") }} THEN 1 ELSE 0 END AS km__alters,
+      coalesce(t.km__deleted, 1) - s.km__deleted AS km__returns
     FROM {{ work "timeline" }} s
     LEFT JOIN {{ work "timeline" }} t ON {{ matches "s" "t" .Key }} AND t.km__n = s.km__n - 1
   ) s
@@ -333,7 +335,7 @@ SELECT count(CASE WHEN km__opens_key = 1 THEN 1 END) AS inserted,
   (SELECT coalesce(sum(km__copies - 1), 0) FROM {{ work "timeline" }} WHERE km__fresh = 1) AS superseded,
   min(CASE WHEN km__at < km__last_stored THEN km__at END) AS restated_from
 FROM (
-  SELECT s.*, CASE WHEN km__versions = 0 AND km__n = km__oldest THEN 1 ELSE 0 END AS km__opens_key
+  SELECT s.*, CASE WHEN {{ if .Options.effective }}km__versions = 0 AND km__n = km__oldest{{ else }}km__returns = 1{{ end }} THEN 1 ELSE 0 END AS km__opens_key
   FROM {{ work "runs" }} s
   WHERE km__fresh = 1 AND (km__n = km__first OR km__alters = 1)
 ) s
@@ -376,11 +378,18 @@ WHERE s.km__fresh = 1 AND {{ matches "s" "t" $.Key }} AND s.km__at = t.km__at
 INSERT INTO {{ .State.events }} ({{ names (cols "not version") }}, km__at, km__deleted)
 SELECT {{ names (cols "not version") }}, km__at, km__deleted FROM {{ work "timeline" }} WHERE km__remembered = 0
 
--- Any history again. The unknown member is the row for facts whose key has no version.
+-- Any history again. A number is not given out twice, even after someone has deleted its version.
+-- step: highest_number if=scd2_numbers
+MERGE INTO {{ .State.numbers }} t USING (SELECT {{ include "scd2_last_number" . }} AS highest) s ON (1 = 1)
+WHEN MATCHED AND s.highest > t.highest THEN UPDATE SET highest = s.highest
+WHEN NOT MATCHED THEN INSERT (highest) VALUES (s.highest)
+
+-- The unknown member is the row for facts whose key has no version.
 -- step: unknown_member when=unknown_member
 {{ $values := .Options.unknown_member.Values }}{{ $number := column .Options.surrogate_key }}
 INSERT INTO {{ .Target }} ({{ range $name, $value := $values }}{{ column $name }}, {{ end }}
   {{ names $number (column .Options.valid_from) (column .Options.valid_to) }}{{ with .Options.is_current }}, {{ column . }}{{ end }})
+{{ if and $number.HasDefault (eq .Dialect.Name "postgres") }}OVERRIDING SYSTEM VALUE{{ end }}
 SELECT {{ range $name, $value := $values }}{{ typed (column $name) $value }}, {{ end }}
   -1, {{ typed (column .Options.valid_from) (or .Options.initial_from "1900-01-01 00:00:00") }}, {{ include "scd2_open_end" . }}
   {{- if .Options.is_current }}, {{ include "scd2_current" . }}{{ end }}

@@ -29,10 +29,11 @@ WHERE t."id" IS NULL OR
   );
 
 -- apply: one_row_per_key on warehouse
-SELECT 'the target has more than one row for the key ' || min(CAST(s."id" AS VARCHAR)) || '; keep one of them'
-FROM "kmrun"."w_changes" s
-WHERE s.km__new = 0
-GROUP BY s."id"
+SELECT 'the target has more than one row for the key ' || min(CAST(t."id" AS VARCHAR))
+  || '; keep one of them, or look at the mapping''s key and ikm'
+FROM "dw"."merged" t
+WHERE EXISTS (SELECT 1 FROM "kmrun"."w_changes" s WHERE s."id" = t."id")
+GROUP BY t."id"
 HAVING count(*) > 1;
 
 -- apply: count on warehouse

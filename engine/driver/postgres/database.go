@@ -35,7 +35,9 @@ var (
 		"timezone": "UTC", "datestyle": "ISO, MDY", "intervalstyle": "postgres", "client_encoding": "UTF8",
 		"extra_float_digits": "3", "bytea_output": "hex", "standard_conforming_strings": "on",
 	}
-	defaultSettings = map[string]string{"application_name": "kmrun", "jit": "off", "work_mem": "256MB"}
+	// The planner takes half of a flow's rows to be changes, where few are, and at its usual price for gathering rows it
+	// would compare them in one process.
+	defaultSettings = map[string]string{"application_name": "kmrun", "jit": "off", "work_mem": "256MB", "parallel_tuple_cost": "0.01"}
 )
 
 type database struct {

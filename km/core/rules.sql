@@ -1,0 +1,34 @@
+-- Queries that the engine's rules are made of. .Table is the flow before the checks.
+
+-- The target's rows that the run will leave with the values that they have. A row is overwritten if the flow has a row
+-- for its key that is not older. Of its own slice, a snapshot that removes rows leaves only the keys that it has.
+-- step: staying
+{{ if .Snapshot }}
+{{ include "stays" . }} AND NOT coalesce({{ .Slice }}, FALSE)
+{{ if .Keyed }}UNION ALL {{ include "stays" . }} AND EXISTS (SELECT 1 FROM {{ .Table }} s WHERE {{ matches "s" "t" .Key }}){{ end }}
+{{ with .Rejected }}UNION ALL {{ include "stays" $ }} AND EXISTS (SELECT 1 FROM {{ . }} s WHERE {{ matches "s" "t" $.Key }}){{ end }}
+{{ else }}
+{{ include "stays" . }}
+{{ end }}
+
+-- step: outside_slice
+SELECT t.* FROM {{ .Target }} t WHERE NOT coalesce({{ .Slice }}, FALSE){{ with .Condition }} AND {{ . }}{{ end }}
+
+-- The rows of a journal's flow that share their key and their transaction with another.
+-- step: twins
+SELECT km__row FROM (
+  SELECT km__row, count(*) OVER (PARTITION BY {{ comparable "s" .Key }}, km__position) AS km__copies FROM {{ .Table }} s WHERE km__gone = 0
+) s WHERE km__copies > 1
+
+-- The rows of a journal's flow that no later change of their key follows.
+-- step: last_changes
+SELECT km__row FROM (
+  SELECT km__row, km__position, max(km__position) OVER (PARTITION BY {{ comparable "s" .Key }}) AS km__last FROM {{ .Table }} s
+) s WHERE km__position = km__last
+
+-- fragment: stays
+SELECT t.* FROM {{ .Target }} t WHERE {{ or .Condition "1 = 1" }}
+{{ if .Overwrites }}
+  AND NOT EXISTS (SELECT 1 FROM {{ .Table }} s WHERE {{ matches "s" "t" .Key }}
+    {{ range cols "time" }}{{ if $.Target.Has . }}AND (s.{{ . }} >= t.{{ . }} OR t.{{ . }} IS NULL){{ end }}{{ end }})
+{{ end }}
