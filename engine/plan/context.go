@@ -158,6 +158,7 @@ type operands struct {
 	// Query, Condition and Value are pieces of SQL, and UpTo bounds a count.
 	Query, Condition, Value string
 	UpTo                    int64
+	Source                  dialect.TableName
 	// Index is an entry of an IKM's indexes.
 	Index module.Record
 

@@ -4,13 +4,18 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver/file"
 	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/store"
 )
 
-// A target is analyzed when a run adds at least this many rows, and more than its last estimate.
-const analyzeFrom = 1000
+const (
+	// A target is analyzed when a run adds at least this many rows, and more than its last estimate.
+	analyzeFrom = 1000
+	// A table of this many rows has a hash table that no longer fits a processor's cache.
+	largeTable = 50_000
+)
 
 // writeTarget plans the one transaction, and what the IKM does around it.
 func (b *builder) writeTarget(header *module.Header) {
@@ -42,10 +47,28 @@ func (b *builder) writeTarget(header *module.Header) {
 	} else {
 		early = append(b.countFlow(), guard)
 	}
-	plan.Write = slices.Concat(shape, survey.beforeScripts, b.before, survey.steps, early, b.ikm.steps(module.Apply), late,
+	tune, restore := b.walkIndexes()
+	plan.Write = slices.Concat(shape, survey.beforeScripts, b.before, tune, survey.steps, early, b.ikm.steps(module.Apply), restore, late,
 		deferred, b.after, b.keepWaiting(), b.progress, b.recordFiles(), b.forgetOthers(), b.saveState())
 	plan.Publish = slices.Concat(b.ikm.steps(module.Publish), plan.Publish, b.analyzeTarget(), b.purge())
 	plan.Cleanup = append(plan.Cleanup, b.ikm.steps(module.Cleanup)...)
+}
+
+// walkIndexes steers the database's joins between a large source and target that are both indexed by the key.
+func (b *builder) walkIndexes() (tune, restore []Step) {
+	f, source, target := b.Flow, b.Flow.Inputs[0], b.target.table
+	if b.plan.Mode != Direct || !b.keyed() || source.Table == nil || source.Loaded() || source.Watermark != nil || target == nil ||
+		f.Key[0].Field == nil || min(source.Table.Rows, target.Rows) < largeTable {
+		return nil, nil
+	}
+	indexed := func(table *dialect.Table, column string) bool {
+		return slices.ContainsFunc(table.Uniques, func(u dialect.Unique) bool { return u.Columns[0] == column })
+	}
+	if !indexed(source.Table, f.Key[0].Field.Name) || !indexed(target, f.Key[0].Name) {
+		return nil, nil
+	}
+	with := operands{Source: source.Table.Name, Value: f.Key[0].Field.Name}
+	return b.core(b.Home, "tables", "walk_indexes", with), b.core(b.Home, "tables", "plan_as_usual", with)
 }
 
 // countFlow counts a flow that was neither stored nor counted by a probe.

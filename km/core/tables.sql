@@ -40,3 +40,16 @@ INSERT INTO {{ .Table }}{{ with .These }} ({{ names . }}){{ end }}
 
 -- step: rename_column
 ALTER TABLE {{ .Table }} RENAME COLUMN {{ first .These }} TO {{ last .These }}
+
+-- Where a source and a target both lie in the order of their key, walking the two indexes beats hashing one of them.
+-- The planner cannot tell, since it prices a large hash table like a small one. .Value names the source's column.
+-- step: walk_indexes
+{{ if eq .Dialect.Name "postgres" }}
+SELECT set_config('enable_hashjoin', 'off', true)
+FROM pg_stats s, pg_stats t
+WHERE (s.schemaname, s.tablename, s.attname) = ({{ literal .Source.Schema }}, {{ literal .Source.Name }}, {{ literal .Value }}) AND s.correlation > 0.9
+  AND (t.schemaname, t.tablename, t.attname) = ({{ literal .Target.Schema }}, {{ literal .Target.Name }}, {{ literal (first .Key).Name }}) AND t.correlation > 0.5
+{{ end }}
+
+-- step: plan_as_usual
+{{ if eq .Dialect.Name "postgres" }}RESET enable_hashjoin{{ end }}

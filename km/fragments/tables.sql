@@ -12,3 +12,8 @@ DO {{ literal (print "DECLARE usual text := current_setting('default_statistics_
 -- Holds for a row s in which none of some columns is NULL.
 -- fragment: complete
 {{ . | each "s.{col} IS NOT NULL" | join " AND " }}
+
+-- Leaves a tenth of each page of a new PostgreSQL target free, so that an updated row can stay on its page and no index
+-- has to change.
+-- fragment: leave_room
+{{ if not .Target.Exists }}ALTER TABLE {{ .Target }} SET (fillfactor = 90){{ end }}

@@ -19,6 +19,9 @@ rules:
     violated: '{{ include "tied" . }}'
 */
 
+-- step: leave_room dialect=postgres
+{{ include "leave_room" . }}
+
 -- step: first_load counts=inserted
 {{ if .Target.Empty }}
 INSERT INTO {{ .Target }} ({{ include "written" . }})

@@ -55,6 +55,9 @@ rules:
 -- The steps come in groups: for any history, for history by the run's clock, and for history by events, which come
 -- from `effective` or from a journal. Their shared pieces are in fragments/scd2.sql.
 
+-- step: leave_room dialect=postgres
+{{ include "leave_room" . }}
+
 -- A dimension that other tools filled must mean by "open" what the options say, or every key would look new.
 -- step: adopt assert
 {{ if .Adopting }}
