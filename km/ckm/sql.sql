@@ -14,9 +14,12 @@ SELECT count(*) AS "read", count(CASE WHEN 1 = 0
 FROM {{ .Flow }} f
 {{ end }}
 
+-- Sorting one column of numbers is quicker than grouping by it.
 -- step: probe phase=probe each=rule counts=query
 {{ with .Rule }}
-{{ if eq .Kind "unique" }}
+{{ if and (eq .Kind "unique") (not .PerKey) (eq (len .Columns) 1) (has (first .Columns).Family (list "number" "time")) }}
+SELECT count(s.{{ first .Columns }}) - count(DISTINCT s.{{ first .Columns }}) AS suspects FROM {{ .Flow }} s WHERE {{ .Applies }}
+{{ else if eq .Kind "unique" }}
 SELECT count(*) AS suspects FROM (
   SELECT 1 AS one FROM {{ .Flow }} s
   WHERE {{ include "complete" .Columns }} AND {{ .Applies }}

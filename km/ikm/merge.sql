@@ -29,24 +29,11 @@ SELECT {{ include "values" . }} FROM {{ include "latest" . }} s
 {{ end }}
 
 -- Finding the changes first lets the database compare in parallel, and keeps the writing statements small.
--- step: changes create=changes
-{{ if not .Target.Empty }}
-{{ $latest := .Options.latest_by }}
-SELECT
-  {{ range .Columns }}
-  {{ if eq .OnChange "keep" }}CASE WHEN t.{{ first $.Key }} IS NULL{{ if .New }} OR t.{{ . }} IS NULL{{ end }} THEN s.{{ . }} ELSE t.{{ . }} END AS {{ . }},
-  {{ else }}s.{{ . }},
-  {{ end }}
-  {{ end }}
-  CASE WHEN t.{{ first .Key }} IS NULL THEN 1 ELSE 0 END AS km__new
+-- step: changes create=changes if=filled
+SELECT {{ .Columns | each "s.{col}" | join ", " }}, CASE WHEN t.{{ first .Key }} IS NULL THEN 1 ELSE 0 END AS km__new
 FROM {{ include "latest" . }} s
 LEFT JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }}
-WHERE t.{{ first .Key }} IS NULL OR
-  {{ with $latest }}(t.{{ . }} IS NULL OR s.{{ . }} >= t.{{ . }}) AND{{ end }}
-  ({{ differs "s" "t" (cols "time or not (key or keep or ignore)") }}
-  {{ range cols "new and keep" }} OR t.{{ . }} IS NULL AND s.{{ . }} IS NOT NULL{{ end }}
-  {{ if eq .Options.deletes "flag" }} OR {{ include "flagged" . }}{{ end }})
-{{ end }}
+WHERE t.{{ first .Key }} IS NULL OR {{ include "changed" . }}
 
 -- A history, or a table that was loaded under another key, must not be overwritten.
 -- step: one_row_per_key assert
@@ -59,11 +46,9 @@ GROUP BY {{ comparable "t" .Key }}
 HAVING count(*) > 1
 {{ end }}
 
--- step: count counts=query
-{{ if not .Target.Empty }}
+-- step: count counts=query if=filled
 SELECT count(CASE WHEN km__new = 1 THEN 1 END) AS inserted, count(CASE WHEN km__new = 0 THEN 1 END) AS updated
 FROM {{ work "changes" }}
-{{ end }}
 
 -- A row is superseded if a newer one for its key is in the flow or in the target.
 -- step: count_superseded when=latest_by counts=query
@@ -82,11 +67,10 @@ FROM {{ .Missing }} s WHERE {{ matches "s" "t" .Key }}
 {{ end }}
 
 -- So may an update, and a MERGE takes its rows in any order.
--- step: update
+-- step: update if=filled
 {{ if .Target.UniqueValues }}{{ include "update" . }}{{ end }}
 
--- step: write
-{{ if not .Target.Empty }}
+-- step: write if=filled
 MERGE INTO {{ .Target }} t
 USING {{ if .Target.UniqueValues }}(SELECT * FROM {{ work "changes" }} WHERE km__new = 1){{ else }}{{ work "changes" }}{{ end }} s
 ON ({{ matches "s" "t" .Key }})
@@ -94,7 +78,6 @@ ON ({{ matches "s" "t" .Key }})
 WHEN MATCHED THEN UPDATE SET {{ . }}
 {{ end }}
 WHEN NOT MATCHED THEN INSERT ({{ include "written" . }}) VALUES ({{ include "values" . }})
-{{ end }}
 
 -- A key that returns with an older row keeps its newer values, but is no longer deleted.
 -- step: revive when=latest_by
@@ -102,6 +85,16 @@ WHEN NOT MATCHED THEN INSERT ({{ include "written" . }}) VALUES ({{ include "val
 UPDATE {{ .Target }} t SET {{ column .Options.is_deleted }} = {{ include "unflagged" . }}
 WHERE {{ include "flagged" . }} AND EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{ matches "s" "t" .Key }})
 {{ end }}
+
+-- fragment: filled
+{{ if not .Target.Empty }}yes{{ end }}
+
+-- Holds if the row s has to be written over the row t.
+-- fragment: changed
+{{ with .Options.latest_by }}(t.{{ . }} IS NULL OR s.{{ . }} >= t.{{ . }}) AND{{ end }}
+({{ differs "s" "t" (cols "time or not (key or keep or ignore)") }}
+{{ range cols "new and keep" }} OR t.{{ . }} IS NULL AND s.{{ . }} IS NOT NULL{{ end }}
+{{ if eq .Options.deletes "flag" }} OR {{ include "flagged" . }}{{ end }})
 
 -- The flow, with one row for each key.
 -- fragment: latest
@@ -123,11 +116,10 @@ EXISTS (SELECT 1 FROM (
 ) tie WHERE {{ matches "tie" "f" .Key }})
 
 -- fragment: update
-{{ $updates := include "updates" . | trim }}
-{{ if and $updates (not .Target.Empty) }}
-UPDATE {{ .Target }} t SET {{ $updates }}
+{{ with include "updates" . | trim }}
+UPDATE {{ $.Target }} t SET {{ . }}
 FROM {{ work "changes" }} s
-WHERE s.km__new = 0 AND {{ matches "s" "t" .Key }}
+WHERE s.km__new = 0 AND {{ matches "s" "t" $.Key }}
 {{ end }}
 
 -- fragment: written
@@ -137,7 +129,7 @@ WHERE s.km__new = 0 AND {{ matches "s" "t" .Key }}
 {{ .Columns | each "s.{col}" | join ", " }}{{ if eq .Options.deletes "flag" }}, {{ include "unflagged" . }}{{ end }}
 
 -- fragment: updates
-{{ $updates := cols "not key" | each "{col} = s.{col}" }}
+{{ $updates := concat (cols "not (key or keep)" | each "{col} = s.{col}") (cols "new and keep" | each "{col} = coalesce(t.{col}, s.{col})") }}
 {{ if eq .Options.deletes "flag" }}{{ $updates = append $updates (print (column .Options.is_deleted) " = " (include "unflagged" .)) }}{{ end }}
 {{ join ", " $updates }}
 

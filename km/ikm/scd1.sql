@@ -3,13 +3,11 @@ description: The results of merge, through an UPDATE and an INSERT.
 extends: merge
 */
 
--- step: update
+-- step: update if=filled
 {{ include "update" . }}
 
--- step: insert before=write
-{{ if not .Target.Empty }}
+-- step: insert before=write if=filled
 INSERT INTO {{ .Target }} ({{ include "written" . }})
 SELECT {{ include "values" . }} FROM {{ work "changes" }} s WHERE s.km__new = 1
-{{ end }}
 
 -- step: write skip
