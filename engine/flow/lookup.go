@@ -2,10 +2,12 @@ package flow
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/sqltext"
 )
 
 // Lookup is one way in which a lookup can fail for a row.
@@ -29,16 +31,67 @@ func (f *Flow) Lookups() []Lookup {
 				Message: "the lookup " + in.Spec.As + " finds " + message, Column: fmt.Sprint(HiddenPrefix, "lookup_", len(lookups)+1)})
 		}
 		id, window := in.alias()+"."+idColumn, " OVER (PARTITION BY "+identity(f.Inputs[:i])+")"
-		several := "more than one row"
+		several, matched := "more than one row", id
 		if in.allVersions {
 			several += "; the table is a history, so pick a version with as_of, or the open one in `on`"
 		}
-		add("lookup_unique", several, "min("+id+")"+window+" <> max("+id+")"+window)
+		if key := f.uniqueMatch(in); key != "" {
+			matched = in.alias() + "." + f.staging.Ident(key)
+		} else {
+			add("lookup_unique", several, "min("+id+")"+window+" <> max("+id+")"+window)
+		}
 		if in.Join.Required {
-			add("lookup_required", "no row", id+" IS NULL")
+			add("lookup_required", "no row", matched+" IS NULL")
 		}
 	}
 	return lookups
+}
+
+// mayMultiply reports whether some lookup could have several matches, which takes a sort to find out.
+func (f *Flow) mayMultiply() bool {
+	return slices.ContainsFunc(f.Inputs, func(in *Input) bool { return in.IsLookup() && f.uniqueMatch(in) == "" })
+}
+
+// uniqueMatch names a column of a unique constraint that a lookup's condition pins down, so that it cannot have two
+// matches. It is "" unless the condition is plain enough to be sure.
+func (f *Flow) uniqueMatch(in *Input) string {
+	tokens := sqltext.Tokens(in.on)
+	if in.Table == nil || !in.Table.Plain || slices.ContainsFunc(tokens, func(t sqltext.Token) bool {
+		return slices.ContainsFunc([]string{"or", "(", "between", "case"}, t.Is)
+	}) {
+		return ""
+	}
+	field := func(reference []sqltext.Token) *Field {
+		if source := (scope{inputs: f.Inputs}).input(reference[0].Text); source != nil && reference[1].Is(".") {
+			return source.byName[reference[2].Text]
+		}
+		return nil
+	}
+	var pinned []string
+	for len(tokens) > 0 {
+		end := slices.IndexFunc(tokens, func(t sqltext.Token) bool { return t.Is("and") })
+		if end < 0 {
+			end = len(tokens)
+		}
+		if term := tokens[:end]; len(term) == 7 && term[3].Is("=") {
+			own, other := field(term[:3]), field(term[4:])
+			if own != nil && own.Input != in {
+				own, other = other, own
+			}
+			// Under another type's equality, two different values could both match.
+			if own != nil && other != nil && own.Input == in && other.Input != in && own.Type.Kind == other.Type.Kind &&
+				own.Type.Spelling == other.Type.Spelling && dialect.Widens(own.Origin, own.Type) {
+				pinned = append(pinned, own.Name)
+			}
+		}
+		tokens = tokens[min(end+1, len(tokens)):]
+	}
+	for _, unique := range in.Table.Uniques {
+		if !slices.ContainsFunc(unique.Columns, func(name string) bool { return !slices.Contains(pinned, name) }) {
+			return unique.Columns[0]
+		}
+	}
+	return ""
 }
 
 // identity lists the columns that tell joined rows apart, had no lookup multiplied them.

@@ -70,7 +70,7 @@ func flag(condition string) string { return "CASE WHEN " + condition + " THEN 1 
 // Joined is the query that joins the inputs in the staging area, and its columns. Values are not yet converted.
 func (f *Flow) Joined(shape Shape) (string, []dialect.Column) {
 	items := f.items(shape, false)
-	lookups := len(f.Lookups()) > 0 && !f.GuardsLookups()
+	lookups := f.mayMultiply() && !f.GuardsLookups()
 	branches := []string{f.branch(items, from(f.Inputs, func(in *Input) string { return in.rows(shape.Staged, lookups) }), lookups)}
 	if shape.Waiting != "" {
 		branches = append(branches, f.branch(f.items(shape, true), f.waitingSources(shape), lookups))

@@ -80,8 +80,8 @@ func (b *builder) canStream(header *module.Header) bool {
 	f, source := b.Flow, b.Flow.Inputs[0]
 	needsCheck := func(r *flow.Rule) bool { return !r.Enforced && !f.Proven(r) }
 	hasOwnChecks := !slices.ContainsFunc(b.CKM.Steps, func(s *module.Step) bool { return s.Phase == module.Probe })
-	if !source.Loaded() || !f.Verbatim() || source.Watermark != nil || source.Spec.File != nil && source.Filter() != "" ||
-		b.Mapping.Target.Table == nil || b.slice != "" || b.Strategy.Removes && len(f.Key) > 0 ||
+	if !source.Loaded() || b.increment.exhausted || !f.Verbatim() || source.Watermark != nil || source.Spec.File != nil && source.Filter() != "" ||
+		b.slice != "" || b.Strategy.Removes && len(f.Key) > 0 ||
 		slices.ContainsFunc(b.rules, needsCheck) || hasOwnChecks || !header.Flag("streams", false) {
 		return false
 	}

@@ -81,22 +81,24 @@ func (b *builder) countFlow() []Step {
 }
 
 func (b *builder) pipeToTarget(from *module.Step, step Step) ([]Step, bool) {
-	switch spec := b.Mapping.Target.File; {
-	case from.Pipe != "target":
+	if from.Pipe != "target" {
 		return nil, false
-	case b.plan.Mode == Streamed:
-		steps := slices.Clone(b.stream)
-		for i := range steps {
-			steps[i].Counter = step.Counter
-		}
-		return steps, true
-	case spec != nil:
-		target := &file.Target{Path: b.TargetPath(), Format: spec.Format, Append: !b.Strategy.Removes}
-		step.Pipe = &Pipe{File: target, Temporary: filepath.Join(filepath.Dir(target.Path), b.PendingName(b.RunID)), Columns: b.Flow.Plain()}
-		return []Step{step}, true
 	}
 	step.Pipe = &Pipe{Connection: b.Home, Table: b.Target, Columns: b.Flow.Plain()}
-	return b.shortCut(step), true
+	if spec := b.Mapping.Target.File; spec != nil {
+		target := &file.Target{Path: b.TargetPath(), Format: spec.Format, Append: !b.Strategy.Removes}
+		step.Pipe = &Pipe{File: target, Temporary: filepath.Join(filepath.Dir(target.Path), b.PendingName(b.RunID)), Columns: b.Flow.Plain()}
+	}
+	if b.plan.Mode != Streamed {
+		return b.shortCut(step), true
+	}
+	steps := slices.Clone(b.stream)
+	for i := range steps {
+		pipe := *step.Pipe
+		pipe.Files, pipe.Request = steps[i].Pipe.Files, steps[i].Pipe.Request
+		steps[i].Pipe, steps[i].Counter = &pipe, step.Counter
+	}
+	return steps, true
 }
 
 // PendingName is the name under which a run writes a target file, in the target's own folder. Without a run's ID it

@@ -69,7 +69,21 @@ greatest((SELECT coalesce(max({{ column .Options.surrogate_key }}), 0) FROM {{ .
 -- fragment: scd2_event_time
 CAST(s.{{ .Options.effective }} AS {{ (column .Options.valid_from).Type }})
 
--- The stored versions of the flow's keys. km__at is the time of the event that opened one, which backdating hides.
+-- The flow without the rows that merely repeat the event that opened a stored version, as most rows of a snapshot do.
+-- The next two fragments read it under the name km__novel.
+-- fragment: scd2_novel
+{{ if or .Target.Empty (cols "new") }}{{ .Flow }}{{ else }}
+(SELECT * FROM {{ .Flow }} s WHERE NOT EXISTS (
+  SELECT 1 FROM (
+    SELECT {{ range .Columns }}{{ if eq .OnChange "version" }}t{{ else }}e{{ end }}.{{ . }}, {{ end }}e.km__at
+    FROM {{ .Target }} t JOIN {{ .State.events }} e ON {{ matches "e" "t" .Key }} AND e.km__at = t.{{ column .Options.valid_from }}
+    WHERE e.km__deleted = 0 AND {{ include "scd2_member" . }}
+  ) t
+  WHERE {{ matches "s" "t" .Key }} AND t.km__at = s.{{ .Options.effective }}
+    AND {{ include "scd2_marker" . }} = 0 AND NOT {{ differs "s" "t" (cols "not (key or ignore)") }}))
+{{ end }}
+
+-- The stored versions of those rows' keys. km__at is the time of the event that opened one, which backdating hides.
 -- fragment: scd2_versions
 {{ $from := column .Options.valid_from }}
 (SELECT {{ range .Columns }}{{ if $.Target.Has . }}t.{{ . }}{{ else }}CAST(NULL AS {{ .Type }}) AS {{ . }}{{ end }}, {{ end }}
@@ -81,9 +95,9 @@ CAST(s.{{ .Options.effective }} AS {{ (column .Options.valid_from).Type }})
     CASE WHEN {{ include "scd2_open" . }} THEN NULL ELSE t.{{ column .Options.valid_to }} END AS km__to
   FROM {{ .Target }} t
   WHERE {{ include "scd2_member" . }} AND ({{ include "scd2_open" . }} OR t.{{ $from }} < t.{{ column .Options.valid_to }})
-    AND EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{ matches "s" "t" .Key }}))
+    AND EXISTS (SELECT 1 FROM km__novel s WHERE {{ matches "s" "t" .Key }}))
 
--- The stored events of the flow's keys. A version that other tools wrote counts as an event at its start and, if no
+-- The stored events of those keys. A version that other tools wrote counts as an event at its start and, if no
 -- version follows, a delete at its end. km__version is set on the event that opened a stored version.
 -- fragment: scd2_stored
 {{ $own := names (cols "not version") }}
@@ -96,7 +110,7 @@ CAST(s.{{ .Options.effective }} AS {{ (column .Options.valid_from).Type }})
       max(CASE WHEN km__origin = 1 THEN km__at END) OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__at) AS km__opened
     FROM (
       SELECT {{ $own }}, km__at, km__deleted, 0 AS km__origin FROM {{ .State.events }} t
-      WHERE EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{ matches "s" "t" .Key }})
+      WHERE EXISTS (SELECT 1 FROM km__novel s WHERE {{ matches "s" "t" .Key }})
       UNION ALL SELECT {{ $own }}, km__at, 0, 1 FROM km__versions
       UNION ALL SELECT {{ $own }}, km__to, 1, 2 FROM km__versions WHERE km__to IS NOT NULL
     ) s
@@ -118,6 +132,7 @@ EXISTS (SELECT 1 FROM (
 ) tie WHERE {{ matches "tie" "f" .Key .Options.effective }})
 
 -- fragment: scd2_contradicts
-EXISTS (SELECT 1 FROM {{ include "scd2_stored" . }} s WHERE {{ matches "s" "f" .Key }} AND s.km__at = f.{{ .Options.effective }} AND (
+EXISTS (SELECT 1 FROM (WITH km__novel AS {{ include "scd2_novel" . }} SELECT * FROM {{ include "scd2_stored" . }} s) s
+  WHERE {{ matches "s" "f" .Key }} AND s.km__at = f.{{ .Options.effective }} AND (
   s.km__deleted <> {{ with .Options.deleted_when }}f.{{ . }}{{ else }}0{{ end }}
   OR s.km__deleted = 0 AND {{ differs "s" "f" (cols "not (key or ignore or new)") }}))

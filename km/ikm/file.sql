@@ -5,6 +5,7 @@ options:
 writes: file
 removes: '{{ not .Options.append }}'
 repeatable: false
+streams: '{{ not .Key }}'
 grain: '{{ if .Journal }}any{{ else }}key{{ end }}'
 invalid: >-
   {{ if and .Reload (not .Target.Empty) }}reading everything again would double the rows in the file; move the file away first{{ end }}

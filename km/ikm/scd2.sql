@@ -218,9 +218,13 @@ WHERE {{ matches "e" "t" $.Key }} AND t.{{ column $.Options.valid_from }} <= e.k
   AND ({{ include "scd2_open" $ }} OR e.km__at < t.{{ column $.Options.valid_to }})
 {{ end }}
 
+-- step: novel when=effective create=novel
+SELECT * FROM {{ include "scd2_novel" . }} s
+
 -- All events of the keys that get a new one, in order. A stored event stands, unless the flow brings new columns for it.
 -- step: timeline when=effective create=timeline
 {{ $refill := cols "new" }}
+WITH km__novel AS NOT MATERIALIZED (SELECT * FROM {{ work "novel" }})
 SELECT {{ names .Columns }}, km__at, km__deleted, km__version, km__remembered, km__copies, km__last_stored,
   CASE WHEN km__from_flow = 1 THEN 1 ELSE 0 END AS km__fresh,
   row_number() OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__at) AS km__n
@@ -238,7 +242,7 @@ FROM (
       FROM {{ include "scd2_stored" . }} s
       UNION ALL
       SELECT {{ names .Columns }}, {{ include "scd2_event_time" . }}, {{ include "scd2_marker" . }}, NULL, 0, 1
-      FROM {{ .Flow }} s
+      FROM km__novel s
     ) s
     WINDOW same_time AS (PARTITION BY {{ comparable "s" .Key }}, km__at)
   ) s

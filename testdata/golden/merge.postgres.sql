@@ -20,16 +20,13 @@ FROM "public"."src" "src") f;
 
 -- apply: changes on warehouse
 CREATE UNLOGGED TABLE "kmrun"."w_changes" AS
-SELECT
-  s."id",
-  s."v",
-  CASE WHEN t."id" IS NULL THEN 1 ELSE 0 END AS km__new
+SELECT s."id", s."v", CASE WHEN t."id" IS NULL THEN 1 ELSE 0 END AS km__new
 FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
 FROM "public"."src" "src") s
 LEFT JOIN "dw"."merged" t ON s."id" = t."id"
-WHERE t."id" IS NULL OR
-  ((s."v" IS DISTINCT FROM t."v")
-  );
+WHERE t."id" IS NULL OR 
+((s."v" IS DISTINCT FROM t."v")
+);
 
 -- apply: changes analyze on warehouse
 DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "kmrun"."w_changes"; PERFORM set_config(''default_statistics_target'', usual, false); END';

@@ -53,7 +53,7 @@ ORDER BY km__row LIMIT 1;
 CREATE UNLOGGED TABLE "kmrun"."w_missing" AS
 SELECT DISTINCT t."id"
 FROM "dw"."history" t
-WHERE 1 = 1 AND t."valid_to" IS NULL AND t."id" IS NOT NULL
+WHERE 1 = 1 AND (t."valid_to" IS NULL) AND t."id" IS NOT NULL
   AND NOT EXISTS (SELECT 1 FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
 FROM "public"."src" "src") s WHERE s."id" = t."id");
 
@@ -61,7 +61,7 @@ FROM "public"."src" "src") s WHERE s."id" = t."id");
 DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "kmrun"."w_missing"; PERFORM set_config(''default_statistics_target'', usual, false); END';
 
 -- apply: count_live on warehouse, only if many keys are missing
-SELECT count(*) AS live FROM (SELECT 1 AS one FROM "dw"."history" t WHERE 1 = 1 AND t."valid_to" IS NULL LIMIT 200) t;
+SELECT count(*) AS live FROM (SELECT 1 AS one FROM "dw"."history" t WHERE 1 = 1 AND (t."valid_to" IS NULL) LIMIT 200) t;
 
 -- apply: count_flow on warehouse, only if no probe counted it
 SELECT count(*) AS "read" FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
@@ -133,10 +133,15 @@ SELECT
   s."id",
   s."v",
   CAST('2026-01-01 00:00:00' AS timestamptz),
-  CAST(NULL AS timestamptz), CAST('true' AS boolean), (SELECT greatest(coalesce(max("sk"), 0), 0) FROM "dw"."history") + row_number() OVER (ORDER BY s."id")
+  CAST(NULL AS timestamptz), CAST('true' AS boolean), greatest((SELECT coalesce(max("sk"), 0) FROM "dw"."history"), (SELECT coalesce(max(highest), 0) FROM "kmrun"."history_numbers_383bf2ac83ef")) + row_number() OVER (ORDER BY s."id")
 FROM "kmrun"."w_changes" s
 LEFT JOIN "kmrun"."w_returning" r ON s."id" = r."id"
 WHERE s.km__deleted = 0 AND (s.km__new = 1 OR s.km__closes = 1);
+
+-- apply: highest_number on warehouse
+MERGE INTO "kmrun"."history_numbers_383bf2ac83ef" t USING (SELECT greatest((SELECT coalesce(max("sk"), 0) FROM "dw"."history"), (SELECT coalesce(max(highest), 0) FROM "kmrun"."history_numbers_383bf2ac83ef")) AS highest) s ON (1 = 1)
+WHEN MATCHED AND s.highest > t.highest THEN UPDATE SET highest = s.highest
+WHEN NOT MATCHED THEN INSERT (highest) VALUES (s.highest);
 
 -- publish: analyze on warehouse, only if the target has more than doubled
 DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "dw"."history" ("id", "sk", "valid_from", "valid_to", "is_current"); PERFORM set_config(''default_statistics_target'', usual, false); END';
