@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -57,7 +58,10 @@ func (m *mergeModel) load(source []row) counts {
 		accepted := m.accept(copies)
 		if c.rejected += int64(len(copies) - len(accepted)); len(accepted) > 0 {
 			c.superseded += int64(len(accepted) - 1)
-			m.write(slices.MaxFunc(accepted, bySeen), &c)
+			newest := slices.MaxFunc(accepted, bySeen)
+			// Of the oldest rows' kept values the least is taken. The spelling of NULL sorts last, as NULL does.
+			newest.kept = slices.MinFunc(accepted, func(a, b row) int { return cmp.Or(bySeen(a, b), strings.Compare(a.kept, b.kept)) }).kept
+			m.write(newest, &c)
 		}
 	}
 	// A key is missing only if the source has no row of it at all, accepted or not.
@@ -83,7 +87,7 @@ func (m *mergeModel) accept(copies []row) []row {
 		return nil
 	}
 	newest := slices.MaxFunc(copies, bySeen)
-	if slices.ContainsFunc(copies, func(r row) bool { return r.seen == newest.seen && r.contradicts(newest) }) {
+	if slices.ContainsFunc(copies, func(r row) bool { return r.seen == newest.seen && (r.v != newest.v || r.overwrites(newest)) }) {
 		return nil
 	}
 	return without(copies, func(r row) bool { return r.v == bad })

@@ -102,3 +102,33 @@ func TestWatermarkWaitsForAnOpenTransaction(t *testing.T) {
 		})
 	}
 }
+
+// A number has no clock to stay behind, so the watermark waits for the table's writers, and then moves on.
+func TestWatermarkWaitsForALowerNumber(t *testing.T) {
+	t.Parallel()
+	for name, setup := range map[string]struct{ source, key string }{
+		"append": {"table: src.t", ""},
+		"merge":  {"table: src.t", "key: [id]"},
+		"loaded": {"table: src.t, lkm: sql", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			url := testdb.Postgres(t)
+			f := newFixture(t, url, "source: {"+setup.source+", incremental: {column: id}}"+appended+setup.key)
+			slow, err := pgconn.Connect(t.Context(), url)
+			f.must(err)
+			defer slow.Close(t.Context())
+			f.must(slow.Exec(t.Context(), "BEGIN; INSERT INTO src.t (id) VALUES (1)").Close())
+			f.exec("INSERT INTO src.t (id) VALUES (2)")
+			f.run(engine.RunOptions{})
+			f.run(engine.RunOptions{})
+			// The table is never without a writer.
+			f.must(slow.Exec(t.Context(), "COMMIT; BEGIN; INSERT INTO src.t (id) VALUES (3)").Close())
+			f.exec("INSERT INTO src.t (id) VALUES (4)")
+			f.run(engine.RunOptions{})
+			f.expect("mark", f.query("SELECT state::json #>> '{increment,mark}' FROM kmrun.state"), []string{"2"})
+			f.must(slow.Exec(t.Context(), "COMMIT").Close())
+			f.run(engine.RunOptions{})
+			f.expect("target", f.query("SELECT id FROM dw.t"), []string{"1", "2", "3", "4"})
+		})
+	}
+}

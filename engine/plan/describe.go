@@ -3,9 +3,6 @@ package plan
 import (
 	"context"
 	"fmt"
-	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/kmrun/kmrun/engine/diag"
@@ -75,32 +72,6 @@ type Description struct {
 	before, after []Step
 }
 
-// TargetKey identifies the physical target, for state and locks.
-func (j *Job) TargetKey(table dialect.TableName) string {
-	if target := j.Mapping.Target.File; target != nil {
-		return fileKey(target)
-	}
-	return table.String()
-}
-
-// Subscriber identifies the mapping and its target to a journal.
-func (j *Job) Subscriber() (name, target string) {
-	m := j.Mapping
-	if table := m.Target.Table; table != nil {
-		return m.Name, table.Connection + ":" + strings.ToLower(table.Name.String())
-	}
-	return m.Name, j.TargetKey(dialect.TableName{})
-}
-
-// TargetPath is the absolute path of a target file.
-func (j *Job) TargetPath() string {
-	path := j.Mapping.Target.File.Path
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(j.planner.Project.Dir, path)
-}
-
 // Describe reads the catalogs for one attempt.
 func (j *Job) Describe(ctx context.Context, catalog Catalog, setting Setting) (*Description, error) {
 	d := &Description{Job: j, Setting: setting, dialects: map[string]dialect.Dialect{}, own: map[dialect.TableName]*dialect.Table{}}
@@ -149,39 +120,6 @@ func (d *Description) boundaryTable() dialect.TableName {
 	return d.names.Owned(d.Mapping.Name, "boundary", d.key())
 }
 
-func (d *Description) describeTarget(ctx context.Context, catalog Catalog) error {
-	names := []dialect.TableName{d.errorTable()}
-	if d.recycles() {
-		names = append(names, d.waitingTable())
-	}
-	if d.Mapping.Source.Incremental != nil {
-		names = append(names, d.boundaryTable())
-	}
-	if spec := d.Mapping.Target.File; spec != nil {
-		found, err := catalog.Match(spec.Path)
-		if err != nil {
-			return err
-		}
-		empty := len(found) == 0 || found[0].Size == 0 || d.State != nil && !d.State.Filled
-		d.target = targetView{Name: spec.Path, Exists: len(found) > 0, Empty: empty, quoted: d.home().Literal(spec.Path)}
-		return d.describeOwn(ctx, catalog, names...)
-	}
-	if err := d.describeOwn(ctx, catalog, append(names, d.Target)...); err != nil {
-		return err
-	}
-	table := d.own[d.Target]
-	d.target = targetView{Schema: d.Target.Schema, Name: d.Target.Name, Exists: table != nil, Empty: true, quoted: d.Target.Quote(d.home()), table: table}
-	if table == nil {
-		return nil
-	}
-	if !table.Stored {
-		return diag.Invalidf(d.Mapping.Target.Pos, "%s is a view or a foreign table", d.Target).WithHint("name the table that holds the rows")
-	}
-	filled, err := catalog.HasRows(ctx, d.Home, d.Target)
-	d.target.Empty = !filled
-	return err
-}
-
 func (d *Description) describeOwn(ctx context.Context, catalog flow.Catalog, names ...dialect.TableName) error {
 	if len(names) == 0 {
 		return nil
@@ -192,17 +130,6 @@ func (d *Description) describeOwn(ctx context.Context, catalog flow.Catalog, nam
 	}
 	return err
 }
-
-// Past is what a mapping's state still says about its target table: nothing if that has since been dropped, or emptied
-// where loading it again is sure to be right.
-func (j *Job) Past(state *store.State, exists, empty bool) *store.State {
-	if state == nil || j.Mapping.Target.Table != nil && (!exists || empty && state.Filled && j.Strategy.Repeatable) {
-		return nil
-	}
-	return state
-}
-
-func (d *Description) past() *store.State { return d.Past(d.State, d.target.Exists, d.target.Empty) }
 
 func (d *Description) describeFlow(ctx context.Context, env flow.Env) error {
 	request := flow.Request{Mapping: d.Mapping, Staging: d.Staging, Home: d.Home, Target: d.target.table,
@@ -268,20 +195,4 @@ func (d *Description) settings() string {
 		parts = append(parts, fmt.Sprint(d.IKM.Values[option.Name]))
 	}
 	return store.Hash(parts...)
-}
-
-// Result is the target as it will be after the run, for planning the mappings that read it.
-func (d *Description) Result() *dialect.Table {
-	table := &dialect.Table{Name: d.Target, Plain: true, Stored: true}
-	if d.target.table != nil {
-		table.Columns = slices.Clone(d.target.table.Columns)
-	}
-	for _, c := range module.Plain(d.targetColumns()) {
-		if i := slices.IndexFunc(table.Columns, func(stored dialect.Column) bool { return strings.EqualFold(stored.Name, c.Name) }); i >= 0 {
-			table.Columns[i].Type = c.Type
-		} else {
-			table.Columns = append(table.Columns, c)
-		}
-	}
-	return table
 }

@@ -188,9 +188,21 @@ func (b *builder) nextIncrement() *store.Increment {
 	next.Column, next.Highest = inc.column, inc.highest
 	source := b.Flow.Inputs[0]
 	scale := scaleOf(source)
+	var writers []string
+	for _, row := range b.tally.Results[writersResult] {
+		writers = append(writers, row["writer"])
+	}
+	// Once the writers that a mark waited for have ended, this run has read what they wrote.
+	if !slices.ContainsFunc(next.Writers, func(writer string) bool { return slices.Contains(writers, writer) }) {
+		next.Mark, next.Held, next.Writers = scale.later(next.Mark, next.Held), "", nil
+	}
 	for _, row := range b.tally.Results[markResult] {
-		next.Mark, next.Highest = scale.later(next.Mark, row["mark"]), scale.later(next.Highest, row["highest"])
-		if row["highest"] == "infinity" {
+		if len(writers) == 0 {
+			next.Mark = scale.later(next.Mark, row["mark"])
+		} else if next.Writers == nil {
+			next.Held, next.Writers = row["mark"], writers
+		}
+		if next.Highest = scale.later(next.Highest, row["highest"]); row["highest"] == "infinity" {
 			next.Highest = "infinity"
 		}
 	}

@@ -18,6 +18,7 @@ import (
 const (
 	markResult    = "km__mark"
 	horizonResult = "km__horizon"
+	writersResult = "km__writers"
 )
 
 // loadIncrement plans reading a source from its watermark on. The rows are stored first, so that the next watermark
@@ -42,6 +43,13 @@ func (b *builder) loadIncrement(in *flow.Input) {
 	}
 	if connection := in.Spec.Connection; connection != "" && scale.timed() {
 		plan.Prepare = append(plan.Prepare, keep(horizonResult, b.core(connection, "incremental", "horizon", operands{}))...)
+	}
+	if in.Table != nil {
+		// This is the statement that takes the snapshot in which the rows are read.
+		for _, step := range keep(writersResult, b.core(in.Spec.Connection, "incremental", "writers", operands{Table: in.Table.Name.Quote(in.Dialect())})) {
+			step.AtSource = in.Loaded()
+			plan.Load = append(plan.Load, step)
+		}
 	}
 	switch {
 	case in.Spec.File != nil:

@@ -47,6 +47,9 @@ type Increment struct {
 	Source string `json:"source"`
 	// Mark is the highest value that is known to be loaded.
 	Mark string `json:"mark,omitempty"`
+	// Held is a later mark that has to wait for Writers, the transactions that were writing the table when it was read.
+	Held    string   `json:"held,omitempty"`
+	Writers []string `json:"writers,omitempty"`
 	// Highest is the highest value of Column that any run has read, which may be past the mark.
 	Column  string `json:"column,omitempty"`
 	Highest string `json:"highest,omitempty"`

@@ -8,6 +8,14 @@ FROM pg_stat_activity
 WHERE datname = current_database() AND backend_type = 'client backend'
 {{ end }}
 
+-- Whatever the column holds, a transaction that is writing the table may yet commit a value below those now read.
+-- step: writers
+{{ if eq .Dialect.Name "postgres" }}
+SELECT virtualtransaction AS writer FROM pg_locks
+WHERE mode = 'RowExclusiveLock' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+  AND relation IN (SELECT to_regclass({{ literal .Table }}) UNION SELECT relid FROM pg_partition_tree(to_regclass({{ literal .Table }})))
+{{ end }}
+
 -- step: watermark
 {{ $column := first .These }}
 SELECT max({{ with .Value }}CASE WHEN {{ $column }} <= {{ . }} THEN {{ $column }} END{{ else }}{{ $column }}{{ end }}) AS mark, max({{ $column }}) AS highest

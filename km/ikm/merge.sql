@@ -96,12 +96,12 @@ WHERE {{ include "flagged" . }} AND EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{
 {{ range cols "new and keep" }} OR t.{{ . }} IS NULL AND s.{{ . }} IS NOT NULL{{ end }}
 {{ if eq .Options.deletes "flag" }} OR {{ include "flagged" . }}{{ end }})
 
--- The flow, with one row for each key.
+-- The flow, with one row for each key: its newest, with the kept values of its oldest.
 -- fragment: latest
 {{ with .Options.latest_by }}
 (SELECT * FROM (
   SELECT {{ cols "not keep" | each "s.{col}" | join ", " }},
-    {{ range cols "keep" }}first_value(s.{{ . }}) OVER (PARTITION BY {{ comparable "s" $.Key }} ORDER BY s.{{ $.Options.latest_by }}) AS {{ . }},{{ end }}
+    {{ range cols "keep" }}first_value(s.{{ . }}) OVER (PARTITION BY {{ comparable "s" $.Key }} ORDER BY s.{{ $.Options.latest_by }}, {{ comparable "s" . }}) AS {{ . }},{{ end }}
     row_number() OVER (PARTITION BY {{ comparable "s" $.Key }} ORDER BY s.{{ . }} DESC NULLS LAST) AS km__rank
   FROM {{ $.Flow }} s
 ) s WHERE km__rank = 1)

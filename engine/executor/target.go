@@ -1,0 +1,111 @@
+package executor
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+// qualifyTarget gives the target's name a schema, so that every way of writing it takes the same lock.
+func (w *workspace) qualifyTarget(ctx context.Context) error {
+	target := w.job.Mapping.Target.Table
+	if target == nil {
+		return nil
+	}
+	if w.setting.Target = target.Name; target.Name.Schema != "" {
+		return nil
+	}
+	tables, err := w.Tables(ctx, w.setting.Home, target.Name)
+	if err != nil {
+		return err
+	}
+	if clear(w.tables); tables[0] != nil {
+		w.setting.Target = tables[0].Name
+		return nil
+	}
+	with, err := w.operands(w.setting.Home)
+	if err != nil {
+		return err
+	}
+	rows, err := w.ask(ctx, w.setting.Home, "default_schema", with)
+	if err != nil {
+		return err
+	}
+	if w.setting.Target.Schema = rows[0]["name"]; w.setting.Target.Schema == "" {
+		return diag.Invalidf(target.Pos, "connection %s has no default schema", w.setting.Home).WithHint("write the target as SCHEMA.%s", target.Name)
+	}
+	return nil
+}
+
+// resolveTarget spells the target as the catalog does. It reads the mapping's other tables in the same round trip.
+func (w *workspace) resolveTarget(ctx context.Context) error {
+	m, home := w.job.Mapping, w.setting.Home
+	with, err := w.operands(home)
+	if err != nil || m.Target.Table == nil {
+		return err
+	}
+	names := []dialect.TableName{w.setting.Target, with.Names.Errors(m.Name)}
+	if m.Source.Table != nil && m.Source.Connection == home {
+		names = append(names, m.Source.Table.Name)
+	}
+	tables, err := w.Tables(ctx, home, names...)
+	if err != nil {
+		return err
+	}
+	if tables[0] != nil {
+		w.setting.Target = tables[0].Name
+		return nil
+	}
+	if limit := with.Names.Dialect.Features().MaxName; len(w.setting.Target.Name) > limit || len(w.setting.Target.Schema) > limit {
+		return diag.Invalidf(m.Target.Pos, "the target's name is longer than the database's %d bytes", limit)
+	}
+	schemas, err := w.schemas(ctx, home)
+	known := slices.Sorted(maps.Keys(schemas))
+	for _, schema := range known {
+		if !schemas[w.setting.Target.Schema] && strings.EqualFold(schema, w.setting.Target.Schema) {
+			w.setting.Target.Schema = schema
+		}
+	}
+	w.setting.NewSchema = !schemas[w.setting.Target.Schema]
+	return err
+}
+
+// readState reads what the mapping's last run left.
+func (w *workspace) readState(ctx context.Context) error {
+	with, err := w.operands(w.setting.Home)
+	if err != nil {
+		return err
+	}
+	rows, err := w.ask(ctx, w.setting.Home, "read_state", with)
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		if row["mapping"] != w.job.Mapping.Name {
+			w.setting.EarlierWriters = append(w.setting.EarlierWriters, row["mapping"])
+			continue
+		}
+		w.setting.State = &store.State{}
+		if err := json.Unmarshal([]byte(row["state"]), w.setting.State); err != nil {
+			return fmt.Errorf("the state of this mapping in %s is damaged: %w", with.Names.Table("state"), err)
+		}
+	}
+	if incremental := w.job.Mapping.Source.Incremental; incremental == nil || !incremental.Files {
+		return nil
+	}
+	rows, err = w.ask(ctx, w.setting.Home, "read_files", with)
+	for _, row := range rows {
+		size, _ := strconv.ParseInt(row["size"], 10, 64) // the columns are bigint
+		modified, _ := strconv.ParseInt(row["modified_ns"], 10, 64)
+		w.setting.Loaded = append(w.setting.Loaded, store.File{Path: row["path"], Size: size, Modified: modified, Digest: row["digest"]})
+	}
+	return err
+}

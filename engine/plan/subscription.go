@@ -1,0 +1,114 @@
+package plan
+
+import (
+	"fmt"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/sqltext"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+// Resumption is where a mapping takes up its journal.
+type Resumption struct {
+	// After is the position that it has applied, if Continues is set.
+	After     int64
+	Continues bool
+	// Copy means that it needs a copy of the table, after any changes that wait for it.
+	Copy bool
+	// Missed means that changes were purged before it could apply them.
+	Missed bool
+}
+
+// From is the position after which the mapping reads a window.
+func (r Resumption) From(window *store.Window) int64 {
+	switch {
+	case !r.Copy || window.Copy == nil:
+		return r.After
+	case r.Continues:
+		return min(r.After, window.Copy.Position)
+	}
+	return window.Copy.Position
+}
+
+// Resume compares what a mapping has applied with what its journal offers. Past is nil if the target is new.
+func (j *Job) Resume(past *store.State, window *store.Window, reload bool) (Resumption, error) {
+	definition, err := j.definition(window)
+	if past == nil || past.Subscription == nil || past.Subscription.Changes != window.Changes.Name {
+		return Resumption{Copy: true}, err
+	}
+	s := past.Subscription
+	if s.Position < window.Purged {
+		return Resumption{Copy: true, Missed: true}, err
+	}
+	return Resumption{After: min(s.Position, window.Head), Continues: true, Copy: reload || s.Epoch != window.Epoch || s.Definition != definition}, err
+}
+
+// definition is a hash of how the mapping makes rows of a table's. A log's old rows are never brought up to date.
+func (j *Job) definition(window *store.Window) (string, error) {
+	m := j.Mapping
+	if !j.Strategy.Repeatable {
+		return "", nil
+	}
+	parts, pieces := joinSignature([]string{fmt.Sprint(j.Strategy.Removes)}, m, mapping.Lookup)
+	pieces = append(pieces, m.Source.Where, m.Where, m.Target.Where)
+	for _, key := range m.Key {
+		parts = append(parts, key.Text)
+	}
+	for _, c := range m.Columns {
+		if parts, pieces = append(parts, c.Name.Text, c.Type.Text, c.OnChange.Text), append(pieces, c.Expr); c.Value != nil {
+			parts = append(parts, c.Value.Text)
+		}
+	}
+	for _, c := range window.Columns {
+		if m.Automap {
+			parts = append(parts, c.Name)
+		}
+	}
+	return j.hash(parts, pieces...)
+}
+
+// joinSignature adds to parts what a mapping's joins of one type read, and gives their SQL.
+func joinSignature(parts []string, m *mapping.Mapping, of mapping.JoinType) (_ []string, pieces []mapping.SQL) {
+	for _, join := range m.Joins {
+		if join.Type != of {
+			continue
+		}
+		source := join.Source
+		parts, pieces = append(parts, source.Connection, fmt.Sprint(join.Required)), append(pieces, join.On, join.AsOf, source.Where, source.Query)
+		switch {
+		case source.Table != nil:
+			parts = append(parts, source.Table.Name.String())
+		case source.File != nil:
+			parts = append(parts, source.File.Path)
+		case source.Mapping != nil:
+			parts = append(parts, source.Mapping.Name)
+		}
+	}
+	return parts, pieces
+}
+
+// hash sums up some names and pieces of SQL. The clock is left out of them, or no two runs would agree.
+func (j *Job) hash(parts []string, pieces ...mapping.SQL) (string, error) {
+	for _, sql := range pieces {
+		text, err := j.planner.Project.Render(sql, mapping.Env{Literal: dialect.DuckDB.Literal, Table: dialect.TableName.String})
+		if err != nil {
+			return "", err
+		}
+		// Spacing and comments change nothing.
+		for _, token := range sqltext.Tokens(text) {
+			parts = append(parts, text[token.Start:token.End])
+		}
+		parts = append(parts, "")
+	}
+	return store.Hash(parts...), nil
+}
+
+func (b *builder) nextSubscription() *store.Subscription {
+	if b.Window == nil {
+		return nil
+	}
+	definition, err := b.definition(b.Window)
+	b.errs.Add(err)
+	return &store.Subscription{Changes: b.Window.Changes.Name, Epoch: b.Window.Epoch, Position: b.Window.Head, Definition: definition}
+}
