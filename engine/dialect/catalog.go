@@ -1,5 +1,7 @@
 package dialect
 
+import "strings"
+
 // Column is a column of a table or of a query's result.
 type Column struct {
 	Name    string
@@ -48,4 +50,13 @@ type Check struct {
 	Name      string
 	Columns   []string // those that it reads
 	Condition string   // SQL over the unqualified columns
+}
+
+// QuoteNames spells a list of columns in SQL.
+func QuoteNames(d Dialect, columns []Column) string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = d.Ident(column.Name)
+	}
+	return strings.Join(names, ", ")
 }

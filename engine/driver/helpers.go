@@ -105,12 +105,3 @@ func FetchListed(ctx context.Context, s Session, sql string) ([]Listed, error) {
 	}
 	return listed, err
 }
-
-// QuoteNames spells a list of columns in SQL.
-func QuoteNames(d dialect.Dialect, columns []dialect.Column) string {
-	names := make([]string, len(columns))
-	for i, column := range columns {
-		names[i] = d.Ident(column.Name)
-	}
-	return strings.Join(names, ", ")
-}

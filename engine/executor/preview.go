@@ -62,8 +62,9 @@ func (p *Previewer) Preview(ctx context.Context, run *Run, job *plan.Job) (Previ
 	if target := job.Mapping.Target.File; target != nil {
 		p.files[filepath.Clean(target.Path)] = description.Flow.Plain()
 	} else {
-		p.tables[foldedKey(w.setting.Home, job.Mapping.Target.Table.Name)] = description.Result()
-		p.tables[foldedKey(w.setting.Home, w.setting.Target)] = description.Result()
+		result := description.Result()
+		p.tables[foldedKey(w.setting.Home, job.Mapping.Target.Table.Name)] = result
+		p.tables[foldedKey(w.setting.Home, w.setting.Target)] = result
 	}
 	if preview.Quick, err = description.Build(plan.Streamed, plan.NewTally(run.Now)); err != nil {
 		return preview, err

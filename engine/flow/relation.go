@@ -44,12 +44,12 @@ func (in *Input) Filter() string { return in.where }
 // Extract is the query that reads some columns of a table or query on its own connection. It adds a further filter
 // to the source's own.
 func (in *Input) Extract(fields []*Field, filter string) string {
-	return "SELECT " + Names(in.own, Plain(fields)) + "\nFROM " + in.origin() + where(in.where, filter)
+	return "SELECT " + dialect.QuoteNames(in.own, Plain(fields)) + "\nFROM " + in.origin() + where(in.where, filter)
 }
 
 // ExtractFrom is Extract over a stand-in for the table, such as a foreign table.
 func (in *Input) ExtractFrom(relation, filter string) string {
-	return "SELECT " + Names(in.own, Plain(in.Used())) + "\nFROM " + relation + " " + in.alias() + where(in.where, filter)
+	return "SELECT " + dialect.QuoteNames(in.own, Plain(in.Used())) + "\nFROM " + relation + " " + in.alias() + where(in.where, filter)
 }
 
 // Rows is a relation of the input's readable rows that pass its filter.
@@ -68,7 +68,7 @@ func (in *Input) rows(staged Staged, identified bool) string {
 	case relation != "":
 		readable = in.at.Ident(FaultColumn) + " IS NULL"
 	}
-	items := Names(in.at, Plain(in.Used()))
+	items := dialect.QuoteNames(in.at, Plain(in.Used()))
 	if identified {
 		// A physical address, unlike a row number, lets the database use indexes and filter early.
 		id := in.at.Features().RowID
@@ -121,15 +121,6 @@ func (in *Input) union(relationOf func(*Input) string, distinct bool, extra ...d
 		return "(SELECT DISTINCT * FROM (" + strings.Join(branches, "\nUNION ALL ") + ") u)"
 	}
 	return "(" + strings.Join(branches, "\nUNION ALL ") + ")"
-}
-
-// Names lists columns for a SELECT.
-func Names(d dialect.Dialect, columns []dialect.Column) string {
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		names[i] = d.Ident(c.Name)
-	}
-	return strings.Join(names, ", ")
 }
 
 // where is a WHERE clause of the conditions that are not empty, or "" if none is left.

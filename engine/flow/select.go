@@ -142,7 +142,7 @@ func (f *Flow) branch(items []item, sources string, lookups bool) string {
 		columns[i] = it.Column
 	}
 	nth := "row_number() OVER (PARTITION BY " + identity(f.Inputs) + ") AS km__nth"
-	return "SELECT " + Names(f.staging, columns) + " FROM (\n" + f.queryFrom(append(f.spell(items), nth), sources) + "\n) j WHERE km__nth = 1"
+	return "SELECT " + dialect.QuoteNames(f.staging, columns) + " FROM (\n" + f.queryFrom(append(f.spell(items), nth), sources) + "\n) j WHERE km__nth = 1"
 }
 
 // faultBranch turns an input's unreadable rows into flow rows. They keep what is known of them, above all their key.
@@ -200,7 +200,7 @@ func (f *Flow) Reusable(staged Staged) string {
 			fault += " WHEN " + lookup.Column + " = 1 THEN " + f.home.Literal(lookup.Message)
 		}
 	}
-	return "SELECT " + Names(f.home, f.Plain()) + ", " + PlaceColumn + ", " + RawColumn + ", " + fault + " END AS " + FaultColumn +
+	return "SELECT " + dialect.QuoteNames(f.home, f.Plain()) + ", " + PlaceColumn + ", " + RawColumn + ", " + fault + " END AS " + FaultColumn +
 		"\nFROM (" + f.Converted("("+joined+")", columns, false) + ") c"
 }
 

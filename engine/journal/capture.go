@@ -237,7 +237,7 @@ func (j *Journal) pipeChanges(ctx context.Context, k *jkm, s statement) (int64, 
 	if err != nil || b.span == 0 {
 		return 0, err
 	}
-	query := fmt.Sprintf("SELECT %s, %s, %s + (%d) AS %[3]s, %[5]s, %s, %s FROM %s c", driver.QuoteNames(j.origin, s.table.captured.Columns),
+	query := fmt.Sprintf("SELECT %s, %s, %s + (%d) AS %[3]s, %[5]s, %s, %s FROM %s c", dialect.QuoteNames(j.origin, s.table.captured.Columns),
 		cdc.OperationColumn, cdc.PositionColumn, j.state.Head+1-b.lowest, cdc.SequenceColumn, cdc.CommittedColumn, cdc.XIDColumn, driver.Subquery(s.sql))
 	return j.transfer(ctx, query, j.changes(s.table.key), slices.Concat(s.table.captured.Stored, cdc.ChangeColumns))
 }

@@ -58,6 +58,9 @@ func overlay[V any](base, top map[string]V) map[string]V {
 	return merged
 }
 
+// HasPhase reports whether the KM has a step of a phase.
+func (m *Module) HasPhase(phase Phase) bool { return hasPhase(m.Steps, phase) }
+
 func hasPhase(steps []*Step, phase Phase) bool {
 	return slices.ContainsFunc(steps, func(s *Step) bool { return s.Phase == phase })
 }

@@ -66,7 +66,7 @@ func (b *builder) quickestMode(header *module.Header) Mode {
 		return Direct
 	case !f.Simple() || b.recycles() || past != nil && past.HadViolations:
 		return Staged
-	case len(b.before) > 0 && !f.Inputs[0].Loaded(), slices.ContainsFunc(b.IKM.Steps, func(s *module.Step) bool { return s.Phase == module.Checks }):
+	case len(b.before) > 0 && !f.Inputs[0].Loaded(), b.IKM.HasPhase(module.Checks):
 		return Staged
 	case b.canStream(header):
 		return Streamed
@@ -79,10 +79,9 @@ func (b *builder) quickestMode(header *module.Header) Mode {
 func (b *builder) canStream(header *module.Header) bool {
 	f, source := b.Flow, b.Flow.Inputs[0]
 	needsCheck := func(r *flow.Rule) bool { return !r.Enforced && !f.Proven(r) }
-	hasOwnChecks := !slices.ContainsFunc(b.CKM.Steps, func(s *module.Step) bool { return s.Phase == module.Probe })
 	if !source.Loaded() || b.increment.exhausted || !f.Verbatim() || source.Watermark != nil || source.Spec.File != nil && source.Filter() != "" ||
 		b.slice != "" || b.Strategy.Removes && len(f.Key) > 0 ||
-		slices.ContainsFunc(b.rules, needsCheck) || hasOwnChecks || !header.Flag("streams", false) {
+		slices.ContainsFunc(b.rules, needsCheck) || !b.CKM.HasPhase(module.Probe) || !header.Flag("streams", false) {
 		return false
 	}
 	lkm := b.bindLoader(source, "")

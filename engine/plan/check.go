@@ -26,8 +26,7 @@ func (b *builder) checkFlow(header *module.Header) {
 	checks := ckm.steps(module.Checks)
 	b.progress = append(b.progress, ckm.steps(module.Apply)...)
 	ownChecks := b.ikm.steps(module.Checks)
-	probes := slices.ContainsFunc(b.CKM.Steps, func(s *module.Step) bool { return s.Phase == module.Probe })
-	plan.MustCheck = len(ownChecks) > 0 || len(checks) > 0 && !probes || b.past() != nil && b.past().HadViolations && !b.Static
+	plan.MustCheck = len(ownChecks) > 0 || len(checks) > 0 && !b.CKM.HasPhase(module.Probe) || b.past() != nil && b.past().HadViolations && !b.Static
 	plan.Publish = append(plan.Publish, ckm.steps(module.Publish)...)
 	if plan.Mode != Staged {
 		return

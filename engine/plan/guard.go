@@ -23,7 +23,7 @@ func (b *builder) owned() string {
 // guards plans the measuring, and gives the step that then refuses a run which would wipe or double the target.
 func (b *builder) guards() (survey, Step) {
 	var s survey
-	counts := func() map[string]int64 { return b.tally.Counts }
+	counts := b.tally.Counts
 	limit := b.IKM.Values.Limit("max_deletes")
 	countLive := func(upTo int64) []Step {
 		return b.core(b.Home, "guards", "count_live", operands{Condition: b.owned(), UpTo: upTo})
@@ -42,7 +42,7 @@ func (b *builder) guards() (survey, Step) {
 			if b.Window != nil && !b.guardsFeed() {
 				return 0
 			}
-			return counts()["missing"]
+			return counts["missing"]
 		}
 		many := func() bool { return doubtful() > freeDeletes || limit != nil && doubtful() > 0 }
 		// The default limit needs only to know whether twice as many keys are there.
@@ -60,7 +60,7 @@ func (b *builder) guards() (survey, Step) {
 		if s.beforeScripts = countLive(1); limit != nil {
 			s.beforeScripts = countLive(0)
 		}
-		return s, then(func() error { return b.guardDeletes(counts()["live"]-b.tally.checked(), "rows") })
+		return s, then(func() error { return b.guardDeletes(counts["live"]-b.tally.checked(), "rows") })
 	case b.Strategy.Repeatable || b.Window != nil:
 	case b.rereadsUnasked():
 		s.steps = append(countLive(1), b.refuseIfLive(b.refuse("%s has rows, and no run has read this source with this filter; with no key, reading it all could double them", b.Target).

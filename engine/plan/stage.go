@@ -48,7 +48,7 @@ func (b *builder) stageFlow() {
 	if j := b.context.Journal; j != nil && b.Strategy.Grain == "key_change" {
 		relation, visible = b.unchecked, append(visible, module.Plain([]module.Column{j.Gone, j.Position, j.Sequence, j.CommittedAt})...)
 	}
-	b.context.Flow = "(SELECT " + flow.Names(b.home(), visible) + " FROM " + relation + " f)"
+	b.context.Flow = "(SELECT " + dialect.QuoteNames(b.home(), visible) + " FROM " + relation + " f)"
 	if plan.Mode == Direct && !f.CanMisfit() {
 		b.context.Flow = f.Plainly(shape)
 	}
@@ -123,12 +123,13 @@ func (b *builder) supersedeByDropped() []Step {
 	}
 	var kept []dialect.Column
 	var names []string
+	all := f.Kept()
 	for _, c := range f.Key {
-		i := slices.IndexFunc(f.Kept(), func(k flow.Kept) bool { return k.Field == c.Field && k.Field.Input == source })
+		i := slices.IndexFunc(all, func(k flow.Kept) bool { return k.Field == c.Field && k.Field.Input == source })
 		if i < 0 {
 			return nil
 		}
-		kept, names = append(kept, dialect.Column{Name: f.Kept()[i].Name, Type: c.Field.Type}), append(names, c.Field.Name)
+		kept, names = append(kept, dialect.Column{Name: all[i].Name, Type: c.Field.Type}), append(names, c.Field.Name)
 	}
 	these := module.Columns(b.home(), kept)
 	return b.core(b.Home, "recycle", "supersede_by_read", operands{These: these, Query: b.renamed(names, these, source.Rows(b.staged))})

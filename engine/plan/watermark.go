@@ -115,7 +115,7 @@ func (b *builder) rememberBoundary(in *flow.Input, scale scale) {
 	}
 	b.progress = append(b.progress, b.late(func() []Step {
 		var steps []Step
-		query, floor := "SELECT "+flow.Names(at, used)+" FROM "+toRemember+" s", b.nextIncrement().Floor
+		query, floor := "SELECT "+dialect.QuoteNames(at, used)+" FROM "+toRemember+" s", b.nextIncrement().Floor
 		if floor != "" {
 			column := at.Ident(in.Watermark.Name)
 			query += " WHERE " + column + " >= " + scale.literal(at, floor) + " OR " + column + " IS NULL"

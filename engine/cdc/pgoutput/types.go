@@ -59,21 +59,7 @@ func (id typeID) portable() (t dialect.Type, known bool) {
 	if array, ok := builtIn.Codec.(*pgtype.ArrayCodec); ok {
 		builtIn, brackets = array.ElementType, "[]"
 	}
-	t, err := dialect.Postgres.ParseType(builtIn.Name + spellModifier(builtIn.OID, id.modifier) + brackets)
+	t, err := dialect.Postgres.ParseType(builtIn.Name + wire.SpellModifier(builtIn.OID, id.modifier) + brackets)
 	// pgtype calls the one-byte "char" char, which SQL takes for character(1).
 	return t, err == nil && wire.Leaf(t).Kind != dialect.Native && builtIn.OID != pgtype.QCharOID
-}
-
-func spellModifier(oid uint32, modifier int32) string {
-	const lengthWord = 4 // which the modifiers of variable-length types count in
-	switch {
-	case modifier < 0 || oid == pgtype.IntervalOID: // an interval is taken for the widest
-		return ""
-	case oid == pgtype.NumericOID: // the scale is a signed number of 11 bits
-		modifier -= lengthWord
-		return fmt.Sprintf("(%d,%d)", modifier>>16, modifier<<21>>21)
-	case oid == pgtype.VarcharOID || oid == pgtype.BPCharOID:
-		modifier -= lengthWord
-	}
-	return fmt.Sprintf("(%d)", modifier)
 }

@@ -160,7 +160,7 @@ func TestStoresImportTheStream(t *testing.T) {
 			definitions = append(definitions, column.Name+" "+store.TypeName(column.Type))
 		}
 		dt.Exec(t, session, "CREATE TABLE journal ("+strings.Join(definitions, ", ")+"); CREATE TABLE copied AS SELECT "+
-			driver.QuoteNames(store, table.Stored)+" FROM journal")
+			dialect.QuoteNames(store, table.Stored)+" FROM journal")
 		dt.Must(t, dt.Copy(t, f.source, "TABLE t", session, "copied", func(from dialect.Type) dialect.Type {
 			return carried(t, store, []dialect.Column{{Type: from}})[0].Type
 		}))
@@ -169,7 +169,7 @@ func TestStoresImportTheStream(t *testing.T) {
 			_, err := session.Import(t.Context(), dialect.TableName{Name: "journal"}, journalColumns(table),
 				f.read(f.request(binary, []cdc.Table{table})).streams[0])
 			dt.Must(t, err)
-			query := "SELECT " + driver.QuoteNames(store, table.Stored) + " FROM %s ORDER BY id"
+			query := "SELECT " + dialect.QuoteNames(store, table.Stored) + " FROM %s ORDER BY id"
 			dt.Equal(t, dt.Rows(t, session, fmt.Sprintf(query, "journal")), dt.Rows(t, session, fmt.Sprintf(query, "copied")))
 		}
 	}

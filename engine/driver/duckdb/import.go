@@ -40,7 +40,7 @@ func (s *session) Import(ctx context.Context, table dialect.TableName, columns [
 }
 
 func (s *session) appendAll(ctx context.Context, table dialect.TableName, columns []dialect.Column, r io.Reader) (int64, error) {
-	target, names := table.Quote(dialect.DuckDB), driver.QuoteNames(dialect.DuckDB, columns)
+	target, names := table.Quote(dialect.DuckDB), dialect.QuoteNames(dialect.DuckDB, columns)
 	stored, err := s.Describe(ctx, "SELECT "+names+" FROM "+target)
 	if err != nil {
 		return 0, err

@@ -25,7 +25,7 @@ const jsonbVersion = 1
 var builtInTypes = sync.OnceValue(pgtype.NewMap)
 
 func (s *session) Import(ctx context.Context, table dialect.TableName, columns []dialect.Column, r io.Reader) (int64, error) {
-	target, names := table.Quote(dialect.Postgres), driver.QuoteNames(dialect.Postgres, columns)
+	target, names := table.Quote(dialect.Postgres), dialect.QuoteNames(dialect.Postgres, columns)
 	stored, fields, err := s.describe(ctx, "SELECT "+names+" FROM "+target)
 	if err != nil {
 		return 0, err

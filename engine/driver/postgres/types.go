@@ -12,6 +12,7 @@ import (
 
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/driver/wire"
 )
 
 //go:embed type.sql
@@ -28,20 +29,11 @@ var commonTypes = map[uint32]string{
 
 // commonType decodes a type's modifier as the server's format_type does.
 func commonType(oid uint32, modifier int32) (t dialect.Type, found bool) {
-	const lengthWord = 4 // which the modifiers of variable-length types count in
 	spelling, found := commonTypes[oid]
-	switch {
-	case !found:
+	if !found {
 		return dialect.Type{Kind: dialect.Text}, false
-	case modifier < 0:
-	case oid == pgtype.NumericOID: // the scale is a signed number of 11 bits
-		modifier -= lengthWord
-		spelling += fmt.Sprintf("(%d,%d)", modifier>>16, modifier<<21>>21)
-	case oid == pgtype.VarcharOID || oid == pgtype.BPCharOID:
-		spelling += fmt.Sprintf("(%d)", modifier-lengthWord)
-	default:
-		spelling += fmt.Sprintf("(%d)", modifier)
 	}
+	spelling += wire.SpellModifier(oid, modifier)
 	return describedType{Spelling: spelling, Class: baseClass}.parse(), true
 }
 

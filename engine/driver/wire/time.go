@@ -42,11 +42,6 @@ func DateOf(year int, month time.Month, day int) Date {
 	return Date(time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix()/secondsPerDay) + UnixDate
 }
 
-// TimestampOf returns t in UTC, without its nanoseconds.
-func TimestampOf(t time.Time) Timestamp {
-	return Timestamp((t.Unix()+unixSeconds)*microsPerSecond + int64(t.Nanosecond()/1000))
-}
-
 // At returns a time on a finite date.
 func (d Date) At(t Time) Timestamp { return Timestamp(d)*secondsPerDay*microsPerSecond + Timestamp(t) }
 
