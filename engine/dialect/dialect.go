@@ -43,6 +43,10 @@ type Features struct {
 	Name string
 	// Writable is false for a database that can only be a source.
 	Writable bool
+	// Transactions means that several statements can commit as one, and that sessions can take locks.
+	Transactions bool
+	// Snapshots means that a transaction which writes also reads everything from one snapshot.
+	Snapshots bool
 	// TransactionalDDL means that CREATE and ALTER can be rolled back.
 	TransactionalDDL bool
 	// Indexes means that joins on a key need an index to be fast.
@@ -53,6 +57,8 @@ type Features struct {
 	WorkTable string
 	// RowID is the pseudo-column that tells a plain table's rows apart within one statement, if there is one.
 	RowID string
+	// NoTable follows a select list that reads no table, with its leading space: FROM DUAL, or nothing.
+	NoTable string
 	// MaxName is the longest name, in bytes.
 	MaxName int
 }

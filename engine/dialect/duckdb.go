@@ -16,7 +16,7 @@ type duckdb struct{}
 func (duckdb) Features() Features {
 	// DuckDB sets no limit on names; this one keeps them readable.
 	return Features{
-		Name: duckdbName, Writable: true, TransactionalDDL: true, WorkTable: "TABLE", RowID: "rowid", MaxName: 255,
+		Name: duckdbName, Writable: true, Transactions: true, Snapshots: true, TransactionalDDL: true, WorkTable: "TABLE", RowID: "rowid", MaxName: 255,
 	}
 }
 

@@ -55,6 +55,20 @@ type Session interface {
 	Close() error
 }
 
+// Writer is a Session of a database whose dialect lacks Snapshots, since only a transaction that reads can rely on one.
+type Writer interface {
+	// BeginWrite starts a transaction in which each statement sees a snapshot of its own.
+	BeginWrite(ctx context.Context) error
+}
+
+// BeginWrite starts a transaction that is going to write.
+func BeginWrite(ctx context.Context, s Session) error {
+	if w, ok := s.(Writer); ok {
+		return w.BeginWrite(ctx)
+	}
+	return s.Begin(ctx)
+}
+
 // Listed is one entry of a schema.
 type Listed struct {
 	Name dialect.TableName
