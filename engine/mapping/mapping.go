@@ -203,16 +203,3 @@ type Check struct {
 	Parent    *Table // for References
 	To        []Name // as many as Columns, and the same names unless the user gave others
 }
-
-// Model is what models/ says about a table or a file.
-type Model struct {
-	Pos     diag.Pos
-	Columns []ModelColumn
-	Key     []Name // the default key of a mapping that targets it
-	Checks  []Check
-}
-
-// ModelColumn declares a column's type.
-type ModelColumn struct {
-	Name, Type Name
-}

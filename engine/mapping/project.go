@@ -34,6 +34,8 @@ type Project struct {
 	WorkSchema string
 	// Mappings are in dependency order, and by name where that leaves a choice.
 	Mappings []*Mapping
+	// Models are in the order of their files.
+	Models []*Model
 	// Journals are sorted by name.
 	Journals []*Journal
 	// Vars are the project's, overridden by the context's and then by the caller's.
@@ -41,6 +43,7 @@ type Project struct {
 
 	connections map[string]Name   // URLs with their variables not yet expanded
 	schemas     map[string]string // physical names, by logical name in lower case
+	models      map[location]*Model
 	writers     map[location][]*Mapping
 	parents     map[*Mapping][]*Mapping
 	children    map[*Mapping][]*Mapping
@@ -53,7 +56,6 @@ type loader struct {
 	errs []error
 	// connectionNames are those of every context. It is nil if kmrun.yaml could not be read.
 	connectionNames map[string]bool
-	models          map[location]*Model
 	globModels      []location
 	files           map[string]*mappingFile // by the mapping's name in lower case
 	reading         []string                // the mappings being read, each reusing the next
@@ -69,9 +71,9 @@ func Load(dir string, opts Options) (*Project, error) {
 			Vars:        map[string]Value{},
 			connections: map[string]Name{DefaultConnection: {Text: "duckdb:warehouse.duckdb"}},
 			schemas:     map[string]string{},
+			models:      map[location]*Model{},
 		},
-		models: map[location]*Model{},
-		files:  map[string]*mappingFile{},
+		files: map[string]*mappingFile{},
 	}
 	var err error
 	if l.Dir, err = filepath.Abs(dir); err != nil {

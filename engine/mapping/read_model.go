@@ -1,36 +1,113 @@
 package mapping
 
+import (
+	"reflect"
+	"slices"
+)
+
+var (
+	tableModelFields  = []string{"connection", "view", "primary_key", "constraints"}
+	modelFields       = slices.Concat([]string{"table", "file", "rkm", "comment", "columns", "description", "key", "checks"}, tableModelFields, formatFields)
+	modelColumnFields = []string{"type", "not_null", "has_default", "generated", "comment", "description"}
+	constraintFields  = []string{"name", "unique", "references", "condition", "columns", "to"}
+)
+
 func (l *loader) readModel(file string) {
 	doc, ok := l.document(file, "a model")
 	if !ok {
 		return
 	}
-	r := l.record(doc, "table", "connection", "file", "columns", "key", "checks")
-	model := &Model{Pos: doc.Name.Pos, Key: l.names(r["key"])}
+	r := l.record(doc, modelFields...)
+	connection := l.connection(r["connection"], DefaultConnection)
+	model := &Model{
+		Pos:         doc.Name.Pos,
+		RKM:         l.use(r["rkm"], doc.Name.Pos),
+		View:        l.bool(r["view"]),
+		Comment:     l.name(r["comment"]).Text,
+		Description: l.name(r["description"]).Text,
+		PrimaryKey:  l.names(r["primary_key"]),
+		Key:         l.names(r["key"]),
+		Checks:      l.checks(r["checks"], connection),
+	}
 	for _, entry := range l.columnEntries(r["columns"]) {
-		typeField := entry
-		if entry.Value.Kind == Map {
-			if typeField = l.record(entry, "type")["type"]; !typeField.given() {
-				l.failf(entry.Name.Pos, "column %q needs a type", entry.Name.Text)
-			}
-		}
-		if typeName := l.name(typeField); typeName.Text != "" {
-			model.Columns = append(model.Columns, ModelColumn{Name: entry.Name, Type: typeName})
+		if column := l.modelColumn(entry); column.Type.Text != "" {
+			model.Columns = append(model.Columns, column)
 		}
 	}
-	connection := l.connection(r["connection"], DefaultConnection)
-	model.Checks = l.checks(r["checks"], connection)
+	for _, item := range r["constraints"].items() {
+		before := len(l.errs)
+		if constraint := l.constraint(item, connection); len(l.errs) == before {
+			model.Constraints = append(model.Constraints, constraint)
+		}
+	}
 
 	switch l.oneOf(r, model.Pos, "a model", "table", "file") {
 	case "table":
-		if t := l.table(l.name(r["table"]), connection); t != nil {
-			l.addModel(tableLocation(t), model, Name{Text: t.Name.String(), Pos: t.Pos})
+		l.refuse(r, "is only for a file", formatFields...)
+		if model.Table = l.table(l.name(r["table"]), connection); model.Table != nil {
+			l.addModel(tableLocation(model.Table), model, Name{Text: model.Table.Name.String(), Pos: model.Table.Pos})
 		}
 	case "file":
-		l.refuse(r, "is only for a table", "connection")
-		if f := l.file(r); f != nil {
-			l.addModel(l.fileLocation(f), model, Name{Text: f.Path, Pos: f.Pos})
+		l.refuse(r, "is only for a table", tableModelFields...)
+		if model.File = l.file(r); model.File != nil {
+			l.addModel(l.fileLocation(model.File), model, Name{Text: model.File.Path, Pos: model.File.Pos})
 		}
+	}
+}
+
+func (l *loader) modelColumn(entry Field) ModelColumn {
+	if entry.Value.Kind != Map {
+		return ModelColumn{Name: entry.Name, Type: l.name(entry)}
+	}
+	r := l.record(entry, modelColumnFields...)
+	if !r.has("type") {
+		l.failf(entry.Name.Pos, "column %q needs a type", entry.Name.Text)
+	}
+	return ModelColumn{
+		Name:        entry.Name,
+		Type:        l.name(r["type"]),
+		NotNull:     l.bool(r["not_null"]),
+		HasDefault:  l.bool(r["has_default"]),
+		Generated:   l.bool(r["generated"]),
+		Comment:     l.name(r["comment"]).Text,
+		Description: l.name(r["description"]).Text,
+	}
+}
+
+func (l *loader) constraint(f Field, connection string) Constraint {
+	check := Check{Pos: f.Value.Pos}
+	if f.Value.Kind != Map {
+		l.failf(check.Pos, "a constraint must be a map, such as {unique: [name]}")
+		return Constraint{}
+	}
+	r := l.record(f, constraintFields...)
+	switch check.Kind = CheckKind(l.oneOf(r, check.Pos, "a constraint", string(Unique), string(References), string(Condition))); check.Kind {
+	case Unique:
+		check.Columns = l.checkedColumns(check, r["unique"], "at least one column")
+		l.refuse(r, "is not for a unique constraint", "columns", "to")
+	case References:
+		l.readReference(&check, r, connection)
+	case Condition:
+		check.Columns = l.names(r["columns"])
+		l.refuse(r, "is only for a reference", "to")
+	default:
+	}
+	return Constraint{Name: l.name(r["name"]).Text, Kind: check.Kind, Columns: check.Columns, Condition: l.name(r["condition"]).Text, Parent: check.Parent, To: check.To}
+}
+
+// inheritFormat gives a source those of its model's settings that it does not set itself.
+func (l *loader) inheritFormat(f *File, model *Model) {
+	if model == nil || f.Format.Validate() != nil || model.File.Format.Validate() != nil {
+		return
+	}
+	own, inherited := reflect.ValueOf(&f.Format).Elem(), reflect.ValueOf(model.File.Format)
+	for i := range own.NumField() {
+		if own.Field(i).IsZero() {
+			own.Field(i).Set(inherited.Field(i))
+		}
+	}
+	if err := f.Format.Validate(); err != nil {
+		l.failf(f.Pos, "with the settings of %s: %w", model.Pos.File, err)
 	}
 }
 
@@ -39,7 +116,7 @@ func (l *loader) addModel(at location, model *Model, subject Name) {
 		l.failf(subject.Pos, "%s is already described in %s", subject.Text, other.Pos.File)
 		return
 	}
-	l.models[at] = model
+	l.models[at], l.Models = model, append(l.Models, model)
 	if at.isGlob() {
 		l.globModels = append(l.globModels, at)
 	}
