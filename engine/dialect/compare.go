@@ -33,3 +33,11 @@ func (d database) Fingerprint(exprs []string, types []Type) string {
 	}
 	return "md5(" + parts[0] + ")"
 }
+
+// Fails is a condition, never NULL, that holds where another is false or NULL.
+func Fails(d Dialect, condition string) string {
+	if d.Features().NoBooleans {
+		return "CASE WHEN " + condition + " THEN 1 ELSE 0 END = 0"
+	}
+	return "NOT coalesce(" + condition + ", FALSE)"
+}

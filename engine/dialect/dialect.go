@@ -59,6 +59,10 @@ type Features struct {
 	RowID string
 	// NoTable follows a select list that reads no table, with its leading space: FROM DUAL, or nothing.
 	NoTable string
+	// AnyOrder ends a window whose order does not matter, with its leading space, where row_number needs one anyway.
+	AnyOrder string
+	// NoBooleans means that a condition is not a value.
+	NoBooleans bool
 	// MaxName is the longest name, in bytes.
 	MaxName int
 }

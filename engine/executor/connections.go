@@ -132,17 +132,28 @@ func (w *workspace) ensureStore(ctx context.Context, name string) error {
 	return err
 }
 
-func (w *workspace) createStore(ctx context.Context, name string) error {
-	if made, err := w.hasStore(ctx, name); made || err != nil {
+func (w *workspace) createStore(ctx context.Context, connection string) error {
+	if made, err := w.hasStore(ctx, connection); made || err != nil {
 		return err
 	}
-	with, err := w.operands(name)
+	with, err := w.operands(connection)
 	if err != nil {
 		return err
 	}
-	statements := store.Setup
+	var statements []string
+	for _, name := range store.Tables {
+		// A run that died may have made some of them.
+		found, err := w.Tables(ctx, connection, with.Names.Table(name))
+		if err != nil {
+			return err
+		}
+		if found[0] == nil {
+			statements = append(statements, "create_"+name)
+		}
+	}
+	clear(w.tables)
 	// Even with IF NOT EXISTS, making a schema takes a privilege that its user may lack.
-	schemas, err := w.schemas(ctx, name)
+	schemas, err := w.schemas(ctx, connection)
 	if err != nil {
 		return err
 	}
@@ -150,7 +161,7 @@ func (w *workspace) createStore(ctx context.Context, name string) error {
 		statements = append([]string{"create_schema"}, statements...)
 	}
 	for _, statement := range statements {
-		if _, err := w.ask(ctx, name, statement, with); err != nil {
+		if _, err := w.ask(ctx, connection, statement, with); err != nil {
 			return err
 		}
 	}

@@ -43,6 +43,8 @@ type Run struct {
 	Reload     bool
 	// Static checks targets in place of loading them.
 	Static bool
+	// Brief leaves the steps out of the run's record.
+	Brief bool
 
 	// feeds holds what each journal's subscribers get, once OpenJournals has run.
 	feeds map[*plan.Job]*feed

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/driver"
@@ -62,28 +63,48 @@ func (t *task) join(ctx context.Context, connection string, atSource bool) (driv
 		return s, err
 	}
 	t.open[s] = true
+	if !atSource && (connection == t.setting.Home || connection == t.setting.Staging) {
+		return s, driver.BeginWrite(ctx, s)
+	}
 	return s, s.Begin(ctx)
 }
 
+// statement runs a step's SQL, and keeps a record of it.
 func (t *task) statement(ctx context.Context, step plan.Step) error {
-	var written int64
-	var err error
+	started := time.Now()
+	rows, err := t.send(ctx, step)
+	if !t.run.Brief {
+		t.tally.Steps = append(t.tally.Steps, store.Step{Name: step.Name, Place: diag.Pos{File: step.Pos.File, Line: step.Pos.Line}.String(),
+			Connection: step.Connection, SQL: step.SQL, Rows: rows, Microseconds: time.Since(started).Microseconds()})
+	}
+	return err
+}
+
+// send gives how many rows the step wrote.
+func (t *task) send(ctx context.Context, step plan.Step) (written int64, err error) {
 	if step.Pipe != nil {
 		written, err = t.pipe(ctx, step)
 	} else {
 		var s driver.Session
-		if s, err = t.join(ctx, step.Connection, step.AtSource); err != nil {
-			return err
+		if step.Aside && (t.open != nil || t.unit.shared != nil) {
+			if s, err = t.executor.Session(ctx, step.Connection); err == nil {
+				defer s.Close()
+			}
+		} else {
+			s, err = t.join(ctx, step.Connection, step.AtSource)
+		}
+		if err != nil {
+			return 0, err
 		}
 		if step.Assert || step.Note || step.Counters || step.Into != "" {
-			return t.query(ctx, s, step)
+			return 0, t.query(ctx, s, step)
 		}
 		written, err = s.Exec(ctx, step.SQL)
 	}
 	if err == nil && step.Counter != "" {
 		t.count(step, step.Counter, written)
 	}
-	return err
+	return written, err
 }
 
 func (t *task) count(step plan.Step, counter string, n int64) {

@@ -103,7 +103,7 @@ func (w *workspace) readState(ctx context.Context) error {
 	}
 	rows, err = w.ask(ctx, w.setting.Home, "read_files", with)
 	for _, row := range rows {
-		size, _ := strconv.ParseInt(row["size"], 10, 64) // the columns are bigint
+		size, _ := strconv.ParseInt(row["bytes"], 10, 64) // the columns are bigint
 		modified, _ := strconv.ParseInt(row["modified_ns"], 10, 64)
 		w.setting.Loaded = append(w.setting.Loaded, store.File{Path: row["path"], Size: size, Modified: modified, Digest: row["digest"]})
 	}

@@ -213,6 +213,9 @@ func (t *task) stage(ctx context.Context, description *plan.Description) error {
 	if t.plan = staged; loaded {
 		return t.transaction(ctx, false, staged.Stage)
 	}
+	if err := t.steps(ctx, staged.WorkTables); err != nil {
+		return err
+	}
 	return t.transaction(ctx, false, staged.Load, staged.Stage)
 }
 

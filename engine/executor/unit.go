@@ -152,7 +152,7 @@ func (u *unit) workTogether(ctx context.Context) error {
 	if err := u.each(u.tasks, func(t *task) error { return t.createSchema(ctx) }); err != nil {
 		return err
 	}
-	if err := u.shared.Begin(ctx); err != nil {
+	if err := driver.BeginWrite(ctx, u.shared); err != nil {
 		return err
 	}
 	err := u.each(u.tasks, func(t *task) error {

@@ -155,5 +155,5 @@ func Stub(d dialect.Dialect, columns []dialect.Column) string {
 		}
 		items[i] = value + " AS " + d.Ident(c.Name)
 	}
-	return "(SELECT " + strings.Join(items, ", ") + ")"
+	return "(SELECT " + strings.Join(items, ", ") + d.Features().NoTable + ")"
 }

@@ -77,7 +77,7 @@ func (b *binder) bindFeed() {
 	case f.Feed.Removes:
 		b.checkFeedKey()
 		if filter != "" {
-			f.gone = "CASE WHEN " + removal + " THEN TRUE ELSE NOT coalesce(" + filter + ", FALSE) END"
+			f.gone = "CASE WHEN " + removal + " THEN 1 WHEN " + filter + " THEN 0 ELSE 1 END = 1"
 		}
 	case !f.Feed.Logs || !f.NamesOperations():
 		f.gone, f.where = "1 = 0", "NOT "+removal
@@ -86,7 +86,7 @@ func (b *binder) bindFeed() {
 		}
 	case filter != "":
 		// A delete may have no value but its key, so it is logged unless the filter says no.
-		f.where = "coalesce(" + filter + ", " + removal + ")"
+		f.where = "CASE WHEN " + filter + " THEN 1 WHEN NOT (" + filter + ") THEN 0 WHEN " + removal + " THEN 1 END = 1"
 	}
 }
 

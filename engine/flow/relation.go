@@ -73,7 +73,7 @@ func (in *Input) rows(staged Staged, identified bool) string {
 		// A physical address, unlike a row number, lets the database use indexes and filter early.
 		id := in.at.Features().RowID
 		if isTable := relation == "" && in.Table != nil && in.Table.Plain; id == "" || !isTable || in.lookUp(id) != nil {
-			id = "row_number() OVER ()"
+			id = "row_number() OVER (" + in.at.Features().AnyOrder + ")"
 		}
 		items += ", " + id + " AS " + idColumn
 	}

@@ -141,7 +141,7 @@ func (f *Flow) branch(items []item, sources string, lookups bool) string {
 	for i, it := range items {
 		columns[i] = it.Column
 	}
-	nth := "row_number() OVER (PARTITION BY " + identity(f.Inputs) + ") AS km__nth"
+	nth := "row_number() OVER (PARTITION BY " + identity(f.Inputs) + f.staging.Features().AnyOrder + ") AS km__nth"
 	return "SELECT " + dialect.QuoteNames(f.staging, columns) + " FROM (\n" + f.queryFrom(append(f.spell(items), nth), sources) + "\n) j WHERE km__nth = 1"
 }
 
@@ -186,7 +186,7 @@ func (f *Flow) Converted(joined string, carried []dialect.Column, numbered bool)
 		items = append(items, value)
 	}
 	if numbered {
-		items = append(items, "row_number() OVER () AS "+RowColumn)
+		items = append(items, "row_number() OVER ("+f.home.Features().AnyOrder+") AS "+RowColumn)
 	}
 	return "SELECT " + strings.Join(items, ", ") + "\nFROM " + joined + " r"
 }

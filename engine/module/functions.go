@@ -74,6 +74,9 @@ func (r *Renderer) functions() template.FuncMap {
 		"text":        func(alias string, c Column) string { return s.sql.Text(s.qualify(alias, c), c.of) },
 		"ident":       func(name string) string { return s.sql.Ident(name) },
 		"literal":     s.literal,
+		"dialect":     func() dialect.Features { return s.Dialect },
+		"fails":       func(condition string) string { return dialect.Fails(s.sql, condition) },
+		"type":        s.typeName,
 		"typed":       func(c Column, text string) string { return s.sql.Typed(text, c.of) },
 	}
 }
@@ -138,6 +141,14 @@ func (s *Scope) column(name string) (Column, error) {
 		return Column{}, err
 	}
 	return columns[i], nil
+}
+
+func (s *Scope) typeName(spelling string) (string, error) {
+	t, err := s.sql.ParseType(spelling)
+	if err != nil {
+		return "", err
+	}
+	return s.sql.TypeName(t), nil
 }
 
 func (s *Scope) qualify(alias string, c Column) string {

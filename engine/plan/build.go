@@ -6,6 +6,7 @@ import (
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/flow"
 	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/store"
@@ -55,6 +56,7 @@ func (d *Description) Build(atLeast Mode, tally *Tally) (*Plan, error) {
 		b.writeTarget(header)
 	}
 	b.recordRun()
+	b.hoistDefinitions()
 	b.errs.Add(header.Err())
 	return b.plan, b.errs.Err()
 }
@@ -70,6 +72,8 @@ func (b *builder) quickestMode(header *module.Header) Mode {
 		return Staged
 	case b.canStream(header):
 		return Streamed
+	case !b.home().Features().Snapshots: // the rows that a probe has seen might not be those written
+		return Staged
 	}
 	return Direct
 }
@@ -137,11 +141,16 @@ func (b *builder) core(connection, file, name string, with operands) []Step {
 
 // store makes a work table of a query's rows, and counts them if given a counter.
 func (b *builder) store(connection, table, query, counter string) []Step {
-	steps := b.core(connection, "tables", "store", operands{Table: table, Query: query})
-	for i := range steps {
-		steps[i].Counter = counter
+	statement := "store"
+	var definition []Step
+	if b.commitsDDL(connection) {
+		statement, definition = "insert", b.define(connection, table, driver.Subquery(query))
 	}
-	return append(steps, b.core(connection, "tables", "analyze", operands{Table: table})...)
+	steps := b.core(connection, "tables", statement, operands{Table: table, Query: query})
+	for i := range steps {
+		steps[i].Name, steps[i].Counter = "store", counter
+	}
+	return slices.Concat(definition, steps, b.core(connection, "tables", "analyze", operands{Table: table}))
 }
 
 // bring makes a query's rows available on a connection, and returns them as a relation.
@@ -174,15 +183,17 @@ func only(when string, condition func() bool, steps ...Step) []Step {
 
 // named renames steps after what they do for this plan.
 func named(name string, steps []Step) []Step {
-	if len(steps) > 0 {
-		steps[0].Name = name
+	for i := range steps {
+		if steps[i].Name = name; !steps[i].Aside {
+			break
+		}
 	}
 	return steps
 }
 
-// late renders steps now as a preview, and again at their turn.
+// late renders steps now as a preview, and again at their turn. The tables that they define are defined only once.
 func (b *builder) late(render func() []Step) []Step {
-	preview := render()
+	definitions, preview := splitAside(render())
 	if len(preview) == 0 {
 		preview = []Step{{}}
 	}
@@ -190,10 +201,10 @@ func (b *builder) late(render func() []Step) []Step {
 		preview[i].Late = func() ([]Step, error) { return nil, nil }
 	}
 	preview[0].Late = func() ([]Step, error) {
-		steps := render()
+		_, steps := splitAside(render())
 		return steps, b.errs.Err()
 	}
-	return preview
+	return append(definitions, preview...)
 }
 
 // then is a step that only decides whether the run goes on.

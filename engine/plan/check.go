@@ -36,7 +36,7 @@ func (b *builder) checkFlow(header *module.Header) {
 	if b.Attempt > 0 {
 		plan.Check = b.core(b.Home, "guards", "forget_attempt", errorTable)
 	}
-	plan.Check = slices.Concat(plan.Check, b.core(b.Home, "guards", "start_rejected", errorTable), checks, setAside)
+	plan.Check = slices.Concat(plan.Check, named("start_rejected", b.define(b.Home, b.workName(b.Home, "rejected"), b.unchecked)), checks, setAside)
 	// Where no reject can be allowed, the first round settles the outcome.
 	limit := b.CKM.Values.Limit("max_errors")
 	tolerates := limit != nil && limit.Allows(1, math.MaxInt32) || b.hasWaiting() || b.increment.past != nil

@@ -146,7 +146,7 @@ func (b *builder) fromText(in *flow.Input, field *flow.Field) string {
 	if conversion.Misfit != "" {
 		message := at.Literal("column "+field.Name+": ") + " || " + at.Ident(field.Name) + " || " + at.Literal(" does not fit "+field.Type.String()+"; declare a `type` for the column")
 		b.plan.Load = append(b.plan.Load, Step{Name: "fits " + field.Name, Pos: pos, Connection: in.At, Assert: true,
-			SQL: "SELECT " + message + " FROM " + b.staged[in] + " j WHERE " + conversion.Misfit + " LIMIT 1"})
+			SQL: "SELECT " + message + " FROM " + b.staged[in] + " j WHERE " + conversion.Misfit + " FETCH FIRST 1 ROWS ONLY"})
 	}
 	return conversion.Value
 }
@@ -174,7 +174,7 @@ func (b *builder) settleFeed(further []Step) []Step {
 	exact := b.Flow.CopiesFeedKey(b.Flow.Key) && (view.Distinct == "key" || !b.keepsLast()) && !b.hasWaiting() && !view.Spelled
 	untidy := func() bool { return !exact || b.Strategy.Removes && len(b.tally.Results[truncatesResult]) > 0 }
 	if b.keepsLast() {
-		collapse = append(b.core(b.Home, "feed", "first_values", operands{}), collapse...)
+		collapse = append(b.core(b.Home, "feed", "keep_first", operands{}), collapse...)
 	}
 	if len(b.Flow.Key) == 0 || b.Strategy.Grain == "key_time" {
 		collapse = nil

@@ -168,7 +168,7 @@ func (b *builder) guardLookups(f *flow.Flow) []Step {
 	for _, lookup := range f.Lookups() {
 		message := lookup.Message + " for some rows, so what is computed over them would be wrong; mend the table, or narrow `on`"
 		steps = append(steps, Step{Name: lookup.Name, Pos: lookup.Pos, Connection: f.Staging, Assert: true,
-			SQL: "SELECT " + b.dialects[f.Staging].Literal(message) + " FROM (" + f.Violations(lookup, b.staged) + ") v LIMIT 1"})
+			SQL: "SELECT " + b.dialects[f.Staging].Literal(message) + " FROM (" + f.Violations(lookup, b.staged) + ") v FETCH FIRST 1 ROWS ONLY"})
 	}
 	return steps
 }

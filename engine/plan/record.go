@@ -11,7 +11,12 @@ import (
 	"github.com/kmrun/kmrun/engine/store"
 )
 
-const day = 24 * time.Hour
+const (
+	day = 24 * time.Hour
+	// A run's record keeps this many steps of a mapping, and this many bytes of their SQL.
+	maxRecordedSteps = 1000
+	maxRecordedSQL   = 1 << 20
+)
 
 // RecordStatements name the statements that store a run's record.
 var RecordStatements = []string{"record_run", "record_rules"}
@@ -54,6 +59,14 @@ func (b *builder) recordRun() {
 func (j *Job) Record(setting Setting, tally *Tally, failure error) store.Run {
 	run := store.Run{Command: "run", Status: "succeeded", Started: tally.Started, Duration: time.Since(tally.Started),
 		Counts: tally.Totals(failure == nil), Rules: tally.Rules}
+	room := maxRecordedSQL
+	for _, step := range tally.Steps[:min(len(tally.Steps), maxRecordedSteps)] {
+		if room -= len(step.SQL); room < 0 {
+			step.SQL = "-- left out, since the mapping's statements are too long to keep"
+		}
+		step.SQL = j.planner.Project.Mask(step.SQL)
+		run.Steps = append(run.Steps, step)
+	}
 	if setting.Static {
 		run.Command = "check"
 	}

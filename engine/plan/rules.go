@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/flow"
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/module"
@@ -87,7 +88,7 @@ func (b *builder) ruleViews(header *module.Header, afterRejects bool) []*ruleVie
 		return views
 	}
 	if b.slice != "" {
-		add(&ruleView{Name: "slice", Kind: violation, OneRow: true, Applies: ordinary, Condition: "NOT coalesce(" + b.slice + ", FALSE)"},
+		add(&ruleView{Name: "slice", Kind: violation, OneRow: true, Applies: ordinary, Condition: dialect.Fails(speaks, b.slice)},
 			"the row is outside the target's slice, "+b.slice)
 	}
 	if b.Strategy.Grain == "key_change" && !b.Static && !f.CopiesFeedKey(f.Key) {

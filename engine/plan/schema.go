@@ -8,6 +8,7 @@ import (
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/flow"
 	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/store"
 )
 
 // prepareOwnTables makes kmrun's tables for this mapping, or fits them to its columns.
@@ -31,7 +32,7 @@ func (b *builder) prepareOwnTables() {
 		b.fit(b.boundaryTable(), b.atHome(flow.Plain(b.Flow.Inputs[0].Used())), true)
 	}
 	for _, state := range b.states {
-		with := operands{Table: state.table.Quote(b.home()), Index: module.Record{Fields: map[string]string{"columns": state.index}}}
+		with := b.indexing(state.table, module.Record{Fields: map[string]string{"columns": state.index}})
 		if b.own[state.table] != nil && !b.target.Exists {
 			b.plan.Prepare = append(b.plan.Prepare, b.core(b.Home, "tables", "clear", with)...)
 		}
@@ -39,6 +40,11 @@ func (b *builder) prepareOwnTables() {
 			b.plan.Prepare = append(b.plan.Prepare, b.core(b.Home, "tables", "create_index", with)...)
 		}
 	}
+}
+
+func (b *builder) indexing(table dialect.TableName, index module.Record) operands {
+	name := dialect.TableName{Schema: table.Schema, Name: dialect.Shorten(b.home(), table.Name+"_"+store.Hash(index.Fields["columns"]))}
+	return operands{Table: table.Quote(b.home()), Index: index, Value: name.Quote(b.home())}
 }
 
 // fit plans making a table of kmrun's, or changing it to hold these columns. With orText, a column whose old values
@@ -87,8 +93,7 @@ func (b *builder) shapeTarget(header *module.Header) (steps, deferred []Step) {
 	if !b.target.Exists {
 		change("create_table", "", b.targetColumns()...)
 		for _, index := range header.Records("indexes") {
-			with := operands{Table: b.target.quoted, Index: index}
-			if made := b.core(b.Home, "tables", "create_index", with); index.Flag("deferred") {
+			if made := b.core(b.Home, "tables", "create_index", b.indexing(b.Target, index)); index.Flag("deferred") {
 				deferred = append(deferred, made...)
 			} else {
 				steps = append(steps, made...)

@@ -35,6 +35,8 @@ type Plan struct {
 	Prepare []Step
 	// ErrorTable repeats those of them that make the error table, in case they are rolled back.
 	ErrorTable []Step
+	// WorkTables repeats those that make work tables, for a run that goes over to this plan from a quicker one.
+	WorkTables []Step
 	// Load and Stage share one transaction on each connection, so each server is read from one snapshot.
 	Load, Stage []Step
 	// Probe opens the target's transaction. Unless it finds a suspect, Write follows it there.
@@ -69,6 +71,8 @@ type Step struct {
 	Optional bool
 	// Hint is the way out if the database refuses the step.
 	Hint string
+	// Aside steps never join a transaction, since the database would commit it for them.
+	Aside bool
 	// Serial steps take turns with those of other mappings, since they may make the same thing.
 	Serial bool
 	// Result is one more than the index of the rule whose violations the step counts, or 0.
@@ -113,6 +117,8 @@ type Tally struct {
 	// Checked means that the check phase has run, so that the flow's rejects are in a table of their own.
 	Checked bool
 	Started time.Time
+	// Steps are the statements that have run.
+	Steps []store.Step
 }
 
 // NewTally starts an empty tally.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"encoding/json"
 	"time"
 )
 
@@ -73,6 +74,27 @@ type Run struct {
 	Counts
 	Rules []RuleResult
 	Error string
+	Steps []Step
+}
+
+// StepsJSON is the steps as they are stored, or "" if there are none.
+func (r Run) StepsJSON() (string, error) {
+	if len(r.Steps) == 0 {
+		return "", nil
+	}
+	text, err := json.Marshal(r.Steps)
+	return string(text), err
+}
+
+// Step is the record of one statement.
+type Step struct {
+	Name       string `json:"name"`
+	Place      string `json:"place"` // file:line
+	Connection string `json:"connection"`
+	SQL        string `json:"sql"`
+	// Rows is how many it wrote.
+	Rows         int64 `json:"rows"`
+	Microseconds int64 `json:"microseconds"`
 }
 
 // Counts say what happened to a flow's rows.

@@ -16,8 +16,8 @@ import (
 // Version is the format of the tables in a work schema. It goes up, with a migration, when a release changes them.
 const Version = 1
 
-// Setup names the statements that make a new work schema's tables. The last one marks the schema as ready.
-var Setup = []string{"create_state", "create_files", "create_runs", "create_rule_results", "create_journals", "create_subscribers", "create_format"}
+// Tables are those of a new work schema, each made by the statement create_NAME. The last marks the schema as ready.
+var Tables = []string{"state", "files", "runs", "rule_results", "journals", "subscribers", "format"}
 
 // Names gives the names of kmrun's tables on one connection.
 type Names struct {

@@ -6,7 +6,7 @@ description: Copy each row that breaks a rule to the error table.
 -- One scan answers for all the rules that look at a single row.
 -- step: probe_rows phase=probe counts=query
 {{ if .RowRules }}
-SELECT count(*) AS "read", count(CASE WHEN 1 = 0
+SELECT count(*) AS {{ ident "read" }}, count(CASE WHEN 1 = 0
   {{ range .RowRules }}
   OR {{ include "broken" . }}
   {{ end }}
@@ -53,14 +53,14 @@ WHERE {{ include "broken" .Rule }}
 {{ else if eq .Kind "taken" }}
   EXISTS (SELECT 1 FROM {{ .Others }} p WHERE {{ matches "p" "f" .Columns }}{{ with .PerKey }} AND {{ differs "p" "f" . }}{{ end }})
 {{ else if eq .Kind "unique" }}
+  {{ $same := print "(PARTITION BY " (comparable "s" .Columns) ")" }}
   f.km__row IN (
     SELECT km__row FROM (
       SELECT s.km__row, CASE WHEN
-        {{ if .PerKey }}min({{ fingerprint "s" .PerKey }}) OVER same <> max({{ fingerprint "s" .PerKey }}) OVER same{{ else }}count(*) OVER same > 1{{ end }}
+        {{ if .PerKey }}min({{ fingerprint "s" .PerKey }}) OVER {{ $same }} <> max({{ fingerprint "s" .PerKey }}) OVER {{ $same }}{{ else }}count(*) OVER {{ $same }} > 1{{ end }}
         THEN 1 ELSE 0 END AS km__repeated
       FROM {{ .Flow }} s
       WHERE {{ include "complete" .Columns }} AND {{ .Applies }}
-      WINDOW same AS (PARTITION BY {{ comparable "s" .Columns }})
     ) copies WHERE km__repeated = 1)
 {{ else }}
   ({{ .Condition }})

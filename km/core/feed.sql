@@ -3,21 +3,22 @@
 -- The changes, with a copy of the table among them if the mapping needs one.
 -- step: window
 {{ with .Feed }}
-SELECT {{ names $.These }}, km_operation, km_position, km_sequence, km_committed_at, {{ if not .Distinct }}CAST(1 AS bigint) AS {{ end }}km__changes
+{{ $same := list (comparable "c" .Key) }}
+{{ if .Spelled }}{{ $same = list }}{{ range .Key }}{{ $same = append $same (text "c" .) }}{{ end }}{{ end }}
+{{ if eq .Distinct "transaction" }}{{ $same = append $same "km_position" }}{{ end }}
+{{ $in_order := print "(PARTITION BY " (join ", " $same) " ORDER BY km_position, km_sequence)" }}
+SELECT {{ names $.These }}, km_operation, km_position, km_sequence, km_committed_at, {{ if not .Distinct }}CAST(1 AS {{ type "bigint" }}) AS {{ end }}km__changes
 FROM (
-  SELECT c.* {{ if .Distinct }}, row_number() OVER same AS km__changes, lead(km_position) OVER same AS km__next{{ end }}
+  SELECT c.* {{ if .Distinct }}, row_number() OVER {{ $in_order }} AS km__changes, lead(km_position) OVER {{ $in_order }} AS km__next{{ end }}
   FROM (
     SELECT {{ names $.These }}, km_operation, km_position, km_sequence, km_committed_at
     FROM {{ .Changes }}
     WHERE km_position > {{ .After }} AND km_position <= {{ .Head }}{{ if .Distinct }} AND km_operation <> 'truncate'{{ end }}
     {{ if .Copy }}
     UNION ALL
-    SELECT {{ names $.These }}, 'copy', CAST({{ .CopyAt }} AS bigint), CAST(1 AS bigint), {{ .CopiedAt }} FROM {{ .Copy }}
+    SELECT {{ names $.These }}, 'copy', CAST({{ .CopyAt }} AS {{ type "bigint" }}), CAST(1 AS {{ type "bigint" }}), {{ .CopiedAt }} FROM {{ .Copy }}
     {{ end }}
   ) c
-  {{ if .Distinct }}
-  WINDOW same AS (PARTITION BY {{ if .Spelled }}{{ range $i, $c := .Key }}{{ if $i }}, {{ end }}{{ text "c" $c }}{{ end }}{{ else }}{{ comparable "c" .Key }}{{ end }}{{ if eq .Distinct "transaction" }}, km_position{{ end }} ORDER BY km_position, km_sequence ROWS UNBOUNDED PRECEDING)
-  {{ end }}
 ) c
 {{ if .Distinct }}WHERE km__next IS NULL{{ end }}
 {{ end }}
@@ -26,7 +27,7 @@ FROM (
 {{ with .Feed }}
 SELECT km_position, km_sequence, km_committed_at FROM {{ .Changes }}
 WHERE km_operation = 'truncate' AND km_position > {{ .After }} AND km_position <= {{ .Head }}
-{{ if .Copy }}UNION ALL SELECT {{ .CopyAt }}, 0, {{ .CopiedAt }}{{ end }}
+{{ if .Copy }}UNION ALL SELECT {{ .CopyAt }}, 0, {{ .CopiedAt }}{{ dialect.NoTable }}{{ end }}
 ORDER BY 1, 2
 {{ end }}
 
@@ -39,7 +40,7 @@ FROM {{ work "flow" }}
 -- step: truncate
 {{ with .Feed }}
 INSERT INTO {{ work "flow" }} ({{ names $.Key }}, km__gone, km__position, km__sequence, km__committed_at, km__changes, km__row)
-SELECT {{ names $.Key }}, 1, {{ .Position }}, {{ .Sequence }}, {{ .At }}, 1, (SELECT coalesce(max(km__row), 0) FROM {{ work "flow" }}) + row_number() OVER ()
+SELECT {{ names $.Key }}, 1, {{ .Position }}, {{ .Sequence }}, {{ .At }}, 1, (SELECT coalesce(max(km__row), 0) FROM {{ work "flow" }}) + row_number() OVER ({{ dialect.AnyOrder }})
 FROM (
   SELECT {{ names $.Key }} FROM {{ work "flow" }}
   WHERE km__position < {{ .Position }} OR km__position = {{ .Position }} AND km__sequence < {{ .Sequence }}
@@ -52,19 +53,18 @@ WHERE {{ include "complete" $.Key }} AND NOT EXISTS (
 {{ end }}
 
 -- Where only a key's last change will be kept, it takes over the first values since the key's last delete.
--- step: first_values
+-- step: keep_first
 {{ with cols "keep" }}
-UPDATE {{ work "flow" }} t SET {{ include "assign" . }}
-FROM (
-  SELECT km__row{{ range . }}, first_value({{ . }}) OVER life AS {{ . }}{{ end }}
-  FROM (
-    SELECT s.*, sum(km__gone) OVER (PARTITION BY {{ comparable "s" $.Key }} ORDER BY km__position, km__sequence) AS km__life FROM {{ work "flow" }} s
-  ) s
-  WHERE km__gone = 0
-  WINDOW life AS (PARTITION BY {{ comparable "s" $.Key }}, km__life ORDER BY km__position, km__sequence)
-) s
-WHERE s.km__row = t.km__row AND {{ differs "s" "t" . }}
+{{ include "update_from" (dict "Table" (work "flow") "Set" (include "assign" .) "From" (include "first_values" $.Key)
+  "Where" (list "s.km__row = t.km__row" (differs "s" "t" .))) }}
 {{ end }}
+
+-- fragment: first_values
+(SELECT km__row{{ range cols "keep" }}, first_value({{ . }}) OVER (PARTITION BY {{ comparable "s" $ }}, km__life ORDER BY km__position, km__sequence) AS {{ . }}{{ end }}
+  FROM (
+    SELECT s.*, sum(km__gone) OVER (PARTITION BY {{ comparable "s" . }} ORDER BY km__position, km__sequence) AS km__life FROM {{ work "flow" }} s
+  ) s
+  WHERE km__gone = 0)
 
 -- Keeps each key's last change, or its last of each transaction. Two rows that one transaction leaves with one key
 -- both stay, for the key's rule to reject.
@@ -73,14 +73,14 @@ DELETE FROM {{ work "flow" }} WHERE km__row IN (
   SELECT km__row FROM (
     SELECT km__row, km__gone, km__position, km__sequence,
       max(km__position) OVER (PARTITION BY {{ comparable "s" .Key }}) AS km__last_position,
-      max(km__sequence) OVER together AS km__last_sequence,
-      max(CASE WHEN km__gone = 1 THEN km__sequence END) OVER together AS km__last_delete
+      max(km__sequence) OVER (PARTITION BY {{ comparable "s" .Key }}, km__position) AS km__last_sequence,
+      max(CASE WHEN km__gone = 1 THEN km__sequence END) OVER (PARTITION BY {{ comparable "s" .Key }}, km__position) AS km__last_delete
     FROM {{ work "flow" }} s
     WHERE {{ include "complete" .Key }}
-    WINDOW together AS (PARTITION BY {{ comparable "s" .Key }}, km__position)
   ) s
   WHERE km__sequence < km__last_delete OR km__gone = 1 AND km__sequence < km__last_sequence
     {{ if .Feed.Last }}OR km__position < km__last_position{{ end }})
 
 -- step: spare
-DELETE FROM {{ work "flow" }} f WHERE km__gone = 1 AND EXISTS (SELECT 1 FROM {{ .Others }} t WHERE {{ matches "t" "f" .Key }})
+DELETE FROM {{ work "flow" }} WHERE km__row IN (
+  SELECT km__row FROM {{ work "flow" }} f WHERE km__gone = 1 AND EXISTS (SELECT 1 FROM {{ .Others }} t WHERE {{ matches "t" "f" .Key }}))

@@ -1,15 +1,12 @@
 -- Statements that count the flow, set its rejects aside, and find what the source no longer has.
 
 -- step: count_flow counts=query
-SELECT count(*) AS "read" FROM {{ .Table }} f
+SELECT count(*) AS {{ ident "read" }} FROM {{ .Table }} f
 
 -- step: count_faults counts=query
 SELECT count(*) AS suspects FROM {{ .Table }} f WHERE km__fault IS NOT NULL
 
 -- The CKM has named the rows to reject in the error table. They leave the flow for a table of their own.
--- step: start_rejected
-CREATE {{ .Dialect.WorkTable }} {{ work "rejected" }} AS SELECT * FROM {{ work "flow" }} WHERE 1 = 0
-
 -- step: set_aside
 INSERT INTO {{ work "rejected" }}
 SELECT * FROM {{ work "flow" }}
@@ -39,7 +36,7 @@ FROM (SELECT r.*, km__raw AS km_raw FROM {{ work "rejected" }} r) s
 -- step: first_reject
 SELECT km_message AS message, km_place AS place FROM {{ .Table }}
 WHERE km_run_id = {{ literal .RunID }} AND km_severity = 'error'
-ORDER BY km__row LIMIT 1
+ORDER BY km__row FETCH FIRST 1 ROWS ONLY
 
 -- A snapshot lacks a missing key. A journal has to say that it is gone, too.
 -- step: missing
@@ -55,4 +52,4 @@ WHERE {{ .Condition }} AND {{ .Key | each "t.{col} IS NOT NULL" | join " AND " }
 {{ end }}
 
 -- step: count_live counts=query
-SELECT count(*) AS live FROM {{ if .UpTo }}(SELECT 1 AS one FROM {{ .Target }} t WHERE {{ .Condition }} LIMIT {{ .UpTo }}) t{{ else }}{{ .Target }} t WHERE {{ .Condition }}{{ end }}
+SELECT count(*) AS live FROM {{ if .UpTo }}(SELECT 1 AS one FROM {{ .Target }} t WHERE {{ .Condition }} FETCH FIRST {{ .UpTo }} ROWS ONLY) t{{ else }}{{ .Target }} t WHERE {{ .Condition }}{{ end }}

@@ -25,7 +25,7 @@ FROM {{ .Table }} s
 -- Equal rows are told apart by counting them.
 -- step: unseen
 SELECT {{ names .Passed }} FROM (
-  SELECT s.*, row_number() OVER (PARTITION BY s.km__hash) AS km__copy
+  SELECT s.*, row_number() OVER (PARTITION BY s.km__hash{{ dialect.AnyOrder }}) AS km__copy
   FROM (SELECT s.*, {{ fingerprint "s" .These }} AS km__hash FROM {{ .Table }} s) s
 ) s
 LEFT JOIN (

@@ -4,7 +4,7 @@
 SELECT state FROM {{ .Own "journals" }} WHERE {{ include "this" . }}
 
 -- step: insert_journal
-INSERT INTO {{ .Own "journals" }} VALUES ({{ literal .Journal }}, {{ literal .Context }}, {{ literal .State }})
+INSERT INTO {{ .Own "journals" }} VALUES ({{ literal .Journal }}, {{ include "context" . }}, {{ literal .State }})
 
 -- step: update_journal
 UPDATE {{ .Own "journals" }} SET state = {{ literal .State }} WHERE {{ include "this" . }}
@@ -17,10 +17,9 @@ DELETE FROM {{ .Own "subscribers" }} WHERE journal_id = {{ literal .ID }}
 
 -- step: record_subscribers
 {{ with .Subscribers }}
-INSERT INTO {{ $.Own "subscribers" }} VALUES
-{{ range $i, $s := . }}{{ if $i }},{{ end }}
-({{ literal $.ID }}, {{ literal $s.Mapping }}, {{ literal $s.Target }}, {{ literal $s.Table }}, {{ $s.Position }})
-{{- end }}
+{{ $rows := list }}
+{{ range . }}{{ $rows = append $rows (list (literal $.ID) (literal .Mapping) (literal .Target) (literal .Table) .Position) }}{{ end }}
+INSERT INTO {{ $.Own "subscribers" }} {{ include "rows" $rows }}
 {{ end }}
 
 -- step: create_changes
@@ -42,7 +41,11 @@ FROM {{ .Table }} WHERE km_position > {{ .Position }}
 DELETE FROM {{ .Table }} WHERE km_position <= {{ .Position }}
 
 -- step: purge_all
-TRUNCATE {{ .Table }}
+{{ if .Dialect.TransactionalDDL }}TRUNCATE{{ else }}DELETE FROM{{ end }} {{ .Table }}
 
 -- fragment: this
-name = {{ literal .Journal }} AND context = {{ literal .Context }}
+name = {{ literal .Journal }} AND context = {{ include "context" . }}
+
+-- Oracle would take an empty name for NULL.
+-- fragment: context
+{{ literal (or .Context "(default)") }}

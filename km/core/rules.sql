@@ -4,7 +4,7 @@
 -- for its key that is not older. Of its own slice, a snapshot that removes rows leaves only the keys that it has.
 -- step: staying
 {{ if .Snapshot }}
-{{ include "stays" . }} AND NOT coalesce({{ .Slice }}, FALSE)
+{{ include "stays" . }} AND {{ fails .Slice }}
 {{ if .Keyed }}UNION ALL {{ include "stays" . }} AND EXISTS (SELECT 1 FROM {{ .Table }} s WHERE {{ matches "s" "t" .Key }}){{ end }}
 {{ with .Rejected }}UNION ALL {{ include "stays" $ }} AND EXISTS (SELECT 1 FROM {{ . }} s WHERE {{ matches "s" "t" $.Key }}){{ end }}
 {{ else }}
@@ -12,7 +12,7 @@
 {{ end }}
 
 -- step: outside_slice
-SELECT t.* FROM {{ .Target }} t WHERE NOT coalesce({{ .Slice }}, FALSE){{ with .Condition }} AND {{ . }}{{ end }}
+SELECT t.* FROM {{ .Target }} t WHERE {{ fails .Slice }}{{ with .Condition }} AND {{ . }}{{ end }}
 
 -- The rows of a journal's flow that share their key and their transaction with another.
 -- step: twins

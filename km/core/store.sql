@@ -1,52 +1,58 @@
 -- kmrun's own tables, in the work schema of each connection that it writes to. .Own "NAME" names one.
 
 -- step: create_schema
-CREATE SCHEMA IF NOT EXISTS {{ ident .Names.Schema }}
+{{ include "create_schema" (ident .Names.Schema) }}
 
 -- step: create_state
-CREATE TABLE IF NOT EXISTS {{ .Own "state" }} (mapping text NOT NULL, target text NOT NULL, state text NOT NULL
+{{ $name := include "name_type" . }}
+CREATE TABLE {{ .Own "state" }} (mapping {{ $name }} NOT NULL, target {{ $name }} NOT NULL, state {{ include "long_type" . }} NOT NULL
   {{- if .Dialect.Indexes }}, PRIMARY KEY (target, mapping){{ end }})
 
 -- step: create_files
-CREATE TABLE IF NOT EXISTS {{ .Own "files" }} (mapping text NOT NULL, target text NOT NULL, path text NOT NULL,
-  size bigint NOT NULL, modified_ns bigint NOT NULL, digest text NOT NULL, run_id text NOT NULL
+{{ $name := include "name_type" . }}{{ $number := type "bigint" }}
+CREATE TABLE {{ .Own "files" }} (mapping {{ $name }} NOT NULL, target {{ $name }} NOT NULL, path {{ $name }} NOT NULL,
+  bytes {{ $number }} NOT NULL, modified_ns {{ $number }} NOT NULL, digest {{ $name }} NOT NULL, run_id {{ $name }} NOT NULL
   {{- if .Dialect.Indexes }}, PRIMARY KEY (mapping, target, path){{ end }})
 
 -- step: create_runs
-CREATE TABLE IF NOT EXISTS {{ .Own "runs" }} (run_id text NOT NULL, mapping text NOT NULL, target text NOT NULL,
-  command text NOT NULL, status text NOT NULL, clock timestamptz NOT NULL, started_at timestamptz NOT NULL, duration_ms bigint NOT NULL,
-  "read" bigint, inserted bigint, updated bigint, deleted bigint, unchanged bigint, superseded bigint, rejected bigint, error text
+{{ $name := include "name_type" . }}{{ $number := type "bigint" }}{{ $time := type "timestamptz" }}{{ $long := include "long_type" . }}
+CREATE TABLE {{ .Own "runs" }} (run_id {{ $name }} NOT NULL, mapping {{ $name }} NOT NULL, target {{ $name }} NOT NULL,
+  command {{ $name }} NOT NULL, status {{ $name }} NOT NULL, clock {{ $time }} NOT NULL, started_at {{ $time }} NOT NULL, duration_ms {{ $number }} NOT NULL,
+  {{ range list (ident "read") "inserted" "updated" "deleted" "unchanged" "superseded" "rejected" }}{{ . }} {{ $number }}, {{ end }}error {{ $long }}, steps {{ $long }}
   {{- if .Dialect.Indexes }}, PRIMARY KEY (mapping, run_id){{ end }})
 
 -- step: create_rule_results
-CREATE TABLE IF NOT EXISTS {{ .Own "rule_results" }} (run_id text NOT NULL, mapping text NOT NULL, position integer NOT NULL,
-  rule text NOT NULL, severity text NOT NULL, violations bigint NOT NULL, clock timestamptz NOT NULL
+{{ $name := include "name_type" . }}
+CREATE TABLE {{ .Own "rule_results" }} (run_id {{ $name }} NOT NULL, mapping {{ $name }} NOT NULL, position {{ type "integer" }} NOT NULL,
+  rule {{ $name }} NOT NULL, severity {{ $name }} NOT NULL, violations {{ type "bigint" }} NOT NULL, clock {{ type "timestamptz" }} NOT NULL
   {{- if .Dialect.Indexes }}, PRIMARY KEY (mapping, run_id, position){{ end }})
 
 -- step: create_journals
-CREATE TABLE IF NOT EXISTS {{ .Own "journals" }} (name text NOT NULL, context text NOT NULL, state text NOT NULL
+{{ $name := include "name_type" . }}
+CREATE TABLE {{ .Own "journals" }} (name {{ $name }} NOT NULL, context {{ $name }} NOT NULL, state {{ include "long_type" . }} NOT NULL
   {{- if .Dialect.Indexes }}, PRIMARY KEY (name, context){{ end }})
 
 -- step: create_subscribers
-CREATE TABLE IF NOT EXISTS {{ .Own "subscribers" }} (journal_id text NOT NULL, mapping text NOT NULL, target text NOT NULL,
-  source_table text NOT NULL, position bigint NOT NULL
+{{ $name := include "name_type" . }}
+CREATE TABLE {{ .Own "subscribers" }} (journal_id {{ $name }} NOT NULL, mapping {{ $name }} NOT NULL, target {{ $name }} NOT NULL,
+  source_table {{ $name }} NOT NULL, position {{ type "bigint" }} NOT NULL
   {{- if .Dialect.Indexes }}, PRIMARY KEY (journal_id, mapping, target){{ end }})
 
 -- step: create_format
-CREATE TABLE {{ .Own "format" }} AS SELECT {{ .Version }} AS version
+CREATE TABLE {{ .Own "format" }} AS SELECT {{ .Version }} AS version{{ .Dialect.NoTable }}
 
 -- step: read_format
 SELECT version FROM {{ .Own "format" }}
 
 -- step: default_schema
-SELECT current_schema() AS name
+{{ if eq .Dialect.Name "oracle" }}SELECT sys_context('USERENV', 'CURRENT_SCHEMA') AS name FROM DUAL{{ else }}SELECT current_schema() AS name{{ end }}
 
 -- step: schemas
-SELECT DISTINCT nspname AS name FROM pg_catalog.pg_namespace
+{{ if eq .Dialect.Name "oracle" }}SELECT username AS name FROM all_users{{ else }}SELECT DISTINCT nspname AS name FROM pg_catalog.pg_namespace{{ end }}
 {{ if eq .Dialect.Name "duckdb" }}WHERE oid IN (SELECT oid FROM duckdb_schemas() WHERE database_name = current_database()){{ end }}
 
 -- step: any_row
-SELECT 1 AS one FROM {{ .Table }} LIMIT 1
+SELECT 1 AS one FROM {{ .Table }} FETCH FIRST 1 ROWS ONLY
 
 -- step: read_state
 SELECT mapping, state FROM {{ .Own "state" }} WHERE target = {{ literal .Target }}
@@ -61,37 +67,36 @@ UPDATE {{ .Own "state" }} SET state = {{ literal .State }} WHERE {{ include "min
 DELETE FROM {{ .Own "state" }} WHERE target = {{ literal .Target }} AND mapping <> {{ literal .Mapping }}
 
 -- step: read_files
-SELECT path, size, modified_ns, digest FROM {{ .Own "files" }} WHERE {{ include "mine" . }}
+SELECT path, bytes, modified_ns, digest FROM {{ .Own "files" }} WHERE {{ include "mine" . }}
 
 -- step: forget_files
 DELETE FROM {{ .Own "files" }} WHERE {{ include "mine" . }}
 {{ with .Files }}AND path IN ({{ range $i, $f := . }}{{ if $i }}, {{ end }}{{ literal $f.Path }}{{ end }}){{ end }}
 
 -- step: record_files
-INSERT INTO {{ .Own "files" }} VALUES
-{{ range $i, $f := .Files }}{{ if $i }},{{ end }}
-({{ literal $.Mapping }}, {{ literal $.Target }}, {{ literal $f.Path }}, {{ $f.Size }}, {{ $f.Modified }}, {{ literal $f.Digest }}, {{ literal $.RunID }})
-{{- end }}
+{{ $rows := list }}
+{{ range .Files }}{{ $rows = append $rows (list (literal $.Mapping) (literal $.Target) (literal .Path) .Size .Modified (literal .Digest) (literal $.RunID)) }}{{ end }}
+INSERT INTO {{ .Own "files" }} {{ include "rows" $rows }}
 
 -- step: record_run
 {{ with .Run }}
 INSERT INTO {{ $.Own "runs" }} VALUES ({{ literal $.RunID }}, {{ literal $.Mapping }}, {{ literal $.Target }}, {{ literal .Command }},
   {{ literal .Status }}, {{ $.Now }}, {{ $.Instant .Started }}, {{ .Duration.Milliseconds }},
-  {{ .Read }}, {{ .Inserted }}, {{ .Updated }}, {{ .Deleted }}, {{ .Unchanged }}, {{ .Superseded }}, {{ .Rejected }}, {{ with .Error }}{{ literal . }}{{ else }}NULL{{ end }})
+  {{ .Read }}, {{ .Inserted }}, {{ .Updated }}, {{ .Deleted }}, {{ .Unchanged }}, {{ .Superseded }}, {{ .Rejected }}, {{ with .Error }}{{ literal . }}{{ else }}NULL{{ end }},
+  {{ with .StepsJSON }}{{ literal . }}{{ else }}NULL{{ end }})
 {{ end }}
 
 -- step: record_rules
 {{ with .Run.Rules }}
-INSERT INTO {{ $.Own "rule_results" }} VALUES
-{{ range $i, $r := . }}{{ if $i }},{{ end }}
-({{ literal $.RunID }}, {{ literal $.Mapping }}, {{ $i }}, {{ literal $r.Name }}, {{ literal $r.Severity }}, {{ $r.Violations }}, {{ $.Now }})
-{{- end }}
+{{ $rows := list }}
+{{ range $i, $r := . }}{{ $rows = append $rows (list (literal $.RunID) (literal $.Mapping) $i (literal .Name) (literal .Severity) .Violations $.Now) }}{{ end }}
+INSERT INTO {{ $.Own "rule_results" }} {{ include "rows" $rows }}
 {{ end }}
 
 -- step: find_run
 SELECT run_id, status FROM {{ .Own "runs" }} WHERE {{ include "mine" . }}
 {{ with .RunID }}AND run_id = {{ literal . }}{{ end }}
-ORDER BY started_at DESC LIMIT 1
+ORDER BY started_at DESC FETCH FIRST 1 ROWS ONLY
 
 -- step: purge_errors
 DELETE FROM {{ .Errors }} WHERE km_rejected_at < {{ .Instant .Before }}
@@ -109,16 +114,24 @@ SELECT * FROM {{ .Errors }} WHERE km_run_id = {{ literal .RunID }}
 SELECT {{ names .Columns }} FROM {{ .Errors }}
 WHERE {{ with .RunID }}km_run_id = {{ literal . }}{{ else }}km_run_id IN {{ include "my_runs" . }}{{ end }}
 ORDER BY km_run_id, km__row, km_check
-{{ with .Limit }}LIMIT {{ . }}{{ end }}
+{{ with .Limit }}FETCH FIRST {{ . }} ROWS ONLY{{ end }}
 
 -- step: list_rule_results
 SELECT run_id, rule, severity, violations FROM {{ .Own "rule_results" }}
 WHERE mapping = {{ literal .Mapping }} AND {{ with .RunID }}run_id = {{ literal . }}{{ else }}run_id IN {{ include "my_runs" . }}{{ end }}
 ORDER BY run_id, position
-{{ with .Limit }}LIMIT {{ . }}{{ end }}
+{{ with .Limit }}FETCH FIRST {{ . }} ROWS ONLY{{ end }}
 
 -- step: drop_work
-DROP {{ .Kind }} IF EXISTS {{ .Table }} CASCADE
+{{ if eq .Dialect.Name "oracle" }}DROP {{ .Kind }} {{ .Table }}{{ if eq .Kind "TABLE" }} PURGE{{ end }}
+{{ else }}DROP {{ .Kind }} IF EXISTS {{ .Table }}{{ if eq .Dialect.Name "postgres" }} CASCADE{{ end }}{{ end }}
+
+-- Three of these fit one of Oracle's index keys.
+-- fragment: name_type
+{{ if eq .Dialect.Name "oracle" }}VARCHAR2(2000 BYTE){{ else }}{{ type "text" }}{{ end }}
+
+-- fragment: long_type
+{{ if eq .Dialect.Name "oracle" }}CLOB{{ else }}{{ type "text" }}{{ end }}
 
 -- fragment: mine
 mapping = {{ literal .Mapping }} AND target = {{ literal .Target }}

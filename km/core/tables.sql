@@ -1,25 +1,26 @@
 -- Statements that make and change tables: the target, kmrun's own tables and work tables.
 
 -- step: create_schema
-CREATE SCHEMA IF NOT EXISTS {{ .Table }}
+{{ include "create_schema" .Table }}
 
 -- step: create_table
 CREATE TABLE {{ .Table }} ({{ .These | each "{col} {type}" | join ", " }})
 
+-- .Value is a name for the index, where the database makes none up.
 -- step: create_index
 {{ if not .Dialect.Indexes }}
 {{ else if .Index.Flag "primary" }}ALTER TABLE {{ .Table }} ADD PRIMARY KEY ({{ .Index.Fields.columns }})
-{{ else }}CREATE {{ if .Index.Flag "unique" }}UNIQUE {{ end }}INDEX ON {{ .Table }} ({{ .Index.Fields.columns }})
+{{ else }}CREATE {{ if .Index.Flag "unique" }}UNIQUE {{ end }}INDEX {{ if eq .Dialect.Name "oracle" }}{{ .Value }} {{ end }}ON {{ .Table }} ({{ .Index.Fields.columns }})
 {{ end }}
 
 -- step: add_column
-ALTER TABLE {{ .Table }} ADD COLUMN {{ .These | each "{col} {type}" | first }}
+ALTER TABLE {{ .Table }} {{ .These | each (ternary "ADD ({col} {type})" "ADD COLUMN {col} {type}" (eq .Dialect.Name "oracle")) | first }}
 
 -- step: fill_column
 UPDATE {{ .Table }} SET {{ first .These }} = {{ .Value }}
 
 -- step: change_type
-ALTER TABLE {{ .Table }} ALTER COLUMN {{ .These | each "{col} TYPE {type} USING CAST({col} AS {type})" | first }}
+ALTER TABLE {{ .Table }} {{ .These | each (ternary "MODIFY ({col} {type})" "ALTER COLUMN {col} TYPE {type} USING CAST({col} AS {type})" (eq .Dialect.Name "oracle")) | first }}
 
 -- step: clear
 DELETE FROM {{ .Table }}
@@ -30,6 +31,10 @@ CREATE {{ .Dialect.WorkTable }} {{ .Table }} ({{ .These | each "{col} {type}" | 
 -- step: store
 CREATE {{ .Dialect.WorkTable }} {{ .Table }} AS
 {{ .Query }}
+
+-- An empty table with the columns of the relation .Query.
+-- step: define
+CREATE {{ .Dialect.WorkTable }} {{ .Table }} AS SELECT * FROM {{ .Query }} q WHERE 1 = 0
 
 -- step: insert
 INSERT INTO {{ .Table }}{{ with .These }} ({{ names . }}){{ end }}

@@ -66,6 +66,30 @@ greatest((SELECT coalesce(max({{ column .Options.surrogate_key }}), 0) FROM {{ .
 {{- if .Options.is_current }}, {{ include "scd2_current" . }}{{ end }}
 {{- if include "scd2_numbers" . }}, {{ include "scd2_last_number" . }} + row_number() OVER (ORDER BY {{ comparable "s" .Key }}){{ end }}
 
+-- fragment: scd2_microsecond
+{{ if eq .Dialect.Name "oracle" }}INTERVAL '0.000001' SECOND{{ else }}INTERVAL '1 microsecond'{{ end }}
+
+-- The assignments that end a version now.
+-- fragment: scd2_closing
+{{ column .Options.valid_to }} = {{ include "scd2_now" . }}{{ with .Options.is_current }}, {{ column . }} = {{ include "scd2_closed" $ }}{{ end }}
+
+-- The assignments that make a stored version what the row s of work "versions" says, and the condition for needing them.
+-- fragment: scd2_restating
+{{ with cols "not key" }}{{ include "assign" . }}, {{ end }}{{ column .Options.valid_from }} = s.km__from, {{ column .Options.valid_to }} = coalesce(s.km__to, {{ include "scd2_open_end" . }})
+{{- with .Options.is_current }}, {{ column . }} = {{ include "scd2_flag" $ }}{{ end }}
+
+-- fragment: scd2_misstated
+{{ $to := column .Options.valid_to }}
+(s.km__from <> s.km__version OR s.km__to <> t.{{ $to }} OR s.km__to IS NOT NULL AND t.{{ $to }} IS NULL OR s.km__to IS NULL AND NOT ({{ include "scd2_open" . }})
+  OR {{ differs "s" "t" (cols "time or not (key or ignore)") }})
+
+-- The flow's rows that could give an open version its first value of a new column, ranked by their times.
+-- fragment: scd2_fillers
+(SELECT s.*, row_number() OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY s.{{ .Options.effective }}) AS km__rank
+  FROM {{ .Flow }} s JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "scd2_open" . }}
+  WHERE {{ include "scd2_marker" . }} = 0 AND s.{{ .Options.effective }} >= t.{{ column .Options.valid_from }}
+    AND NOT {{ differs "s" "t" (cols "version and not new") }})
+
 -- fragment: scd2_event_time
 CAST(s.{{ .Options.effective }} AS {{ (column .Options.valid_from).Type }})
 
@@ -97,11 +121,12 @@ CAST(s.{{ .Options.effective }} AS {{ (column .Options.valid_from).Type }})
   WHERE {{ include "scd2_member" . }} AND ({{ include "scd2_open" . }} OR t.{{ $from }} < t.{{ column .Options.valid_to }})
     AND EXISTS (SELECT 1 FROM km__novel s WHERE {{ matches "s" "t" .Key }}))
 
--- The stored events of those keys. A version that other tools wrote counts as an event at its start and, if no
--- version follows, a delete at its end. km__version is set on the event that opened a stored version.
+-- The stored events of those keys, as the rest of a WITH that begins with km__novel. A version that other tools wrote
+-- counts as an event at its start and, if no version follows, a delete at its end. km__version is set on the event that
+-- opened a stored version.
 -- fragment: scd2_stored
 {{ $own := names (cols "not version") }}
-(WITH km__versions AS {{ include "scd2_versions" . }}
+km__versions AS {{ include "scd2_versions" . }}
   SELECT {{ range .Columns }}{{ if eq .OnChange "version" }}v{{ else }}s{{ end }}.{{ . }}, {{ end }}
     s.km__at, s.km__deleted, CASE WHEN v.km__at = s.km__at THEN v.km__version END AS km__version,
     CASE WHEN s.km__origin = 0 THEN 1 ELSE 0 END AS km__remembered
@@ -116,15 +141,16 @@ CAST(s.{{ .Options.effective }} AS {{ (column .Options.valid_from).Type }})
     ) s
   ) s
   LEFT JOIN km__versions v ON {{ matches "s" "v" .Key }} AND v.km__at = s.km__opened
-  WHERE s.km__rank = 1 AND (s.km__deleted = 1 OR v.km__at IS NOT NULL))
+  WHERE s.km__rank = 1 AND (s.km__deleted = 1 OR v.km__at IS NOT NULL)
 
 -- Holds for f if the rows of its key and time do not all say the same. All deletes say the same.
 -- fragment: scd2_tied
 EXISTS (SELECT 1 FROM (
   SELECT {{ .Key | each "a.{col}" | join ", " }}, a.{{ .Options.effective }}
   FROM (
-    SELECT s.*, row_number() OVER same AS km__rank, count(*) OVER same AS km__copies FROM {{ .Flow }} s
-    WINDOW same AS (PARTITION BY {{ comparable "s" .Key .Options.effective }})
+    {{ $same := comparable "s" .Key .Options.effective }}
+    SELECT s.*, row_number() OVER (PARTITION BY {{ $same }}{{ .Dialect.AnyOrder }}) AS km__rank, count(*) OVER (PARTITION BY {{ $same }}) AS km__copies
+    FROM {{ .Flow }} s
   ) a
   JOIN {{ .Flow }} b ON {{ matches "a" "b" .Key .Options.effective }}
   WHERE a.km__rank = 1 AND a.km__copies > 1
@@ -132,7 +158,7 @@ EXISTS (SELECT 1 FROM (
 ) tie WHERE {{ matches "tie" "f" .Key .Options.effective }})
 
 -- fragment: scd2_contradicts
-EXISTS (SELECT 1 FROM (WITH km__novel AS {{ include "scd2_novel" . }} SELECT * FROM {{ include "scd2_stored" . }} s) s
+EXISTS (SELECT 1 FROM (WITH km__novel AS {{ include "scd2_novel" . }}, {{ include "scd2_stored" . }}) s
   WHERE {{ matches "s" "f" .Key }} AND s.km__at = f.{{ .Options.effective }} AND (
   s.km__deleted <> {{ with .Options.deleted_when }}f.{{ . }}{{ else }}0{{ end }}
   OR s.km__deleted = 0 AND {{ differs "s" "f" (cols "not (key or ignore or new)") }}))

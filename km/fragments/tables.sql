@@ -1,13 +1,40 @@
 -- Gives the planner a quick estimate for a table that was just filled: all its columns, or those in Columns.
 -- A small sample is enough to choose a join, and takes a fraction of the time.
 -- fragment: analyze
-{{ if .Dialect.Statistics }}
+{{ if eq dialect.Name "postgres" }}
 DO {{ literal (print "DECLARE usual text := current_setting('default_statistics_target'); BEGIN SET default_statistics_target = 2; ANALYZE " .Table (get . "Columns") "; PERFORM set_config('default_statistics_target', usual, false); END") }}
 {{ end }}
 
 -- Sets each of some columns to its value in s.
 -- fragment: assign
 {{ . | each "{col} = s.{col}" | join ", " }}
+
+-- Updates the rows t of .Table from the rows s of .From: .Set holds the assignments, and .Where a list of conditions.
+-- Oracle's MERGE cannot change a column that its ON reads, so there the rows are found first and matched by ROWID.
+-- fragment: update_from
+{{ $where := join " AND " (compact .Where) }}
+{{ if eq dialect.Name "oracle" }}
+MERGE INTO {{ .Table }} t
+USING (SELECT t.ROWID AS km__rowid, s.* FROM {{ .Table }} t JOIN {{ .From }} s ON {{ $where }}) s ON (t.ROWID = s.km__rowid)
+WHEN MATCHED THEN UPDATE SET {{ .Set }}
+{{ else if eq dialect.Name "trino" }}
+MERGE INTO {{ .Table }} t USING {{ .From }} s ON {{ $where }}
+WHEN MATCHED THEN UPDATE SET {{ .Set }}
+{{ else }}
+UPDATE {{ .Table }} t SET {{ .Set }}
+FROM {{ .From }} s
+WHERE {{ $where }}
+{{ end }}
+
+-- Follows INSERT INTO and a table, given a list of rows that are each a list of values.
+-- fragment: rows
+{{ if dialect.NoTable }}
+{{ range $i, $row := . }}{{ if $i }}UNION ALL {{ end }}SELECT {{ join ", " $row }}{{ dialect.NoTable }}
+{{ end }}
+{{ else }}
+VALUES {{ range $i, $row := . }}{{ if $i }},
+  {{ end }}({{ join ", " $row }}){{ end }}
+{{ end }}
 
 -- Holds for a row s in which none of some columns is NULL.
 -- fragment: complete
@@ -17,3 +44,8 @@ DO {{ literal (print "DECLARE usual text := current_setting('default_statistics_
 -- has to change.
 -- fragment: leave_room
 {{ if not .Target.Exists }}ALTER TABLE {{ .Target }} SET (fillfactor = 90){{ end }}
+
+-- Makes the schema whose quoted name is given.
+-- fragment: create_schema
+{{ if eq dialect.Name "oracle" }}{{ fail (print "there is no schema " . ", and on Oracle a schema is a user; create that user, or name another schema") }}{{ end }}
+CREATE SCHEMA IF NOT EXISTS {{ . }}

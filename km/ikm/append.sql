@@ -29,7 +29,7 @@ WHERE {{ .Slice }}
 {{ $identity := or .Key (cols "not (ignore or unsteady)") (cols "not (ignore or new)") }}
 SELECT {{ .Columns | each "s.{col}" | join ", " }}
 FROM (
-  SELECT s.*, row_number() OVER (PARTITION BY s.km__hash) AS km__copy
+  SELECT s.*, row_number() OVER (PARTITION BY s.km__hash{{ dialect.AnyOrder }}) AS km__copy
   FROM (SELECT s.*, {{ fingerprint "s" $identity }} AS km__hash FROM {{ .Flow }} s{{ with .Unread }} WHERE s.{{ . }} = 0{{ end }}) s
 ) s
 LEFT JOIN (

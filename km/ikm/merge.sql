@@ -9,7 +9,7 @@ grain: '{{ if .Options.latest_by }}any{{ else }}key{{ end }}'
 time: '{{ .Options.latest_by }}'
 removes: '{{ ne .Options.deletes "ignore" }}'
 adds:
-  - {name: '{{ if eq .Options.deletes "flag" }}{{ .Options.is_deleted }}{{ end }}', type: boolean, fill: "FALSE"}
+  - {name: '{{ if eq .Options.deletes "flag" }}{{ .Options.is_deleted }}{{ end }}', type: boolean, fill: '{{ literal false }}'}
 live: '{{ if eq .Options.deletes "flag" }}NOT {{ include "flagged" . }}{{ end }}'
 indexes:
   - {columns: '{{ names .Key }}', primary: true, deferred: true}
@@ -52,18 +52,19 @@ FROM {{ work "changes" }}
 
 -- A row is superseded if a newer one for its key is in the flow or in the target.
 -- step: count_superseded when=latest_by counts=query
-SELECT (SELECT count(*) FROM {{ .Flow }} s) - count(*) AS superseded
-FROM {{ include "latest" . }} s
-WHERE NOT EXISTS (SELECT 1 FROM {{ .Target }} t WHERE {{ matches "s" "t" .Key }} AND t.{{ .Options.latest_by }} > s.{{ .Options.latest_by }})
+SELECT (SELECT count(*) FROM {{ .Flow }} s) - (
+  SELECT count(*) FROM {{ include "latest" . }} s
+  WHERE NOT EXISTS (SELECT 1 FROM {{ .Target }} t WHERE {{ matches "s" "t" .Key }} AND t.{{ .Options.latest_by }} > s.{{ .Options.latest_by }})
+) AS superseded{{ .Dialect.NoTable }}
 
 -- Deleting comes first, since it may free a unique value that another key now takes.
 -- step: delete counts=deleted
 {{ if .Target.Empty }}
 {{ else if eq .Options.deletes "delete" }}
-DELETE FROM {{ .Target }} t USING {{ .Missing }} s WHERE {{ matches "s" "t" .Key }}
+DELETE FROM {{ .Target }} t WHERE EXISTS (SELECT 1 FROM {{ .Missing }} s WHERE {{ matches "s" "t" .Key }})
 {{ else if eq .Options.deletes "flag" }}
-UPDATE {{ .Target }} t SET {{ column .Options.is_deleted }} = {{ typed (column .Options.is_deleted) (include "yes" .) }}
-FROM {{ .Missing }} s WHERE {{ matches "s" "t" .Key }}
+{{ $flag := column .Options.is_deleted }}
+{{ include "update_from" (dict "Table" .Target "Set" (print $flag " = " (typed $flag (include "yes" .))) "From" .Missing "Where" (list (matches "s" "t" .Key))) }}
 {{ end }}
 
 -- So may an update, and a MERGE takes its rows in any order.
@@ -117,9 +118,7 @@ EXISTS (SELECT 1 FROM (
 
 -- fragment: update
 {{ with include "updates" . | trim }}
-UPDATE {{ $.Target }} t SET {{ . }}
-FROM {{ work "changes" }} s
-WHERE s.km__new = 0 AND {{ matches "s" "t" $.Key }}
+{{ include "update_from" (dict "Table" $.Target "Set" . "From" (work "changes") "Where" (list "s.km__new = 0" (matches "s" "t" $.Key))) }}
 {{ end }}
 
 -- fragment: written
@@ -141,4 +140,4 @@ WHERE s.km__new = 0 AND {{ matches "s" "t" $.Key }}
 {{ with column .Options.is_deleted }}{{ typed . (index (dict "boolean" "false" "number" "0" "text" "N") .Family) }}{{ end }}
 
 -- fragment: flagged
-{{ with column .Options.is_deleted }}coalesce(t.{{ . }} = {{ typed . (include "yes" $) }}, FALSE){{ end }}
+{{ with column .Options.is_deleted }}(t.{{ . }} IS NOT NULL AND t.{{ . }} = {{ typed . (include "yes" $) }}){{ end }}

@@ -66,7 +66,7 @@ SELECT 'the target has a version that ends at ' || coalesce({{ text "t" $to }}, 
 FROM {{ .Target }} t
 WHERE {{ include "scd2_member" . }} AND (
   {{ with .Options.is_current }}
-  coalesce(t.{{ column . }} = {{ include "scd2_current" $ }}, FALSE) <> coalesce({{ include "scd2_open" $ }}, FALSE)
+  CASE WHEN t.{{ column . }} = {{ include "scd2_current" $ }} THEN 1 ELSE 0 END <> CASE WHEN {{ include "scd2_open" $ }} THEN 1 ELSE 0 END
   {{ else }}
   NOT ({{ include "scd2_open" . }}) AND t.{{ $to }} >= {{ typed $to "2099-01-01 00:00:00" }}
   {{ end }})
@@ -105,9 +105,9 @@ SELECT
   {{ $marker }} AS km__deleted
 FROM {{ .Flow }} s
 LEFT JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "scd2_open" . }}
-WHERE CASE WHEN {{ $new }} THEN {{ $marker }} = 0 ELSE {{ $marker }} = 1
+WHERE {{ $new }}{{ if .Options.deleted_when }} AND {{ $marker }} = 0 OR NOT {{ $new }} AND ({{ $marker }} = 1{{ end }}
   OR {{ differs "s" "t" (cols "not (key or keep or ignore)") }}
-  {{ range cols "new and keep" }} OR t.{{ . }} IS NULL AND s.{{ . }} IS NOT NULL{{ end }} END
+  {{ range cols "new and keep" }} OR t.{{ . }} IS NULL AND s.{{ . }} IS NOT NULL{{ end }}{{ if .Options.deleted_when }}){{ end }}
 
 -- The versions that end now.
 -- step: closing create=closing if=scd2_by_clock
@@ -128,38 +128,37 @@ SELECT * FROM (
 ) t WHERE km__rank = 1
 
 -- step: clock assert if=scd2_by_clock
-{{ $now := include "scd2_now" . }}
-SELECT 'the run''s clock, ' || CAST({{ $now }} AS text) || ', is not after ' || CAST(max(km__at) AS text) || ', when a key that changes now last changed; run with a later clock'
+{{ $now := include "scd2_now" . }}{{ $from := column .Options.valid_from }}
+SELECT {{ literal (print "the run's clock, " .Clock ", is not after ") }} || {{ text "late" $from }} || ', when a key that changes now last changed; run with a later clock'
 FROM (
-  SELECT km__from AS km__at FROM {{ work "closing" }} WHERE km__from >= {{ $now }}
+  SELECT km__from AS {{ $from }} FROM {{ work "closing" }} WHERE km__from >= {{ $now }}
   UNION ALL
   SELECT km__to FROM {{ work "returning" }} WHERE km__to > {{ $now }}
 ) late
-HAVING count(*) > 0
+ORDER BY {{ $from }} DESC FETCH FIRST 1 ROWS ONLY
 
 -- step: count counts=query if=scd2_by_clock
-SELECT count(CASE WHEN km__new = 1 THEN 1 END) AS inserted, count(CASE WHEN km__new = 0 THEN 1 END) AS updated,
-  (SELECT count(*) FROM {{ work "closing" }}) - count(CASE WHEN km__closes = 1 AND km__deleted = 0 THEN 1 END) AS deleted
-FROM {{ work "changes" }}
+SELECT inserted, updated, (SELECT count(*) FROM {{ work "closing" }}) - replaced AS deleted
+FROM (
+  SELECT count(CASE WHEN km__new = 1 THEN 1 END) AS inserted, count(CASE WHEN km__new = 0 THEN 1 END) AS updated,
+    count(CASE WHEN km__closes = 1 AND km__deleted = 0 THEN 1 END) AS replaced
+  FROM {{ work "changes" }}
+) s
 
 -- step: close if=scd2_by_clock
-UPDATE {{ .Target }} t SET {{ column .Options.valid_to }} = {{ include "scd2_now" . }}
-  {{- with .Options.is_current }}, {{ column . }} = {{ include "scd2_closed" $ }}{{ end }}
-FROM {{ work "closing" }} s
-WHERE {{ matches "s" "t" .Key }} AND {{ include "scd2_open" . }}
+{{ include "update_from" (dict "Table" .Target "Set" (include "scd2_closing" .) "From" (work "closing")
+  "Where" (list (matches "s" "t" .Key) (include "scd2_open" .))) }}
 
 -- step: overwrite if=scd2_by_clock
 {{ if cols "overwrite or overwrite_all or new" }}
-UPDATE {{ .Target }} t SET {{ include "assign" (cols "not key") }}
-FROM {{ work "changes" }} s
-WHERE s.km__new = 0 AND s.km__closes = 0 AND {{ matches "s" "t" .Key }} AND {{ include "scd2_open" . }}
+{{ include "update_from" (dict "Table" .Target "Set" (include "assign" (cols "not key")) "From" (work "changes")
+  "Where" (list "s.km__new = 0 AND s.km__closes = 0" (matches "s" "t" .Key) (include "scd2_open" .))) }}
 {{ end }}
 
 -- step: overwrite_all if=scd2_by_clock
-{{ if cols "overwrite_all" }}
-UPDATE {{ .Target }} t SET {{ include "assign" (cols "overwrite_all") }}
-FROM {{ work "changes" }} s
-WHERE s.km__deleted = 0 AND {{ matches "s" "t" .Key }} AND {{ include "scd2_member" . }} AND {{ differs "s" "t" (cols "overwrite_all") }}
+{{ with cols "overwrite_all" }}
+{{ include "update_from" (dict "Table" $.Target "Set" (include "assign" .) "From" (work "changes")
+  "Where" (list "s.km__deleted = 0" (matches "s" "t" $.Key) (include "scd2_member" $) (differs "s" "t" .))) }}
 {{ end }}
 
 -- step: open if=scd2_by_clock
@@ -200,22 +199,15 @@ WHERE s.km__deleted = 0 AND (s.km__new = 1 OR s.km__closes = 1)
 -- A new column takes its first value in place, in the open version.
 -- step: fill_new when=effective
 {{ with cols "new and version" }}
-UPDATE {{ $.Target }} t SET {{ . | each "{col} = coalesce(t.{col}, s.{col})" | join ", " }}
-FROM (
-  SELECT s.*, row_number() OVER (PARTITION BY {{ comparable "s" $.Key }} ORDER BY s.{{ $.Options.effective }}) AS km__rank
-  FROM {{ $.Flow }} s JOIN {{ $.Target }} t ON {{ matches "s" "t" $.Key }} AND {{ include "scd2_open" $ }}
-  WHERE {{ include "scd2_marker" $ }} = 0 AND s.{{ $.Options.effective }} >= t.{{ column $.Options.valid_from }}
-    AND NOT {{ differs "s" "t" (cols "version and not new") }}
-) s
-WHERE s.km__rank = 1 AND {{ matches "s" "t" $.Key }} AND {{ include "scd2_open" $ }}
+{{ include "update_from" (dict "Table" $.Target "Set" (each "{col} = coalesce(t.{col}, s.{col})" . | join ", ") "From" (include "scd2_fillers" $)
+  "Where" (list "s.km__rank = 1" (matches "s" "t" $.Key) (include "scd2_open" $))) }}
 {{ end }}
 
 -- step: fill_events when=effective
 {{ with cols "new and not version" }}
-UPDATE {{ $.State.events }} e SET {{ . | each "{col} = t.{col}" | join ", " }}
-FROM {{ $.Target }} t
-WHERE {{ matches "e" "t" $.Key }} AND t.{{ column $.Options.valid_from }} <= e.km__at
-  AND ({{ include "scd2_open" $ }} OR e.km__at < t.{{ column $.Options.valid_to }})
+{{ $to := column $.Options.valid_to }}
+{{ include "update_from" (dict "Table" $.State.events "Set" (include "assign" .) "From" $.Target
+  "Where" (list (matches "s" "t" $.Key) (print "s." (column $.Options.valid_from) " <= t.km__at") (print "(s." $to " IS NULL OR t.km__at < s." $to ")"))) }}
 {{ end }}
 
 -- step: novel when=effective create=novel
@@ -224,30 +216,28 @@ SELECT * FROM {{ include "scd2_novel" . }} s
 -- All events of the keys that get a new one, in order. A stored event stands, unless the flow brings new columns for it.
 -- step: timeline when=effective create=timeline
 {{ $refill := cols "new" }}
-WITH km__novel AS NOT MATERIALIZED (SELECT * FROM {{ work "novel" }})
+{{ $same_key := print "(PARTITION BY " (comparable "s" .Key) ")" }}{{ $same_time := print "(PARTITION BY " (comparable "s" .Key) ", km__at)" }}
 SELECT {{ names .Columns }}, km__at, km__deleted, km__version, km__remembered, km__copies, km__last_stored,
   CASE WHEN km__from_flow = 1 THEN 1 ELSE 0 END AS km__fresh,
   row_number() OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__at) AS km__n
 FROM (
-  SELECT s.*, max(km__from_flow) OVER same_key AS km__touched, max(km__stored_at) OVER same_key AS km__last_stored
+  SELECT s.*, max(km__from_flow) OVER {{ $same_key }} AS km__touched, max(km__stored_at) OVER {{ $same_key }} AS km__last_stored
   FROM (
     SELECT {{ names .Columns }}, km__at, km__deleted, km__from_flow,
       row_number() OVER (PARTITION BY {{ comparable "s" .Key }}, km__at ORDER BY km__from_flow{{ if $refill }} DESC{{ end }}) AS km__rank,
-      max(km__version) OVER same_time AS km__version,
-      max(km__remembered) OVER same_time AS km__remembered,
-      max(CASE WHEN km__from_flow = 0 THEN km__at END) OVER same_time AS km__stored_at,
-      sum(km__from_flow) OVER same_time AS km__copies
+      max(km__version) OVER {{ $same_time }} AS km__version,
+      max(km__remembered) OVER {{ $same_time }} AS km__remembered,
+      max(CASE WHEN km__from_flow = 0 THEN km__at END) OVER {{ $same_time }} AS km__stored_at,
+      sum(km__from_flow) OVER {{ $same_time }} AS km__copies
     FROM (
       SELECT {{ names .Columns }}, km__at, km__deleted, km__version, km__remembered, 0 AS km__from_flow
-      FROM {{ include "scd2_stored" . }} s
+      FROM (WITH km__novel AS {{ if eq .Dialect.Name "postgres" }}NOT MATERIALIZED {{ end }}(SELECT * FROM {{ work "novel" }}), {{ include "scd2_stored" . }}) s
       UNION ALL
       SELECT {{ names .Columns }}, {{ include "scd2_event_time" . }}, {{ include "scd2_marker" . }}, NULL, 0, 1
-      FROM km__novel s
+      FROM {{ work "novel" }} s
     ) s
-    WINDOW same_time AS (PARTITION BY {{ comparable "s" .Key }}, km__at)
   ) s
   WHERE km__rank = 1
-  WINDOW same_key AS (PARTITION BY {{ comparable "s" .Key }})
 ) s
 WHERE km__touched = 1
 
@@ -255,7 +245,7 @@ WHERE km__touched = 1
 -- least a microsecond after the one before, since commit times can tie.
 -- step: log_timeline create=timeline
 {{ if and .Journal (not .Options.effective) }}
-{{ $from := column .Options.valid_from }}{{ $tick := "km__n * INTERVAL '1 microsecond'" }}
+{{ $from := column .Options.valid_from }}{{ $tick := print "km__n * " (include "scd2_microsecond" .) }}
 {{ if not ($from.Holds .Journal.CommittedAt) }}{{ fail (print $from.Name " is " $from.Type ", which cannot hold a commit's time") }}{{ end }}
 WITH km__last AS (
   SELECT * FROM (
@@ -287,13 +277,15 @@ FROM (
 -- Cuts each timeline into runs of like events; km__first is the event that starts a run. No run holds the starts of
 -- two stored versions, so a version and its surrogate key never disappear.
 -- step: runs if=scd2_by_events create=runs
+{{ $same_key := print "(PARTITION BY " (comparable "s" .Key) ")" }}
+{{ $so_far := print "(PARTITION BY " (comparable "s" .Key) " ORDER BY km__n ROWS UNBOUNDED PRECEDING)" }}
 SELECT {{ names .Key }}, km__n, km__at, km__deleted, km__version, km__fresh, km__alters, km__returns, km__last_stored,
-  max(CASE WHEN km__breaks = 1 OR km__version IS NOT NULL AND km__earlier_version >= km__last_break THEN km__n END) OVER so_far AS km__first,
-  min(CASE WHEN km__deleted = 0 THEN km__n END) OVER same_key AS km__oldest,
-  max(CASE WHEN km__deleted = 0 THEN km__n END) OVER same_key AS km__newest,
-  count(km__version) OVER same_key AS km__versions
+  max(CASE WHEN km__breaks = 1 OR km__version IS NOT NULL AND km__earlier_version >= km__last_break THEN km__n END) OVER {{ $so_far }} AS km__first,
+  min(CASE WHEN km__deleted = 0 THEN km__n END) OVER {{ $same_key }} AS km__oldest,
+  max(CASE WHEN km__deleted = 0 THEN km__n END) OVER {{ $same_key }} AS km__newest,
+  count(km__version) OVER {{ $same_key }} AS km__versions
 FROM (
-  SELECT s.*, max(CASE WHEN km__breaks = 1 THEN km__n END) OVER so_far AS km__last_break,
+  SELECT s.*, max(CASE WHEN km__breaks = 1 THEN km__n END) OVER {{ $so_far }} AS km__last_break,
     max(CASE WHEN km__version IS NOT NULL THEN km__n END) OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__n ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS km__earlier_version
   FROM (
     SELECT {{ .Key | each "s.{col}" | join ", " }}, s.km__n, s.km__at, s.km__deleted, s.km__version, s.km__fresh, s.km__last_stored,
@@ -304,15 +296,14 @@ FROM (
     FROM {{ work "timeline" }} s
     LEFT JOIN {{ work "timeline" }} t ON {{ matches "s" "t" .Key }} AND t.km__n = s.km__n - 1
   ) s
-  WINDOW so_far AS (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__n ROWS UNBOUNDED PRECEDING)
 ) s
-WINDOW same_key AS (PARTITION BY {{ comparable "s" .Key }}), so_far AS (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__n ROWS UNBOUNDED PRECEDING)
 
 -- The history as it should be. km__version is the start of the stored version that a row stands for, if any.
 -- step: versions if=scd2_by_events create=versions
 {{ $from := column .Options.valid_from }}
 {{ $event := dict "" "b" "version" "b" "ignore" "b" "overwrite" "e" "keep" "o" "overwrite_all" "n" }}
 {{ $fills := and (not .Options.effective) (cols "new") }}
+{{ $same_run := print "(PARTITION BY " (comparable "s" .Key) ", km__first)" }}
 SELECT {{ range .Columns }}{{ if and $fills .New }}coalesce({{ index $event .OnChange }}.{{ . }}, e.{{ . }}) AS {{ . }}{{ else }}{{ index $event .OnChange }}.{{ . }}{{ end }}, {{ end }}
   {{ if and .Options.initial_from (or .Options.effective .Target.Empty (eq .Options.backdate "every_key")) }}
   CASE WHEN r.km__first = r.km__oldest{{ if not .Options.effective }} AND r.km__versions = 0{{ end }}
@@ -323,9 +314,8 @@ FROM (
   SELECT s.*, lead(km__start) OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__first) AS km__to
   FROM (
     SELECT {{ names .Key }}, km__n, km__first, km__oldest, km__newest, km__versions, km__deleted, km__at AS km__start,
-      max(km__n) OVER same_run AS km__last, max(km__version) OVER same_run AS km__version
+      max(km__n) OVER {{ $same_run }} AS km__last, max(km__version) OVER {{ $same_run }} AS km__version
     FROM {{ work "runs" }} s
-    WINDOW same_run AS (PARTITION BY {{ comparable "s" .Key }}, km__first)
   ) s
   WHERE km__n = km__first
 ) r
@@ -339,7 +329,6 @@ WHERE r.km__deleted = 0
 SELECT count(CASE WHEN km__opens_key = 1 THEN 1 END) AS inserted,
   count(CASE WHEN km__opens_key = 0{{ if not .Options.effective }} AND km__deleted = 0{{ end }} THEN 1 END) AS updated,
   count(DISTINCT CASE WHEN km__deleted = 1 THEN {{ fingerprint "s" .Key }} END) AS deleted,
-  (SELECT coalesce(sum(km__copies - 1), 0) FROM {{ work "timeline" }} WHERE km__fresh = 1) AS superseded,
   min(CASE WHEN km__at < km__last_stored THEN km__at END) AS restated_from
 FROM (
   SELECT s.*, CASE WHEN {{ if .Options.effective }}km__versions = 0 AND km__n = km__oldest{{ else }}km__returns = 1{{ end }} THEN 1 ELSE 0 END AS km__opens_key
@@ -347,23 +336,21 @@ FROM (
   WHERE km__fresh = 1 AND (km__n = km__first OR km__alters = 1)
 ) s
 
+-- step: count_copies when=effective counts=query
+SELECT coalesce(sum(km__copies - 1), 0) AS superseded FROM {{ work "timeline" }} WHERE km__fresh = 1
+
 -- step: restate if=scd2_by_events
 {{ if not .Target.Empty }}
-{{ $from := column .Options.valid_from }}{{ $to := column .Options.valid_to }}
-UPDATE {{ .Target }} t SET {{ include "assign" (cols "not key") }}, {{ $from }} = s.km__from, {{ $to }} = coalesce(s.km__to, {{ include "scd2_open_end" . }})
-  {{- with .Options.is_current }}, {{ column . }} = {{ include "scd2_flag" $ }}{{ end }}
-FROM {{ work "versions" }} s
-WHERE {{ matches "s" "t" .Key }} AND t.{{ $from }} = s.km__version AND {{ include "scd2_member" . }}
-  AND (s.km__from <> s.km__version OR t.{{ $to }} IS DISTINCT FROM coalesce(s.km__to, {{ include "scd2_open_end" . }})
-    OR {{ differs "s" "t" (cols "time or not (key or ignore)") }})
+{{ include "update_from" (dict "Table" .Target "Set" (include "scd2_restating" .) "From" (work "versions")
+  "Where" (list (matches "s" "t" .Key) (print "t." (column .Options.valid_from) " = s.km__version") (include "scd2_member" .) (include "scd2_misstated" .))) }}
 {{ end }}
 
 -- A journal's timeline lacks the older versions.
 -- step: restate_older if=scd2_by_events
 {{ if and (cols "overwrite_all") (not .Options.effective) }}
-UPDATE {{ .Target }} t SET {{ include "assign" (cols "overwrite_all") }}
-FROM (SELECT s.*, row_number() OVER (PARTITION BY {{ comparable "s" .Key }}) AS km__rank FROM {{ work "versions" }} s) s
-WHERE s.km__rank = 1 AND {{ matches "s" "t" .Key }} AND {{ include "scd2_member" . }} AND {{ differs "s" "t" (cols "overwrite_all") }}
+{{ $ranked := print "(SELECT s.*, row_number() OVER (PARTITION BY " (comparable "s" .Key) .Dialect.AnyOrder ") AS km__rank FROM " (work "versions") " s)" }}
+{{ include "update_from" (dict "Table" .Target "Set" (include "assign" (cols "overwrite_all")) "From" $ranked
+  "Where" (list "s.km__rank = 1" (matches "s" "t" .Key) (include "scd2_member" .) (differs "s" "t" (cols "overwrite_all")))) }}
 {{ end }}
 
 -- step: add_versions if=scd2_by_events
@@ -376,9 +363,8 @@ WHERE s.km__version IS NULL
 
 -- step: refill_events when=effective
 {{ with cols "new and not version" }}
-UPDATE {{ $.State.events }} t SET {{ include "assign" . }}
-FROM {{ work "timeline" }} s
-WHERE s.km__fresh = 1 AND {{ matches "s" "t" $.Key }} AND s.km__at = t.km__at
+{{ include "update_from" (dict "Table" $.State.events "Set" (include "assign" .) "From" (work "timeline")
+  "Where" (list "s.km__fresh = 1 AND s.km__at = t.km__at" (matches "s" "t" $.Key))) }}
 {{ end }}
 
 -- step: remember when=effective
@@ -387,8 +373,12 @@ SELECT {{ names (cols "not version") }}, km__at, km__deleted FROM {{ work "timel
 
 -- Any history again. A number is not given out twice, even after someone has deleted its version.
 -- step: highest_number if=scd2_numbers
-MERGE INTO {{ .State.numbers }} t USING (SELECT {{ include "scd2_last_number" . }} AS highest) s ON (1 = 1)
-WHEN MATCHED AND s.highest > t.highest THEN UPDATE SET highest = s.highest
+MERGE INTO {{ .State.numbers }} t
+USING (
+  SELECT highest FROM (SELECT {{ include "scd2_last_number" . }} AS highest{{ .Dialect.NoTable }}) s
+  WHERE highest > (SELECT coalesce(max(highest), 0) FROM {{ .State.numbers }})
+) s ON (1 = 1)
+WHEN MATCHED THEN UPDATE SET highest = s.highest
 WHEN NOT MATCHED THEN INSERT (highest) VALUES (s.highest)
 
 -- The unknown member is the row for facts whose key has no version.
@@ -399,5 +389,5 @@ INSERT INTO {{ .Target }} ({{ range $name, $value := $values }}{{ column $name }
 {{ if and $number.HasDefault (eq .Dialect.Name "postgres") }}OVERRIDING SYSTEM VALUE{{ end }}
 SELECT {{ range $name, $value := $values }}{{ typed (column $name) $value }}, {{ end }}
   -1, {{ typed (column .Options.valid_from) (or .Options.initial_from "1900-01-01 00:00:00") }}, {{ include "scd2_open_end" . }}
-  {{- if .Options.is_current }}, {{ include "scd2_current" . }}{{ end }}
+  {{- if .Options.is_current }}, {{ include "scd2_current" . }}{{ end }}{{ .Dialect.NoTable }}
 WHERE NOT EXISTS (SELECT 1 FROM {{ .Target }} WHERE {{ $number }} = -1)

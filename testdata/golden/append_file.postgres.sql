@@ -26,7 +26,7 @@ FROM (SELECT * FROM "kmrun"."w_s1_rows" u WHERE km__fault IS NOT NULL) "src") r;
 DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "kmrun"."w_flow"; PERFORM set_config(''default_statistics_target'', usual, false); END';
 
 -- check: start_rejected on warehouse, only if a row is bad
-CREATE UNLOGGED TABLE "kmrun"."w_rejected" AS SELECT * FROM "kmrun"."w_flow" WHERE 1 = 0;
+CREATE UNLOGGED TABLE "kmrun"."w_rejected" AS SELECT * FROM "kmrun"."w_flow" q WHERE 1 = 0;
 
 -- check: reject readable on warehouse, only if a row is bad
 INSERT INTO "kmrun"."appended_errors" ("id", "v", km_check, km_message, km_severity, km_run_id, km_rejected_at, km_place, km_raw, km__row)
@@ -54,7 +54,7 @@ FROM (SELECT r.*, km__raw AS km_raw FROM "kmrun"."w_rejected" r) s;
 -- check: first_reject on warehouse, only if a row is bad
 SELECT km_message AS message, km_place AS place FROM "kmrun"."appended_errors"
 WHERE km_run_id = 'RUN' AND km_severity = 'error'
-ORDER BY km__row LIMIT 1;
+ORDER BY km__row FETCH FIRST 1 ROWS ONLY;
 
 -- apply: create_table on warehouse
 CREATE TABLE "dw"."appended" ("id" text, "v" text);

@@ -9,7 +9,7 @@ WHERE 1 = 1 AND t."id" IS NOT NULL
 FROM "main"."src" "src") s WHERE s."id" = t."id");
 
 -- apply: count_live on warehouse, only if many keys are missing
-SELECT count(*) AS live FROM (SELECT 1 AS one FROM "dw"."merged" t WHERE 1 = 1 LIMIT 200) t;
+SELECT count(*) AS live FROM (SELECT 1 AS one FROM "dw"."merged" t WHERE 1 = 1 FETCH FIRST 200 ROWS ONLY) t;
 
 -- apply: count_flow on warehouse, only if no probe counted it
 SELECT count(*) AS "read" FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
@@ -38,7 +38,7 @@ SELECT count(CASE WHEN km__new = 1 THEN 1 END) AS inserted, count(CASE WHEN km__
 FROM "kmrun"."w_changes";
 
 -- apply: delete on warehouse
-DELETE FROM "dw"."merged" t USING "kmrun"."w_missing" s WHERE s."id" = t."id";
+DELETE FROM "dw"."merged" t WHERE EXISTS (SELECT 1 FROM "kmrun"."w_missing" s WHERE s."id" = t."id");
 
 -- apply: write on warehouse
 MERGE INTO "dw"."merged" t

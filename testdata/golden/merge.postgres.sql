@@ -12,7 +12,7 @@ FROM "public"."src" "src") s WHERE s."id" = t."id");
 DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "kmrun"."w_missing"; PERFORM set_config(''default_statistics_target'', usual, false); END';
 
 -- apply: count_live on warehouse, only if many keys are missing
-SELECT count(*) AS live FROM (SELECT 1 AS one FROM "dw"."merged" t WHERE 1 = 1 LIMIT 200) t;
+SELECT count(*) AS live FROM (SELECT 1 AS one FROM "dw"."merged" t WHERE 1 = 1 FETCH FIRST 200 ROWS ONLY) t;
 
 -- apply: count_flow on warehouse, only if no probe counted it
 SELECT count(*) AS "read" FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
@@ -36,7 +36,7 @@ SELECT count(CASE WHEN km__new = 1 THEN 1 END) AS inserted, count(CASE WHEN km__
 FROM "kmrun"."w_changes";
 
 -- apply: delete on warehouse
-DELETE FROM "dw"."merged" t USING "kmrun"."w_missing" s WHERE s."id" = t."id";
+DELETE FROM "dw"."merged" t WHERE EXISTS (SELECT 1 FROM "kmrun"."w_missing" s WHERE s."id" = t."id");
 
 -- apply: write on warehouse
 MERGE INTO "dw"."merged" t

@@ -19,7 +19,7 @@ FROM "public"."src" "src") r;
 DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "kmrun"."w_flow"; PERFORM set_config(''default_statistics_target'', usual, false); END';
 
 -- check: start_rejected on warehouse, only if a row is bad
-CREATE UNLOGGED TABLE "kmrun"."w_rejected" AS SELECT * FROM "kmrun"."w_flow" WHERE 1 = 0;
+CREATE UNLOGGED TABLE "kmrun"."w_rejected" AS SELECT * FROM "kmrun"."w_flow" q WHERE 1 = 0;
 
 -- check: reject not_null:v on warehouse, only if a row is bad
 INSERT INTO "kmrun"."history_errors" ("id", "v", km_check, km_message, km_severity, km_run_id, km_rejected_at, km_place, km_raw, km__row)
@@ -47,7 +47,7 @@ FROM (SELECT r.*, km__raw AS km_raw FROM "kmrun"."w_rejected" r) s;
 -- check: first_reject on warehouse, only if a row is bad
 SELECT km_message AS message, km_place AS place FROM "kmrun"."history_errors"
 WHERE km_run_id = 'RUN' AND km_severity = 'error'
-ORDER BY km__row LIMIT 1;
+ORDER BY km__row FETCH FIRST 1 ROWS ONLY;
 
 -- apply: missing on warehouse
 CREATE UNLOGGED TABLE "kmrun"."w_missing" AS
@@ -61,7 +61,7 @@ FROM "public"."src" "src") s WHERE s."id" = t."id");
 DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "kmrun"."w_missing"; PERFORM set_config(''default_statistics_target'', usual, false); END';
 
 -- apply: count_live on warehouse, only if many keys are missing
-SELECT count(*) AS live FROM (SELECT 1 AS one FROM "dw"."history" t WHERE 1 = 1 AND (t."valid_to" IS NULL) LIMIT 200) t;
+SELECT count(*) AS live FROM (SELECT 1 AS one FROM "dw"."history" t WHERE 1 = 1 AND (t."valid_to" IS NULL) FETCH FIRST 200 ROWS ONLY) t;
 
 -- apply: count_flow on warehouse, only if no probe counted it
 SELECT count(*) AS "read" FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
@@ -79,9 +79,8 @@ SELECT
 FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
 FROM "public"."src" "src") s
 LEFT JOIN "dw"."history" t ON s."id" = t."id" AND t."valid_to" IS NULL
-WHERE CASE WHEN t."id" IS NULL THEN 0 = 0 ELSE 0 = 1
-  OR (s."v" IS DISTINCT FROM t."v")
-   END;
+WHERE t."id" IS NULL
+  OR (s."v" IS DISTINCT FROM t."v");
 
 -- apply: changes analyze on warehouse
 DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "kmrun"."w_changes"; PERFORM set_config(''default_statistics_target'', usual, false); END';
@@ -109,18 +108,21 @@ SELECT * FROM (
 DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "kmrun"."w_returning"; PERFORM set_config(''default_statistics_target'', usual, false); END';
 
 -- apply: clock on warehouse
-SELECT 'the run''s clock, ' || CAST(CAST('2026-01-01 00:00:00' AS timestamptz) AS text) || ', is not after ' || CAST(max(km__at) AS text) || ', when a key that changes now last changed; run with a later clock'
+SELECT 'the run''s clock, 2026-01-01 00:00:00, is not after ' || CAST(late."valid_from" AS text) || ', when a key that changes now last changed; run with a later clock'
 FROM (
-  SELECT km__from AS km__at FROM "kmrun"."w_closing" WHERE km__from >= CAST('2026-01-01 00:00:00' AS timestamptz)
+  SELECT km__from AS "valid_from" FROM "kmrun"."w_closing" WHERE km__from >= CAST('2026-01-01 00:00:00' AS timestamptz)
   UNION ALL
   SELECT km__to FROM "kmrun"."w_returning" WHERE km__to > CAST('2026-01-01 00:00:00' AS timestamptz)
 ) late
-HAVING count(*) > 0;
+ORDER BY "valid_from" DESC FETCH FIRST 1 ROWS ONLY;
 
 -- apply: count on warehouse
-SELECT count(CASE WHEN km__new = 1 THEN 1 END) AS inserted, count(CASE WHEN km__new = 0 THEN 1 END) AS updated,
-  (SELECT count(*) FROM "kmrun"."w_closing") - count(CASE WHEN km__closes = 1 AND km__deleted = 0 THEN 1 END) AS deleted
-FROM "kmrun"."w_changes";
+SELECT inserted, updated, (SELECT count(*) FROM "kmrun"."w_closing") - replaced AS deleted
+FROM (
+  SELECT count(CASE WHEN km__new = 1 THEN 1 END) AS inserted, count(CASE WHEN km__new = 0 THEN 1 END) AS updated,
+    count(CASE WHEN km__closes = 1 AND km__deleted = 0 THEN 1 END) AS replaced
+  FROM "kmrun"."w_changes"
+) s;
 
 -- apply: close on warehouse
 UPDATE "dw"."history" t SET "valid_to" = CAST('2026-01-01 00:00:00' AS timestamptz), "is_current" = CAST('false' AS boolean)
@@ -139,8 +141,12 @@ LEFT JOIN "kmrun"."w_returning" r ON s."id" = r."id"
 WHERE s.km__deleted = 0 AND (s.km__new = 1 OR s.km__closes = 1);
 
 -- apply: highest_number on warehouse
-MERGE INTO "kmrun"."history_numbers_383bf2ac83ef" t USING (SELECT greatest((SELECT coalesce(max("sk"), 0) FROM "dw"."history"), (SELECT coalesce(max(highest), 0) FROM "kmrun"."history_numbers_383bf2ac83ef")) AS highest) s ON (1 = 1)
-WHEN MATCHED AND s.highest > t.highest THEN UPDATE SET highest = s.highest
+MERGE INTO "kmrun"."history_numbers_383bf2ac83ef" t
+USING (
+  SELECT highest FROM (SELECT greatest((SELECT coalesce(max("sk"), 0) FROM "dw"."history"), (SELECT coalesce(max(highest), 0) FROM "kmrun"."history_numbers_383bf2ac83ef")) AS highest) s
+  WHERE highest > (SELECT coalesce(max(highest), 0) FROM "kmrun"."history_numbers_383bf2ac83ef")
+) s ON (1 = 1)
+WHEN MATCHED THEN UPDATE SET highest = s.highest
 WHEN NOT MATCHED THEN INSERT (highest) VALUES (s.highest);
 
 -- publish: analyze on warehouse, only if the target has more than doubled
