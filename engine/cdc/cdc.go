@@ -48,6 +48,8 @@ type Table struct {
 	// type that the store's dialect carries it as, or is text.
 	Columns, Stored []dialect.Column
 	Key             []string
+	// Since is the position that installing gave when the table joined the journal. Nothing before it is wanted.
+	Since string
 }
 
 // Request is one round of reading.
@@ -60,6 +62,44 @@ type Request struct {
 	Position string
 	// Head is the number of the journal's last transaction. The reader numbers its own from Head+1.
 	Head int64
+	// JKM is for a reader that needs more statements than Query.
+	JKM JKM
+	// Kept lasts from round to round, for as long as the journal is open.
+	Kept *Kept
+}
+
+// JKM is what a reader can ask of the JKM that drives it.
+type JKM interface {
+	// Connect opens another session on the source, which the reader closes.
+	Connect(ctx context.Context) (driver.Session, error)
+	// Call renders a step with action=reader and hands its statement to run, unless it is blank or switched off.
+	Call(step string, with Arguments, run func(sql string) error) error
+	// Recopy says that a table's rows have changed unseen, so that its subscribers take a new copy. It takes effect if
+	// the round commits.
+	Recopy(table int, reason string)
+}
+
+// Arguments are what a step that a reader calls sees, besides all that a JKM's steps do.
+type Arguments struct {
+	// Values are the step's .Reader, and Rows its .Rows.
+	Values map[string]string
+	Rows   []map[string]string
+	// Table is its .Table, if that is not nil.
+	Table *Table
+}
+
+// Kept holds whatever a reader keeps between rounds, such as sessions and open transactions. It only ever saves work:
+// a round that the store did not commit is asked for again, so the reader checks that it fits the next Request.
+type Kept struct {
+	State io.Closer
+}
+
+// Close drops what is kept.
+func (k *Kept) Close() {
+	if k.State != nil {
+		_ = k.State.Close() // nothing durable is in it
+	}
+	k.State = nil
 }
 
 // Progress is how far a round got. It always ends on a commit.

@@ -28,7 +28,9 @@ type jkmContext struct {
 	Table  *table
 	// Position is how far the source has been read, and Mark what the snapshot's step into=mark gave.
 	Position, Mark string
-	Reader         map[string]string
+	// Reader and Rows come from the JKM's reader.
+	Reader map[string]string
+	Rows   []map[string]string
 }
 
 // table is a captured table as a JKM sees it. It prints as its quoted name.
