@@ -48,6 +48,8 @@ type JournalTable struct {
 	Epoch   string          `json:"epoch"`
 	Columns []JournalColumn `json:"columns"`
 	Key     []string        `json:"key"`
+	// Since is the position that the JKM's install gave when the table was added.
+	Since string `json:"since,omitempty"`
 	// Parts are what the JKM says that the table is made of.
 	Parts []string `json:"parts,omitempty"`
 	// The changes after Purged are kept, and none is after Last.
