@@ -13,6 +13,7 @@ import (
 
 	"github.com/kmrun/kmrun/engine/executor"
 	"github.com/kmrun/kmrun/engine/plan"
+	"github.com/kmrun/kmrun/engine/store"
 )
 
 // Run loads the chosen mappings in dependency order. A mapping that fails skips those that need it, and the others go
@@ -47,13 +48,17 @@ func (p *Project) execute(ctx context.Context, opts RunOptions, static bool) (*R
 		jobs = slices.DeleteFunc(jobs, func(job *plan.Job) bool { return job.Mapping.Target.Table == nil })
 	}
 	s := &schedule{project: p, run: run, progress: opts.Progress, slots: cmp.Or(max(opts.Jobs, 0), runtime.GOMAXPROCS(0))}
-	entries := s.runAll(ctx, jobs)
-	var errs []error
+	if result.DryRun = opts.DryRun && !static; result.DryRun {
+		s.slots = 1
+		run.Rehearse()
+	}
+	entries, ending := s.runAll(ctx, jobs)
+	errs := []error{ending}
 	for _, e := range entries {
 		result.Mappings, errs = append(result.Mappings, e.result), append(errs, e.err)
 	}
 	err = errors.Join(errs...)
-	if err == nil && slices.ContainsFunc(entries, func(e *entry) bool { return e.result.Status == Skipped }) {
+	if err == nil && ctx.Err() != nil && slices.ContainsFunc(entries, func(e *entry) bool { return e.result.Status == Skipped }) {
 		err = fmt.Errorf("the run was interrupted: %w", context.Cause(ctx))
 	}
 	if err == nil {
@@ -70,11 +75,15 @@ type entry struct {
 	err      error
 }
 
+func (r *MappingResult) count(run store.Run) {
+	r.Read, r.Inserted, r.Updated, r.Deleted = run.Read, run.Inserted, run.Updated, run.Deleted
+	r.Unchanged, r.Superseded, r.Rejected, r.DurationMS = run.Unchanged, run.Superseded, run.Rejected, run.Duration.Milliseconds()
+}
+
 func (e *entry) record(outcome executor.Outcome) {
 	mask, r := e.schedule.project.spec.Mask, &e.result
-	r.Status, r.DurationMS = Succeeded, outcome.Duration.Milliseconds()
-	r.Read, r.Inserted, r.Updated, r.Deleted = outcome.Read, outcome.Inserted, outcome.Updated, outcome.Deleted
-	r.Unchanged, r.Superseded, r.Rejected = outcome.Unchanged, outcome.Superseded, outcome.Rejected
+	r.Status = Succeeded
+	r.count(outcome.Run)
 	for _, rule := range outcome.Rules {
 		r.Rules = append(r.Rules, RuleResult(rule))
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -30,7 +31,7 @@ type node struct {
 	followers, dependants []*node
 }
 
-func (s *schedule) runAll(ctx context.Context, jobs []*plan.Job) []*entry {
+func (s *schedule) runAll(ctx context.Context, jobs []*plan.Job) ([]*entry, error) {
 	entries := make([]*entry, len(jobs))
 	work := make([]executor.Work, len(jobs))
 	for i, job := range jobs {
@@ -40,12 +41,13 @@ func (s *schedule) runAll(ctx context.Context, jobs []*plan.Job) []*entry {
 	}
 	journals := s.project.executor.OpenJournals(ctx, s.run, work)
 	s.runNodes(ctx, s.link(entries))
+	err := s.run.EndRehearsal(ctx)
 	for i, notes := range journals.Close(ctx) {
 		for _, note := range notes {
 			entries[i].result.Notes = append(entries[i].result.Notes, s.project.spec.Mask(note))
 		}
 	}
-	return entries
+	return entries, err
 }
 
 func (s *schedule) runNodes(ctx context.Context, nodes []*node) {
@@ -87,7 +89,7 @@ func (s *schedule) link(entries []*entry) []*node {
 	nodeOf, place := map[*mapping.Mapping]*node{}, map[*mapping.Mapping]int{}
 	for i, e := range entries {
 		m := e.job.Mapping
-		if group := spec.Group(m); group != nil && !s.run.Static {
+		if group := spec.Group(m); group != nil && !s.run.Static && !s.run.Dry() {
 			nodeOf[m] = nodeOf[group[0]]
 		}
 		if nodeOf[m] == nil {
@@ -107,6 +109,9 @@ func (s *schedule) link(entries []*entry) []*node {
 			if earlier := nodeOf[parent]; earlier != nil && earlier != n && !s.run.Static {
 				follow(earlier)
 				earlier.dependants = append(earlier.dependants, n)
+				if s.run.Dry() && parent.Target.File != nil {
+					n.skipped = fmt.Sprintf("it needs the file of %s, which a dry run does not write", parent.Name)
+				}
 			}
 		}
 		// A group moves its members in the order, and then an edge that only breaks ties could close a circle.
@@ -126,6 +131,7 @@ func (s *schedule) execute(ctx context.Context, n *node) {
 	if n.skipped == "" && ctx.Err() != nil {
 		n.skipped = "the run was interrupted"
 	}
+	n.skipped = cmp.Or(n.skipped, s.run.Spoiled())
 	var work []executor.Work
 	for _, e := range n.entries {
 		if e.result.Error = n.skipped; n.skipped == "" {

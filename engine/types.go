@@ -27,6 +27,8 @@ type RunOptions struct {
 	Now time.Time
 	// Reload makes incremental sources read everything again.
 	Reload bool
+	// DryRun makes Run roll everything back. Only the rejects and the run's record stay.
+	DryRun bool
 	// Progress, if set, hears of each event. Calls never overlap.
 	Progress func(Event)
 }
@@ -45,6 +47,7 @@ const (
 type Result struct {
 	RunID    string          `json:"run_id"`
 	Status   Status          `json:"status"`
+	DryRun   bool            `json:"dry_run,omitempty"`
 	Mappings []MappingResult `json:"mappings"`
 }
 

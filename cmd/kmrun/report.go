@@ -105,6 +105,9 @@ func (a *app) writeResultText(result *engine.Result, counts []count) error {
 			remarks = append(remarks, a.stdout.paint(bold, printable(m.Name))+": "+printable(remark))
 		}
 	}
+	if result.DryRun {
+		remarks = append(remarks, "This was a dry run: no target has changed.")
+	}
 	out := bufio.NewWriter(a.stdout)
 	table := &textWriter{out: out, screen: a.stdout, styleOf: func(column int, text string) style {
 		if columns[column].Name == "status" {

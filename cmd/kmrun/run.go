@@ -13,15 +13,16 @@ const selectorHelp = `With no selector every mapping is chosen. A selector is a 
 depend on it), +name (it and all that it depends on) or tag:x.`
 
 func (a *app) runCommand() *cobra.Command {
-	var reload bool
+	var reload, dry bool
 	cmd := a.executingCommand(runCounts, func(ctx context.Context, p *engine.Project, opts engine.RunOptions) (*engine.Result, error) {
-		opts.Reload = reload
+		opts.Reload, opts.DryRun = reload, dry
 		return p.Run(ctx, opts)
 	})
 	cmd.Use = "run [SELECTOR...]"
 	cmd.Short = "Run mappings in dependency order"
 	cmd.Long = "Run mappings in dependency order. One that fails skips those that depend on it, and the others go on.\n\n" + selectorHelp
 	cmd.Flags().BoolVar(&reload, "reload", false, "make incremental and journal sources read everything again")
+	cmd.Flags().BoolVar(&dry, "dry-run", false, "find the real counts and rejects, and then roll back")
 	return cmd
 }
 

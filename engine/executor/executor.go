@@ -48,12 +48,14 @@ type Run struct {
 
 	// feeds holds what each journal's subscribers get, once OpenJournals has run.
 	feeds map[*plan.Job]*feed
+	// rehearsal is set in a dry run.
+	rehearsal *rehearsal
 	// gaveUp spares the other mappings the wait, once one has found a server to be down for good.
 	gaveUp atomic.Bool
 }
 
 func (r *Run) setting() plan.Setting {
-	return plan.Setting{RunID: r.ID, Now: r.Now, Reload: r.Reload, Static: r.Static}
+	return plan.Setting{RunID: r.ID, Now: r.Now, Reload: r.Reload, Static: r.Static, Dry: r.Dry()}
 }
 
 // Observer hears how a mapping is getting on.
@@ -82,6 +84,9 @@ func (e *Executor) Execute(ctx context.Context, run *Run, work []Work) []Outcome
 	u := &unit{}
 	for _, w := range work {
 		u.tasks = append(u.tasks, &task{executor: e, run: run, job: w.Job, observer: w.Observer, started: time.Now(), unit: u})
+	}
+	if run.Dry() {
+		return []Outcome{u.tasks[0].outcome(u.tasks[0].rehearse(ctx))}
 	}
 	err := run.persist(ctx, work[0].Observer, func(n int) (retry, error) {
 		err := u.attempt(ctx, n)

@@ -117,8 +117,8 @@ func (t *task) dropUnpublished() error {
 	return err
 }
 
-// recordFailure keeps a record of a failed run, if the database will take one.
-func (t *task) recordFailure(ctx context.Context, failure error) {
+// record keeps a record of a run that failed or was dry, if the database will take one.
+func (t *task) record(ctx context.Context, failure error) {
 	with, err := t.operands(t.setting.Home)
 	if err != nil {
 		return

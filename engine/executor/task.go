@@ -68,7 +68,7 @@ func (t *task) outcome(err error) Outcome {
 	outcome := Outcome{Run: t.job.Record(t.run.setting(), t.tally, err), Err: err}
 	feed := t.run.feeds[t.job]
 	if feed != nil {
-		outcome.Notes, feed.applied = feed.notes, t.unit.committed
+		outcome.Notes, feed.applied = feed.notes, t.unit.committed && !t.run.Dry()
 	}
 	if t.unit.committed {
 		outcome.Counts, outcome.Notes, outcome.RestatedFrom = t.tally.Totals(true), append(outcome.Notes, t.tally.Notes...), t.tally.RestatedFrom

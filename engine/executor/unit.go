@@ -58,7 +58,7 @@ func (u *unit) attempt(ctx context.Context, n int) error {
 	}
 	for _, t := range u.tasks {
 		if err != nil && !u.committed && !u.inDoubt && !passing(err) {
-			t.recordFailure(tidy, t.outcome(err).Err)
+			t.record(tidy, t.outcome(err).Err)
 		}
 	}
 	return err
@@ -203,7 +203,7 @@ func (t *task) createSchema(ctx context.Context) error {
 
 // saveRejects copies this run's rejects to a spool, and gives the function that puts them back.
 func (t *task) saveRejects(ctx context.Context, spool *driver.Spool) (func() error, error) {
-	home := t.unit.shared
+	home := t.sessions[sessionKey{connection: t.setting.Home}]
 	with, err := t.operands(t.setting.Home)
 	if err != nil {
 		return nil, err
@@ -217,6 +217,7 @@ func (t *task) saveRejects(ctx context.Context, spool *driver.Spool) (func() err
 		return nil, err
 	}
 	return func() error {
+		ctx := context.WithoutCancel(ctx)
 		if err := t.steps(ctx, t.plan.ErrorTable); err != nil {
 			return err
 		}

@@ -27,6 +27,8 @@ type workspace struct {
 
 	sessions map[sessionKey]driver.Session
 	tables   map[tableKey]*dialect.Table
+	// rehearsal lends the sessions in a dry run.
+	rehearsal *rehearsal
 }
 
 // sessionKey tells a connection's session for reading a source from the one for writing, since a pipe needs both at once.
@@ -57,6 +59,13 @@ func (w *workspace) session(ctx context.Context, connection string, atSource boo
 	key := sessionKey{connection, atSource && (connection == w.setting.Home || connection == w.setting.Staging)}
 	if s := w.sessions[key]; s != nil {
 		return s, nil
+	}
+	if w.rehearsal != nil {
+		s, err := w.rehearsal.session(ctx, w.executor, key)
+		if err == nil {
+			w.sessions[key] = s
+		}
+		return s, err
 	}
 	s, err := w.executor.Session(ctx, connection)
 	if err == nil {

@@ -70,7 +70,7 @@ func (b *builder) quickestMode(header *module.Header) Mode {
 		return Staged
 	case len(b.before) > 0 && !f.Inputs[0].Loaded(), b.IKM.HasPhase(module.Checks):
 		return Staged
-	case b.canStream(header):
+	case !b.Dry && b.canStream(header): // losing that bet ends the transaction
 		return Streamed
 	case !b.home().Features().Snapshots: // the rows that a probe has seen might not be those written
 		return Staged

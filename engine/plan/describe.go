@@ -32,6 +32,8 @@ type Setting struct {
 	Reload  bool
 	// Static checks the rows that the target holds, in place of loading it.
 	Static bool
+	// Dry means that the run shares one transaction with other mappings, which will be rolled back.
+	Dry bool
 
 	Staging, Home string
 	// Target is the table's name as the catalog has it or will have it. NewSchema means that its schema has to be made.

@@ -69,6 +69,8 @@ func (j *Job) Record(setting Setting, tally *Tally, failure error) store.Run {
 	}
 	if setting.Static {
 		run.Command = "check"
+	} else if setting.Dry {
+		run.Command = "dry-run"
 	}
 	if failure != nil {
 		run.Status, run.Error = "failed", j.planner.Project.Mask(failure.Error())

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver/file"
 	"github.com/kmrun/kmrun/engine/module"
@@ -33,6 +34,10 @@ func (b *builder) writeTarget(header *module.Header) {
 	}
 	shape, deferred := b.shapeTarget(header)
 	prepare := b.ikm.steps(module.Prepare)
+	if b.Dry && len(shape) > 0 && b.commitsDDL(b.Home) {
+		b.errs.Add(diag.Invalidf(b.Mapping.Target.Pos, "%s has to be created or altered, which this database cannot roll back", b.Target).
+			WithHint("try the mapping with `kmrun test`, or in a context with schemas of its own"))
+	}
 	if b.shapesEarly(prepare) {
 		plan.Prepare = slices.Concat(plan.Prepare, shape, deferred, prepare)
 		shape, deferred = nil, nil

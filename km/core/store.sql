@@ -98,6 +98,15 @@ SELECT run_id, status FROM {{ .Own "runs" }} WHERE {{ include "mine" . }}
 {{ with .RunID }}AND run_id = {{ literal . }}{{ end }}
 ORDER BY started_at DESC FETCH FIRST 1 ROWS ONLY
 
+-- The mappings of the latest .Limit runs, or of the run .RunID with their steps.
+-- step: list_runs
+SELECT run_id, mapping, target, command, status, clock, started_at, duration_ms,
+  {{ ident "read" }}, inserted, updated, deleted, unchanged, superseded, rejected, error{{ if .RunID }}, steps{{ end }}
+FROM {{ .Own "runs" }}
+{{ $chosen := "1 = 1" }}{{ with .Mapping }}{{ $chosen = print "mapping = " (literal .) }}{{ end }}
+WHERE {{ $chosen }} AND {{ with .RunID }}run_id = {{ literal . }}{{ else }}run_id IN (
+  SELECT run_id FROM {{ .Own "runs" }} WHERE {{ $chosen }} GROUP BY run_id ORDER BY run_id DESC FETCH FIRST {{ .Limit }} ROWS ONLY){{ end }}
+
 -- step: purge_errors
 DELETE FROM {{ .Errors }} WHERE km_rejected_at < {{ .Instant .Before }}
 

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kmrun/kmrun/engine"
+)
+
+func (a *app) runsCommand() *cobra.Command {
+	var opts engine.RunsOptions
+	cmd := &cobra.Command{
+		Use:     "runs [ID]",
+		Short:   "List past runs, or show one with each step's SQL, rows and time",
+		Example: "  kmrun runs\n  kmrun runs last --mapping dim_equipment",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			opts.ID = strings.Join(args, "")
+			return a.withProject(func(p *engine.Project) error {
+				runs, err := p.Runs(cmd.Context(), opts)
+				switch {
+				case err != nil:
+					return err
+				case opts.ID != "":
+					return a.writeRun(runs[0])
+				case a.output == jsonOutput:
+					return a.writeJSON(runs)
+				}
+				return a.writeRuns(runs)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&opts.Mapping, "mapping", "", "show only the mapping `NAME`")
+	cmd.Flags().Var(countFlag{&opts.Limit, 1}, "limit", "list this many runs (default 20)")
+	return cmd
+}
+
+func (a *app) writeRuns(runs []engine.PastRun) error {
+	columns := append(textColumns("run_id", "command", "status", "started_at"), numberColumn("mappings"), numberColumn("read"),
+		numberColumn("written"), numberColumn("rejected"), numberColumn("duration_ms"))
+	var rows [][]string
+	for _, run := range runs {
+		var read, written, rejected int64
+		for _, m := range run.Mappings {
+			read, written, rejected = read+m.Read, written+m.Inserted+m.Updated+m.Deleted, rejected+m.Rejected
+		}
+		row := []string{run.RunID, run.Command, string(run.Status), run.StartedAt.Format(time.RFC3339)}
+		for _, n := range []int64{int64(len(run.Mappings)), read, written, rejected, run.DurationMS} {
+			row = append(row, strconv.FormatInt(n, 10))
+		}
+		rows = append(rows, row)
+	}
+	return a.writeTable(columns, rows)
+}
+
+func (a *app) writeRun(run engine.PastRun) error {
+	switch a.output {
+	case jsonOutput:
+		return a.writeJSON(run)
+	case csvOutput:
+		var rows [][]string
+		for _, m := range run.Mappings {
+			for _, s := range m.Steps {
+				rows = append(rows, []string{m.Name, s.Name, s.Place, s.Connection, s.SQL, strconv.FormatInt(s.Rows, 10), strconv.FormatInt(s.Microseconds, 10)})
+			}
+		}
+		return a.writeTable(append(textColumns("mapping", "step", "place", "connection", "sql"), numberColumn("rows"), numberColumn("microseconds")), rows)
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s %s, started %s, clock %s\n", run.Command, run.RunID, run.StartedAt.Format(time.RFC3339), run.Clock.Format(time.RFC3339))
+	result := &engine.Result{RunID: run.RunID, Status: run.Status}
+	for _, m := range run.Mappings {
+		result.Mappings = append(result.Mappings, m.MappingResult)
+		fmt.Fprintf(&text, "\n%s\n", a.stdout.paint(bold, printable("-- mapping "+m.Name+" into "+m.Target)))
+		for _, s := range m.Steps {
+			took := time.Duration(s.Microseconds) * time.Microsecond
+			heading := fmt.Sprintf("-- %s (%s) on %s: %s written, %s", s.Name, s.Place, s.Connection, grouped(s.Rows), took.Round(100*time.Microsecond))
+			fmt.Fprintf(&text, "\n%s\n%s;\n", a.stdout.paint(yellow, printable(heading)), printableLines(s.SQL))
+		}
+		if m.Error != "" {
+			fmt.Fprintf(&text, "\n%s\n", a.stdout.paint(red, printableLines(m.Error)))
+		}
+	}
+	if _, err := io.WriteString(a.stdout, text.String()+"\n"); err != nil {
+		return err
+	}
+	return a.writeResultText(result, runCounts)
+}
