@@ -25,6 +25,8 @@ type Table struct {
 	Stored bool
 	// Rows is the catalog's estimate, or 0 when it has none.
 	Rows int64
+	// Small means that it is known to take up only a few pages now.
+	Small bool
 	// Uniques are the primary key, unique constraints and valid unique indexes that cover the whole table with plain columns.
 	Uniques     []Unique
 	ForeignKeys []ForeignKey

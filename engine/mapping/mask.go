@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 const (
@@ -18,6 +19,26 @@ var word = regexp.MustCompile(`^\w+$`)
 
 // Mask hides the passwords of all connections in text, however they are escaped or quoted.
 func (p *Project) Mask(text string) string {
+	p.secrets.once.Do(func() { p.secrets.forms = p.secretForms() })
+	for _, form := range p.secrets.forms {
+		switch {
+		case form == "":
+		case len(form) < shortPassword && word.MatchString(form):
+			text = regexp.MustCompile(`\b`+form+`\b`).ReplaceAllString(text, hidden)
+		default:
+			text = strings.ReplaceAll(text, form, hidden)
+		}
+	}
+	return text
+}
+
+// secrets are all the ways in which the project's passwords may be spelled.
+type secrets struct {
+	once  sync.Once
+	forms []string
+}
+
+func (p *Project) secretForms() []string {
 	var forms []string
 	for connection := range p.connections {
 		if address, err := p.URL(connection); err == nil {
@@ -28,16 +49,7 @@ func (p *Project) Mask(text string) string {
 	}
 	// The longest go first, so that no end of one is left showing because another is its start.
 	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
-	for _, form := range slices.Compact(forms) {
-		switch {
-		case form == "":
-		case len(form) < shortPassword && word.MatchString(form):
-			text = regexp.MustCompile(`\b`+form+`\b`).ReplaceAllString(text, hidden)
-		default:
-			text = strings.ReplaceAll(text, form, hidden)
-		}
-	}
-	return text
+	return slices.Compact(forms)
 }
 
 // passwords finds those of a URL that Project.URL has escaped. It does not rely on the rest of the URL being valid.

@@ -44,6 +44,7 @@ type Project struct {
 	connections map[string]Name   // URLs with their variables not yet expanded
 	schemas     map[string]string // physical names, by logical name in lower case
 	models      map[location]*Model
+	secrets     *secrets
 	writers     map[location][]*Mapping
 	parents     map[*Mapping][]*Mapping
 	children    map[*Mapping][]*Mapping
@@ -71,6 +72,7 @@ func Load(dir string, opts Options) (*Project, error) {
 			Vars:        map[string]Value{},
 			connections: map[string]Name{DefaultConnection: {Text: "duckdb:warehouse.duckdb"}},
 			schemas:     map[string]string{},
+			secrets:     &secrets{},
 			models:      map[location]*Model{},
 		},
 		files: map[string]*mappingFile{},

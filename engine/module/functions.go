@@ -50,15 +50,15 @@ func bounded(function any) any {
 
 // functionNames is every function that a template can call, for the parser.
 var functionNames = sync.OnceValue(func() map[string]any {
-	names := overlay(pureFunctions(), (&Renderer{scope: &Scope{}}).functions())
+	names := overlay(pureFunctions(), (&machine{}).functions())
 	for name := range strings.FieldsSeq("and or not len slice eq ne lt le gt ge") {
 		names[name] = true
 	}
 	return names
 })
 
-func (r *Renderer) functions() template.FuncMap {
-	s := r.scope
+func (r *machine) functions() template.FuncMap {
+	s := &r.bound
 	return template.FuncMap{
 		"include":     r.include,
 		"index":       index,

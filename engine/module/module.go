@@ -6,6 +6,7 @@ package module
 
 import (
 	"slices"
+	"sync"
 	"text/template/parse"
 
 	"github.com/kmrun/kmrun/engine/diag"
@@ -46,6 +47,7 @@ type Module struct {
 
 	declared  map[string]declaration
 	templates map[string]*parse.Tree
+	machines  sync.Pool
 	// readsMissing means that the KM's own file mentions .Missing.
 	readsMissing bool
 }

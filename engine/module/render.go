@@ -78,20 +78,34 @@ type Renderer struct {
 	Module *Module
 	scope  *Scope
 	data   any
-	set    *template.Template
-
-	writes, depth int
 }
 
 // Renderer binds the KM to what its templates see. Data is a pointer to the kind's context, which embeds scope.
 // Both are read at each rendering, so they may change between steps.
 func (m *Module) Renderer(scope *Scope, data any) *Renderer {
-	r := &Renderer{Module: m, scope: scope, data: data}
-	r.set = template.New("").Option("missingkey=error").Funcs(pureFunctions()).Funcs(r.functions())
-	for name, tree := range m.templates {
-		_, _ = r.set.AddParseTree(name, tree) // never fails
+	return &Renderer{Module: m, scope: scope, data: data}
+}
+
+// machine is a KM's templates with their functions. Making one costs far more than a rendering, so they are reused.
+type machine struct {
+	*Renderer // whose turn it is
+	// bound is a copy of that renderer's scope, in the one place from which the functions read it.
+	bound Scope
+	set   *template.Template
+
+	writes, depth int
+}
+
+func (m *Module) machine() *machine {
+	if idle, ok := m.machines.Get().(*machine); ok {
+		return idle
 	}
-	return r
+	made := &machine{}
+	made.set = template.New("").Option("missingkey=error").Funcs(pureFunctions()).Funcs(made.functions())
+	for name, tree := range m.templates {
+		_, _ = made.set.AddParseTree(name, tree) // never fails
+	}
+	return made
 }
 
 // Enabled reports whether a step's when= option is set.
@@ -122,11 +136,13 @@ func (r *Renderer) Render(step *Step) (string, error) {
 }
 
 func (r *Renderer) execute(name string) (string, error) {
-	r.writes = 0
-	return r.include(name, r.data)
+	m := r.Module.machine()
+	defer r.Module.machines.Put(m)
+	m.Renderer, m.bound, m.writes = r, *r.scope, 0
+	return m.include(name, r.data)
 }
 
-func (r *Renderer) include(name string, data any) (string, error) {
+func (r *machine) include(name string, data any) (string, error) {
 	if r.set.Lookup(name) == nil {
 		return "", fmt.Errorf("unknown fragment %q; %s", name, diag.Suggest(name, r.Module.fragments()))
 	}

@@ -15,6 +15,8 @@ type integrateContext struct {
 	Target targetView
 	// Flow holds the checked rows.
 	Flow string
+	// Small means that the flow is tiny, so that joining it to the target again costs less than making a work table.
+	Small bool
 	// Slice is the condition, over unqualified columns, that bounds the mapping's part of the target.
 	Slice string
 	// State names the KM's own state tables.

@@ -40,7 +40,7 @@ var (
 
 // Tokens splits sql. A string or comment that never ends runs to the end of the text.
 func Tokens(sql string) []Token {
-	var tokens []Token
+	tokens := make([]Token, 0, min(len(sql)/4, 4096))
 	for at := 0; at < len(sql); {
 		rest := sql[at:]
 		if skip := blankLength(rest); skip > 0 {

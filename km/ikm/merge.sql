@@ -30,10 +30,7 @@ SELECT {{ include "values" . }} FROM {{ include "latest" . }} s
 
 -- Finding the changes first lets the database compare in parallel, and keeps the writing statements small.
 -- step: changes create=changes if=filled
-SELECT {{ .Columns | each "s.{col}" | join ", " }}, CASE WHEN t.{{ first .Key }} IS NULL THEN 1 ELSE 0 END AS km__new
-FROM {{ include "latest" . }} s
-LEFT JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }}
-WHERE t.{{ first .Key }} IS NULL OR {{ include "changed" . }}
+{{ if not .Small }}{{ include "find_changes" . }}{{ end }}
 
 -- A history, or a table that was loaded under another key, must not be overwritten.
 -- step: one_row_per_key assert
@@ -41,14 +38,14 @@ WHERE t.{{ first .Key }} IS NULL OR {{ include "changed" . }}
 SELECT 'the target has more than one row for the key ' || {{ range $i, $c := .Key }}{{ if $i }} || ', ' || {{ end }}min({{ text "t" $c }}){{ end }}
   || '; keep one of them, or look at the mapping''s key and ikm'
 FROM {{ .Target }} t
-{{ if not .Adopting }}WHERE EXISTS (SELECT 1 FROM {{ work "changes" }} s WHERE {{ matches "s" "t" .Key }}){{ else }}WHERE {{ .Key | each "t.{col} IS NOT NULL" | join " AND " }}{{ end }}
+{{ if not .Adopting }}WHERE EXISTS (SELECT 1 FROM {{ include "changes" . }} s WHERE {{ matches "s" "t" .Key }}){{ else }}WHERE {{ .Key | each "t.{col} IS NOT NULL" | join " AND " }}{{ end }}
 GROUP BY {{ comparable "t" .Key }}
 HAVING count(*) > 1
 {{ end }}
 
 -- step: count counts=query if=filled
 SELECT count(CASE WHEN km__new = 1 THEN 1 END) AS inserted, count(CASE WHEN km__new = 0 THEN 1 END) AS updated
-FROM {{ work "changes" }}
+FROM {{ include "changes" . }} s
 
 -- A row is superseded if a newer one for its key is in the flow or in the target.
 -- step: count_superseded when=latest_by counts=query
@@ -73,7 +70,7 @@ DELETE FROM {{ .Target }} t WHERE EXISTS (SELECT 1 FROM {{ .Missing }} s WHERE {
 
 -- step: write if=filled
 MERGE INTO {{ .Target }} t
-USING {{ if .Target.UniqueValues }}(SELECT * FROM {{ work "changes" }} WHERE km__new = 1){{ else }}{{ work "changes" }}{{ end }} s
+USING {{ if .Target.UniqueValues }}(SELECT * FROM {{ include "changes" . }} s WHERE km__new = 1){{ else }}{{ include "changes" . }}{{ end }} s
 ON ({{ matches "s" "t" .Key }})
 {{ with include "updates" . | trim }}
 WHEN MATCHED THEN UPDATE SET {{ . }}
@@ -89,6 +86,16 @@ WHERE {{ include "flagged" . }} AND EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{
 
 -- fragment: filled
 {{ if not .Target.Empty }}yes{{ end }}
+
+-- The rows to write, with km__new 1 for a new key.
+-- fragment: changes
+{{ if .Small }}({{ include "find_changes" . }}){{ else }}{{ work "changes" }}{{ end }}
+
+-- fragment: find_changes
+SELECT {{ .Columns | each "s.{col}" | join ", " }}, CASE WHEN t.{{ first .Key }} IS NULL THEN 1 ELSE 0 END AS km__new
+FROM {{ include "latest" . }} s
+LEFT JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }}
+WHERE t.{{ first .Key }} IS NULL OR {{ include "changed" . }}
 
 -- Holds if the row s has to be written over the row t.
 -- fragment: changed
@@ -118,7 +125,7 @@ EXISTS (SELECT 1 FROM (
 
 -- fragment: update
 {{ with include "updates" . | trim }}
-{{ include "update_from" (dict "Table" $.Target "Set" . "From" (work "changes") "Where" (list "s.km__new = 0" (matches "s" "t" $.Key))) }}
+{{ include "update_from" (dict "Table" $.Target "Set" . "From" (include "changes" $) "Where" (list "s.km__new = 0" (matches "s" "t" $.Key))) }}
 {{ end }}
 
 -- fragment: written

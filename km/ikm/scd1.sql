@@ -8,6 +8,6 @@ extends: merge
 
 -- step: insert before=write if=filled
 INSERT INTO {{ .Target }} ({{ include "written" . }})
-SELECT {{ include "values" . }} FROM {{ work "changes" }} s WHERE s.km__new = 1
+SELECT {{ include "values" . }} FROM {{ include "changes" . }} s WHERE s.km__new = 1
 
 -- step: write skip

@@ -18,29 +18,28 @@ SELECT count(*) AS live FROM (SELECT 1 AS one FROM "dw"."merged" t WHERE 1 = 1 F
 SELECT count(*) AS "read" FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
 FROM "public"."src" "src") f;
 
--- apply: changes on warehouse
-CREATE UNLOGGED TABLE "kmrun"."w_changes" AS
-SELECT s."id", s."v", CASE WHEN t."id" IS NULL THEN 1 ELSE 0 END AS km__new
+-- apply: count on warehouse
+SELECT count(CASE WHEN km__new = 1 THEN 1 END) AS inserted, count(CASE WHEN km__new = 0 THEN 1 END) AS updated
+FROM (SELECT s."id", s."v", CASE WHEN t."id" IS NULL THEN 1 ELSE 0 END AS km__new
 FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
 FROM "public"."src" "src") s
 LEFT JOIN "dw"."merged" t ON s."id" = t."id"
 WHERE t."id" IS NULL OR 
 ((s."v" IS DISTINCT FROM t."v")
-);
-
--- apply: changes analyze on warehouse
-DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "kmrun"."w_changes"; PERFORM set_config(''default_statistics_target'', usual, false); END';
-
--- apply: count on warehouse
-SELECT count(CASE WHEN km__new = 1 THEN 1 END) AS inserted, count(CASE WHEN km__new = 0 THEN 1 END) AS updated
-FROM "kmrun"."w_changes";
+)) s;
 
 -- apply: delete on warehouse
 DELETE FROM "dw"."merged" t WHERE EXISTS (SELECT 1 FROM "kmrun"."w_missing" s WHERE s."id" = t."id");
 
 -- apply: write on warehouse
 MERGE INTO "dw"."merged" t
-USING "kmrun"."w_changes" s
+USING (SELECT s."id", s."v", CASE WHEN t."id" IS NULL THEN 1 ELSE 0 END AS km__new
+FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
+FROM "public"."src" "src") s
+LEFT JOIN "dw"."merged" t ON s."id" = t."id"
+WHERE t."id" IS NULL OR 
+((s."v" IS DISTINCT FROM t."v")
+)) s
 ON (s."id" = t."id")
 WHEN MATCHED THEN UPDATE SET "v" = s."v"
 WHEN NOT MATCHED THEN INSERT ("id", "v") VALUES (s."id", s."v");

@@ -43,7 +43,9 @@ type catalogTable struct {
 }
 
 func (s *session) List(ctx context.Context, schema, prefix string) ([]driver.Listed, error) {
-	return driver.FetchListed(ctx, s, fmt.Sprintf(listSQL, dialect.Postgres.Literal(schema), dialect.Postgres.Literal(prefix)))
+	// Unlike starts_with, LIKE can use the catalog's index.
+	pattern := strings.NewReplacer(`\`, `\\`, "_", `\_`, "%", `\%`).Replace(prefix) + "%"
+	return driver.FetchListed(ctx, s, fmt.Sprintf(listSQL, dialect.Postgres.Literal(schema), dialect.Postgres.Literal(pattern)))
 }
 
 func (s *session) Tables(ctx context.Context, names []dialect.TableName) ([]*dialect.Table, error) {

@@ -28,6 +28,7 @@ SELECT (
         'Plain', c.relkind = 'r' AND NOT family.has_children,
         'Stored', c.relkind IN ('r', 'p', 'm'),
         'Rows', greatest(c.reltuples, 0)::bigint,
+        'Small', c.relkind = 'r' AND NOT family.has_children AND pg_relation_size(c.oid) <= 131072,
         'Attributes', (
             SELECT json_agg(json_build_object(
                 'Number', a.attnum,
