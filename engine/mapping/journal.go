@@ -16,6 +16,9 @@ type Journal struct {
 	Tables            []Table
 	// Atomic makes the journal's mappings on one connection commit together.
 	Atomic bool
+	Intake Intake
+	// Only holds, for each of Tables, the columns to capture besides the key, or nil for all.
+	Only [][]Name
 }
 
 // Feed is one table of a journal, as a mapping's source.

@@ -62,6 +62,8 @@ type Mapping struct {
 	Before, After []SQL
 	Needs         []Name
 	Tags          []string
+
+	Streaming Streaming
 }
 
 // Source is something that yields rows. Exactly one of Table, Query, File, Mapping, Journal and Union is set.

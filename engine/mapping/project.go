@@ -49,6 +49,7 @@ type Project struct {
 	parents     map[*Mapping][]*Mapping
 	children    map[*Mapping][]*Mapping
 	groups      map[*Mapping][]*Mapping
+	regulations map[string]Regulation // by connection
 }
 
 // loader holds what is needed only while a project is read.

@@ -33,7 +33,7 @@ func (l *loader) readJournals(f Field) {
 }
 
 func (l *loader) journal(f Field) *Journal {
-	r := l.record(f, "connection", "jkm", "tables", "store", "atomic")
+	r := l.record(f, "connection", "jkm", "tables", "store", "atomic", "max_rate", "max_buffer")
 	j := &Journal{
 		Name:       f.Name.Text,
 		Pos:        f.Name.Pos,
@@ -41,6 +41,7 @@ func (l *loader) journal(f Field) *Journal {
 		Store:      l.connection(r["store"], DefaultConnection),
 		JKM:        l.use(r["jkm"], f.Name.Pos),
 		Atomic:     l.bool(r["atomic"]),
+		Intake:     l.intake(r),
 	}
 	j.JKM.Name.Text = cmp.Or(j.JKM.Name.Text, defaultJKM)
 	items := r["tables"].items()
@@ -48,12 +49,16 @@ func (l *loader) journal(f Field) *Journal {
 		l.failf(j.Pos, "journal %s has no tables", harmless(j.Name)).hint("add tables: [SCHEMA.TABLE]")
 	}
 	for _, item := range items {
-		switch table := l.table(l.name(item), j.Connection); {
+		entry := l.tableRecord(item, "table", "columns")
+		if !entry.has("table") {
+			l.failf(item.Value.Pos, "an entry of tables needs a table").hint("write {table: SCHEMA.TABLE, columns: [NAME]}")
+		}
+		switch table := l.table(l.name(entry["table"]), j.Connection); {
 		case table == nil:
 		case j.find(table) != nil:
-			l.failf(table.Pos, "tables lists %q twice", item.Value.Text)
+			l.failf(table.Pos, "tables lists %q twice", entry["table"].Value.Text)
 		default:
-			j.Tables = append(j.Tables, *table)
+			j.Tables, j.Only = append(j.Tables, *table), append(j.Only, l.names(entry["columns"]))
 		}
 	}
 	return j

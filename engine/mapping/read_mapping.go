@@ -14,6 +14,7 @@ const maxSources = 256
 var mappingFields = []string{
 	"source", "joins", "where", "group_by", "having", "distinct", "columns", "automap", "key", "target", "checks",
 	"ikm", "ckm", "staging", "before", "after", "needs", "tags",
+	"freshness", "priority", "realtime_view", "refresh",
 }
 
 // mappingFile is a mapping on its way to being read. One is read when its turn comes or when another reuses it.
@@ -133,6 +134,7 @@ func (l *loader) readMapping(file *mappingFile) {
 	l.checkKey(m)
 	l.checkIncremental(m)
 	l.checkFeed(m, r)
+	m.Streaming = l.streaming(m, r)
 	if ok && (m.Target != nil || !r.has("target")) {
 		file.mapping = m
 	}

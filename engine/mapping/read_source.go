@@ -196,11 +196,17 @@ func (inc *Incremental) setLookback(text string) bool {
 		inc.LookbackBy = n
 		return n >= 0
 	}
+	var ok bool
+	inc.Lookback, ok = parseDuration(text)
+	return ok
+}
+
+// parseDuration reads a time that is not negative, and that may start with days.
+func parseDuration(text string) (time.Duration, bool) {
 	if match := leadingDays.FindStringSubmatch(text); match != nil {
 		days, _ := strconv.Atoi(match[1])
 		text = strconv.Itoa(24*days) + "h" + match[2]
 	}
-	var err error
-	inc.Lookback, err = time.ParseDuration(text)
-	return err == nil && inc.Lookback >= 0
+	d, err := time.ParseDuration(text)
+	return d, err == nil && d >= 0
 }

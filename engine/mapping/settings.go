@@ -45,7 +45,7 @@ func (l *loader) readSettings(files []string, opts Options) {
 // readContexts checks every context, and applies the chosen one over the project's own settings.
 func (l *loader) readContexts(doc Field) {
 	l.connectionNames = map[string]bool{DefaultConnection: true}
-	r := l.record(doc, append([]string{"contexts", "journals"}, contextFields...)...)
+	r := l.record(doc, append([]string{"contexts", "journals", "stream"}, contextFields...)...)
 	l.apply(l.settings(r))
 	var names []string
 	for _, context := range l.entries(r["contexts"]) {
@@ -60,6 +60,7 @@ func (l *loader) readContexts(doc Field) {
 		}
 	}
 	l.readJournals(r["journals"])
+	l.readRegulations(r["stream"])
 }
 
 func (l *loader) apply(s settings) {

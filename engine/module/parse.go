@@ -128,7 +128,7 @@ var attributeValues = map[string][]string{
 	"phase":   {string(Prepare), string(Probe), string(Checks), string(Apply), string(Publish), string(Cleanup)},
 	"on":      {"source", "staging", "target"},
 	"counts":  Counters,
-	"action":  {"check", "describe", "install", "verify", "snapshot", "read", "acknowledge", "status", "uninstall", "reader"},
+	"action":  {"check", "describe", "install", "verify", "snapshot", "read", "follow", "acknowledge", "status", "uninstall", "reader"},
 	"dialect": {"duckdb", "mysql", "oracle", "postgres", "trino"},
 }
 

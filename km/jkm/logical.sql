@@ -118,6 +118,11 @@ SELECT pg_logical_emit_message(true, 'kmrun', '') AS position, {{ max .Options.b
 SELECT data FROM pg_logical_slot_peek_binary_changes({{ literal .ID }}, {{ literal $bounds.position }}, {{ int64 $bounds.limit }},
   'proto_version', '1', 'publication_names', {{ literal .ID }}, 'binary', {{ literal .Reader.binary }})
 
+-- Each peek decodes the log again from the slot's restart point, so a stream has the server push it instead.
+-- step: replicate action=follow pipe=journal
+START_REPLICATION SLOT {{ ident .ID }} LOGICAL {{ .Position }}
+  (proto_version '1', publication_names {{ literal .ID }}, "binary" {{ literal .Reader.binary }})
+
 -- step: advance action=acknowledge
 SELECT pg_replication_slot_advance(slot_name, {{ literal .Position }})
 FROM pg_replication_slots WHERE slot_name = {{ literal .ID }} AND confirmed_flush_lsn < {{ literal .Position }}

@@ -16,6 +16,7 @@ type decoder struct {
 	window      window
 	tables      []*table
 	relations   map[uint32]*relation // nil for one that is not captured
+	described   map[uint32]*pglogrepl.RelationMessage
 	baseTypes   baseTypes
 	encoder     *encoder
 	transaction transaction
@@ -39,7 +40,7 @@ func newDecoder(request cdc.Request, w window, identities []identity, to []io.Wr
 	}
 	d := &decoder{
 		window: w, relations: map[uint32]*relation{}, baseTypes: baseTypes{}, encoder: newEncoder(),
-		transaction: transaction{position: request.Head},
+		described: map[uint32]*pglogrepl.RelationMessage{}, transaction: transaction{position: request.Head},
 	}
 	for i, captured := range request.Tables {
 		if d.tableOf(identities[i].oid) != nil {
@@ -69,7 +70,7 @@ func (d *decoder) decode(message []byte) error {
 		if err := c.end(); err != nil {
 			return err
 		}
-		d.relations[described.RelationID] = d.relate(described)
+		d.described[described.RelationID], d.relations[described.RelationID] = described, d.relate(described)
 		return nil
 	case pglogrepl.MessageTypeType:
 		return d.baseTypes.learn(c.rest)
@@ -143,15 +144,23 @@ func (d *decoder) nextRelation(c *cursor) (*relation, error) {
 	return r, nil
 }
 
-// finish completes the tables' streams.
-func (d *decoder) finish() (cdc.Progress, error) {
+// close completes the tables' streams.
+func (d *decoder) close() error {
 	if d.transaction.open {
-		return cdc.Progress{}, errors.New("the log's messages end inside a transaction")
+		return errors.New("the log's messages end inside a transaction")
 	}
 	for _, t := range d.tables {
 		if err := t.out.Close(); err != nil {
-			return cdc.Progress{}, err
+			return err
 		}
+	}
+	return nil
+}
+
+// finish ends a round that a query has given.
+func (d *decoder) finish() (cdc.Progress, error) {
+	if err := d.close(); err != nil {
+		return cdc.Progress{}, err
 	}
 	// A round that the limit ends among replayed transactions must not go back, or the next would take them for new.
 	position, more := max(d.lastEnd, d.window.from), d.messages >= d.window.limit
