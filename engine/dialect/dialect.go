@@ -36,6 +36,10 @@ type Dialect interface {
 	Differs(a, b string, t Type) string
 	// Fingerprint is a never-NULL hash of some values, in which NULL, empty text and separators cannot collide.
 	Fingerprint(exprs []string, types []Type) string
+	// Digest is a hash that can be stored: the same values, in this order, give the same one on every database and in
+	// any wider type. DigestByName pairs the values with their columns' names instead, and leaves out those that are NULL.
+	Digest(exprs []string, columns []Column) (string, error)
+	DigestByName(exprs []string, columns []Column) (string, error)
 }
 
 // Features are a database's capabilities. Templates read them as .Dialect.

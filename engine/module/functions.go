@@ -60,24 +60,26 @@ var functionNames = sync.OnceValue(func() map[string]any {
 func (r *machine) functions() template.FuncMap {
 	s := &r.bound
 	return template.FuncMap{
-		"include":     r.include,
-		"index":       index,
-		"work":        func(name string) string { return s.work(name) },
-		"cols":        func(selector string) ([]Column, error) { return Select(s.Columns, selector) },
-		"column":      s.column,
-		"names":       s.names,
-		"each":        s.each,
-		"matches":     s.matches,
-		"differs":     s.differs,
-		"comparable":  s.comparable,
-		"fingerprint": s.fingerprint,
-		"text":        func(alias string, c Column) string { return s.sql.Text(s.qualify(alias, c), c.of) },
-		"ident":       func(name string) string { return s.sql.Ident(name) },
-		"literal":     s.literal,
-		"dialect":     func() dialect.Features { return s.Dialect },
-		"fails":       func(condition string) string { return dialect.Fails(s.sql, condition) },
-		"type":        s.typeName,
-		"typed":       func(c Column, text string) string { return s.sql.Typed(text, c.of) },
+		"include":      r.include,
+		"index":        index,
+		"work":         func(name string) string { return s.work(name) },
+		"cols":         func(selector string) ([]Column, error) { return Select(s.Columns, selector) },
+		"column":       s.column,
+		"names":        s.names,
+		"each":         s.each,
+		"matches":      s.matches,
+		"differs":      s.differs,
+		"comparable":   s.comparable,
+		"fingerprint":  s.fingerprint,
+		"digest":       s.digester(dialect.Dialect.Digest),
+		"digestByName": s.digester(dialect.Dialect.DigestByName),
+		"text":         func(alias string, c Column) string { return s.sql.Text(s.qualify(alias, c), c.of) },
+		"ident":        func(name string) string { return s.sql.Ident(name) },
+		"literal":      s.literal,
+		"dialect":      func() dialect.Features { return s.Dialect },
+		"fails":        func(condition string) string { return dialect.Fails(s.sql, condition) },
+		"type":         s.typeName,
+		"typed":        func(c Column, text string) string { return s.sql.Typed(text, c.of) },
 	}
 }
 
@@ -216,6 +218,17 @@ func (s *Scope) fingerprint(alias string, columns ...any) (string, error) {
 		return s.qualify(alias, c)
 	})
 	return s.sql.Fingerprint(exprs, types), err
+}
+
+func (s *Scope) digester(digest func(dialect.Dialect, []string, []dialect.Column) (string, error)) func(string, ...any) (string, error) {
+	return func(alias string, args ...any) (string, error) {
+		columns, err := flatten(args)
+		if err != nil {
+			return "", err
+		}
+		exprs, _ := spell(args, func(c Column) string { return s.qualify(alias, c) }) // flatten has accepted them
+		return digest(s.sql, exprs, Plain(columns))
+	}
 }
 
 func (s *Scope) literal(value any) string {

@@ -23,7 +23,7 @@ type Option struct {
 	Help           string
 }
 
-var optionTypes = []string{"bool", "int", "string", "name", "enum", "timestamp", "limit", "column", "condition", "list", "map"}
+var optionTypes = []string{"bool", "int", "string", "name", "enum", "timestamp", "limit", "column", "condition", "list", "map", "groups"}
 
 // kindOptions come with a kind, because the engine acts on them.
 var kindOptions = map[Kind][]Option{
@@ -172,6 +172,8 @@ func (o Option) convert(v mapping.Value) (any, error) {
 		return list, nil
 	case "map":
 		return o.convertMap(v)
+	case "groups":
+		return o.convertGroups(v)
 	}
 	if v.Kind == mapping.List || v.Kind == mapping.Map {
 		return nil, wrong("one value")

@@ -12,6 +12,7 @@ import (
 // integrateContext is what an IKM's templates see.
 type integrateContext struct {
 	module.Scope
+	neighbours
 	Target targetView
 	// Flow holds the checked rows.
 	Flow string

@@ -61,7 +61,9 @@ func (d *Description) describeKM(ctx context.Context, env flow.Env) error {
 	}
 	var errs diag.List
 	for _, record := range h.Records("adds") {
-		errs.Add(d.addColumn(record))
+		for name := range strings.SplitSeq(record.Fields["name"], "\n") {
+			errs.Add(d.addColumn(name, record))
+		}
 	}
 	if len(errs) > 0 {
 		return errs.Err()
@@ -158,8 +160,8 @@ func (d *Description) views(columns []*flow.Column) []module.Column {
 	return views
 }
 
-func (d *Description) addColumn(record module.Record) error {
-	name, pos := record.Fields["name"], d.Mapping.IKM.Name.Pos
+func (d *Description) addColumn(name string, record module.Record) error {
+	pos := d.Mapping.IKM.Name.Pos
 	if slices.ContainsFunc(d.targetColumns(), func(c module.Column) bool { return strings.EqualFold(c.Name, name) }) {
 		return diag.Invalidf(pos, "%s fills the column %s itself, and the mapping has one of that name", d.IKM.Title(), name).
 			WithHint("rename one of them: the mapping's under columns, or the IKM's through its options")
@@ -240,7 +242,7 @@ func (d *Description) newScope(connection, prefix string, tally *Tally) module.S
 
 func (d *Description) newContext(tally *Tally) *integrateContext {
 	c := &integrateContext{Scope: d.newScope(d.Home, "", tally), Target: d.target, Slice: "1 = 1", State: map[string]string{}, Reload: d.increment.reload}
-	c.Options, c.Columns, c.Key = d.options, d.columns, d.views(d.Flow.Key)
+	c.Options, c.Columns, c.Key, c.project = d.options, d.columns, d.views(d.Flow.Key), d.planner.Project
 	if d.unread() != nil {
 		c.Unread = unreadColumn
 	}

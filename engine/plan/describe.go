@@ -177,7 +177,7 @@ func (d *Description) follows(c dialect.Column) bool {
 
 func (d *Description) describeRules(ctx context.Context, env flow.Env) error {
 	// In the target, a key is unique among the live rows of any IKM that can be repeated.
-	uniqueKey := d.Strategy.Grain == "key" || d.Window != nil && d.Strategy.Repeatable && d.Strategy.Grain == "any" || d.Static && d.Strategy.Repeatable
+	uniqueKey := d.Strategy.Grain == "key" || d.Window != nil && d.Strategy.Removes && d.Strategy.Grain == "any" || d.Static && d.Strategy.Repeatable
 	var errs diag.List
 	var err error
 	d.rules, err = env.Rules(ctx, d.Flow, uniqueKey)

@@ -33,7 +33,7 @@ func (j *Job) readStrategy() error {
 	if slices.Contains(j.IKM.Requires, "key") && len(m.Key) == 0 {
 		return diag.Invalidf(m.IKM.Name.Pos, "%s needs a key", j.IKM.Title()).WithHint("add `key: [COLUMN]` to the mapping")
 	}
-	c := &integrateContext{Scope: module.NewScope(d, d.Ident)}
+	c := &integrateContext{Scope: module.NewScope(d, d.Ident), neighbours: neighbours{j.planner.Project}}
 	c.Mapping, c.Journal = m.Name, j.journalView(d)
 	for _, key := range m.Key {
 		c.Key = append(c.Key, module.NewColumn(d, key.Text, flow.TextType))
@@ -82,7 +82,12 @@ func resolveOptions(options module.Options, d dialect.Dialect, column func(modul
 	var errs diag.List
 	for name, value := range options {
 		ref, isReference := value.(module.Reference)
+		groups, isGroups := value.(module.GroupReferences)
 		switch {
+		case isGroups:
+			found, err := groups.Resolve(column)
+			errs.Add(err)
+			resolved[name] = found
 		case !isReference:
 		case ref.Condition:
 			resolved[name] = module.NewColumn(d, flow.HiddenPrefix+name, flow.IntegerType)
