@@ -1,24 +1,30 @@
 -- One JSON row for each table that may be meant by the schema $1, which may be empty, and the name $2.
--- The whole catalog is searched only when the exact name is missing.
+-- If the exact name is missing, its spellings are built letter by letter, keeping those that start some table's name.
 -- The parameters are hidden in subqueries, or the server would find it worth planning anew for each name.
-WITH exact AS (
+WITH RECURSIVE exact AS (
     SELECT c.oid
     FROM pg_catalog.pg_class c
     WHERE c.relname = (SELECT $2::text)::name AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
       AND CASE (SELECT $1::text) WHEN '' THEN pg_table_is_visible(c.oid)
           ELSE c.relnamespace = (SELECT n.oid FROM pg_catalog.pg_namespace n WHERE n.nspname = (SELECT $1::text)::name) END
+), spelling (start) AS (
+    SELECT '' COLLATE "C" WHERE NOT EXISTS (SELECT FROM exact)
+    UNION
+    SELECT start || letter COLLATE "C"
+    FROM spelling, substr((SELECT $2::text), length(start) + 1, 1) written,
+         LATERAL (VALUES (written COLLATE "default"), (lower(written COLLATE "default")), (upper(written COLLATE "default"))) cased (letter)
+    WHERE starts_with((SELECT c.relname FROM pg_catalog.pg_class c WHERE c.relname >= (start || letter COLLATE "C")::name ORDER BY 1 LIMIT 1),
+        start || letter COLLATE "C")
 ), found AS (
     SELECT oid FROM exact
     UNION ALL
     SELECT c.oid
     FROM pg_catalog.pg_class c
-    WHERE NOT EXISTS (SELECT FROM exact) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
-      AND CASE
-          WHEN (SELECT $1::text) <> '' AND c.relnamespace <> ALL (ARRAY(
-              SELECT n.oid FROM pg_catalog.pg_namespace n
-              WHERE lower(n.nspname::text COLLATE "default") = lower((SELECT $1::text)))) THEN false
-          WHEN lower(c.relname::text COLLATE "default") <> lower((SELECT $2::text)) THEN false
-          ELSE (SELECT $1::text) <> '' OR pg_table_is_visible(c.oid) END
+    WHERE c.relname = ANY (ARRAY(SELECT start::name FROM spelling WHERE length(start) = length((SELECT $2::text))))
+      AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
+      AND CASE (SELECT $1::text) WHEN '' THEN pg_table_is_visible(c.oid)
+          ELSE c.relnamespace = ANY (ARRAY(
+              SELECT n.oid FROM pg_catalog.pg_namespace n WHERE lower(n.nspname::text COLLATE "default") = lower((SELECT $1::text)))) END
 )
 SELECT (
     SELECT json_build_object(
