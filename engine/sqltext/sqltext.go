@@ -71,21 +71,20 @@ func Blank(sql string) bool {
 	return true
 }
 
-// Statements splits a script at its semicolons. Each statement runs from its first token to its last.
+// Statements splits a script at its semicolons, except those of PL/SQL. Each statement runs from its first token to its last.
 func Statements(script string) []string {
 	var statements []string
-	start, end := -1, 0
-	for _, token := range append(Tokens(script), Token{Kind: Symbol, Text: ";"}) {
-		switch {
-		case !token.Is(";"):
-			if start < 0 {
-				start = token.Start
+	for tokens := Tokens(script); len(tokens) > 0; {
+		length := blockLength(script, tokens)
+		if length == 0 {
+			for length < len(tokens) && !tokens[length].Is(";") {
+				length++
 			}
-			end = token.End
-		case start >= 0:
-			statements = append(statements, script[start:end])
-			start = -1
 		}
+		if length > 0 {
+			statements = append(statements, script[tokens[0].Start:tokens[length-1].End])
+		}
+		tokens = tokens[min(length+1, len(tokens)):]
 	}
 	return statements
 }
@@ -139,6 +138,9 @@ func scan(s string) (Kind, int) {
 	case isDigit(c):
 		return Number, len(number.FindString(s))
 	case isLetter(c):
+		if n := alternativeLength(s); n > 0 {
+			return String, n
+		}
 		n := 1
 		for n < len(s) && (isLetter(s[n]) || isDigit(s[n]) || s[n] == '$') {
 			n++

@@ -70,8 +70,8 @@ func resolution(t dialect.Type) int64 {
 	case dialect.Time, dialect.Timestamp, dialect.TimestampTZ:
 		return int64(math.Pow10(max(6-t.Scale, 0)))
 	case dialect.Interval: // PostgreSQL spells a coarser one as in interval day to minute or interval second(3)
-		if _, digits, found := strings.Cut(strings.TrimSuffix(t.Spelling, ")"), "("); found {
-			scale, _ := strconv.Atoi(digits)
+		if open := strings.LastIndexByte(t.Spelling, '('); open >= 0 {
+			scale, _ := strconv.Atoi(strings.TrimSuffix(t.Spelling[open+1:], ")"))
 			return resolution(dialect.Type{Kind: dialect.Time, Scale: scale})
 		}
 		switch t.Spelling[strings.LastIndexByte(t.Spelling, ' ')+1:] {
