@@ -16,6 +16,7 @@ import (
 	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/driver/duckdb"
 	"github.com/kmrun/kmrun/engine/driver/mysql"
+	"github.com/kmrun/kmrun/engine/driver/oracle"
 	"github.com/kmrun/kmrun/engine/driver/postgres"
 	"github.com/kmrun/kmrun/engine/executor"
 	"github.com/kmrun/kmrun/engine/mapping"
@@ -66,14 +67,15 @@ func Load(dir string, opts Options) (*Project, error) {
 type opener func(url, projectDir string) (driver.Database, error)
 
 func (p *Project) newExecutor(openDuckDB opener) *executor.Executor {
-	openers := map[string]opener{"duckdb": openDuckDB, "postgres": postgres.Open, "postgresql": postgres.Open, "mysql": mysql.Open, "mariadb": mysql.Open}
+	openers := map[string]opener{"duckdb": openDuckDB, "postgres": postgres.Open, "postgresql": postgres.Open, "mysql": mysql.Open, "mariadb": mysql.Open,
+		"oracle": oracle.Open}
 	return &executor.Executor{Planner: p.planner, Readers: map[string]cdc.Reader{"pgoutput": pgoutput.Reader{}}, Open: func(url string) (driver.Database, error) {
 		scheme, _, _ := strings.Cut(url, ":")
 		if open := openers[scheme]; open != nil {
 			return open(url, p.spec.Dir)
 		}
 		// The URL is not quoted, since any part of a mistyped one may be a password.
-		return nil, errors.New("its URL does not start with duckdb:, postgres:// or mysql://")
+		return nil, errors.New("its URL does not start with duckdb:, postgres://, mysql:// or oracle://")
 	}}
 }
 

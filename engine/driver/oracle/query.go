@@ -1,0 +1,180 @@
+package oracle
+
+import (
+	"cmp"
+	"context"
+	sqldriver "database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/godror/godror"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/driver/wire"
+)
+
+const (
+	// The client library sets aside every column's greatest size for each row of a round trip.
+	roundTripBytes = 32 << 20
+	// lobChunk is the least that it sets aside for a LOB.
+	lobChunk = 64 << 10
+	maxFetch = 10000
+	// plainFetch is for a query whose columns are not known beforehand.
+	plainFetch = 256
+	// prefetch lets a result of one row, and its end, come back with the statement.
+	prefetch = 2
+
+	dayInterval = "INTERVAL DAY TO SECOND"
+)
+
+// spelledByServer has the types that godror would spoil: it reorders JSON and rounds its numbers, and an interval of
+// over 292 years wraps around.
+var spelledByServer = map[string]string{"JSON": "JSON_SERIALIZE(%s RETURNING CLOB)", dayInterval: "TO_CHAR(%s)"}
+
+// Streamer is a Session that can hand over rows as godror gives them. Every session of this package is one.
+type Streamer interface {
+	// Stream fetches so many rows in each round trip. NULL text is empty. Row may keep the values, but not the slice.
+	Stream(ctx context.Context, query string, fetch int, row func([]sqldriver.Value) error) error
+}
+
+func (s *session) Stream(ctx context.Context, text string, fetch int, row func([]sqldriver.Value) error) error {
+	return s.read(ctx, parse(text).sql, fetch, nil, func(rows sqldriver.Rows) error { return s.each(ctx, rows, row) })
+}
+
+// read runs a query and hands its rows to use.
+func (s *session) read(ctx context.Context, text string, fetch int, args []any, use func(sqldriver.Rows) error) error {
+	var outcome error
+	err := s.interruptibly(ctx, func(steady context.Context) error {
+		prepared, values, err := s.prepare(steady, text, append(slices.Clip(args), godror.FetchArraySize(fetch), godror.PrefetchCount(prefetch)))
+		if err != nil {
+			return err
+		}
+		defer prepared.Close()
+		rows, err := prepared.(sqldriver.StmtQueryContext).QueryContext(steady, values)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		outcome = use(rows)
+		return nil
+	})
+	return cmp.Or(s.failure(ctx, err, text), outcome)
+}
+
+func (s *session) each(ctx context.Context, rows sqldriver.Rows, row func([]sqldriver.Value) error) error {
+	values := make([]sqldriver.Value, len(rows.Columns()))
+	for ctx.Err() == nil {
+		// After an interrupt, godror can take a statement that was closed under it for the end of the rows.
+		if err := rows.Next(values); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return s.failure(ctx, err, "")
+		}
+		if err := row(values); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// readExactly is read, with the query's own columns. It starts again if the server has to spell some of them.
+func (s *session) readExactly(ctx context.Context, text string, fetch int, args []any, use func([]dialect.Column, sqldriver.Rows) error) error {
+	var columns []dialect.Column
+	var items []string
+	err := s.read(ctx, text, fetch, args, func(rows sqldriver.Rows) error {
+		columns = resultColumns(rows)
+		types := typeNames(rows)
+		if !slices.ContainsFunc(types, func(name string) bool { return spelledByServer[name] != "" }) {
+			return use(columns, rows)
+		}
+		for i, name := range rows.Columns() {
+			items = append(items, fmt.Sprintf(cmp.Or(spelledByServer[types[i]], "%s"), `"`+name+`"`))
+		}
+		return nil
+	})
+	if err != nil || items == nil {
+		return err
+	}
+	text = "SELECT " + strings.Join(items, ", ") + " FROM " + driver.Subquery(text)
+	return s.read(ctx, text, fetch, args, func(rows sqldriver.Rows) error { return use(columns, rows) })
+}
+
+// deliver hands a query's rows to a receiver as text. Without one, it reads them and drops them.
+func (s *session) deliver(ctx context.Context, text string, to driver.Receiver, args []any) error {
+	return s.readExactly(ctx, text, plainFetch, args, func(columns []dialect.Column, rows sqldriver.Rows) error {
+		if to == nil {
+			return s.each(ctx, rows, func([]sqldriver.Value) error { return nil })
+		}
+		if err := to.Columns(columns); err != nil {
+			return err
+		}
+		texts, values := make([]dialect.Column, len(columns)), make([]driver.Value, len(columns))
+		for i, column := range columns {
+			texts[i] = dialect.Column{Name: column.Name, Type: dialect.Type{Kind: dialect.Text}}
+		}
+		return wire.EachRow(texts, func(w io.Writer) error { return s.export(ctx, rows, columns, texts, w) }, func(fields [][]byte) error {
+			for i, field := range fields {
+				values[i] = driver.Value{Text: string(field), Null: field == nil}
+			}
+			return to.Row(values)
+		})
+	})
+}
+
+func (s *session) Export(ctx context.Context, text string, from, to []dialect.Column, w io.Writer) error {
+	return s.readExactly(ctx, parse(text).sql, fetchSize(from), nil, func(_ []dialect.Column, rows sqldriver.Rows) error {
+		return s.export(ctx, rows, from, to, w)
+	})
+}
+
+// fetchSize is as many rows as fit into a round trip's buffers.
+func fetchSize(columns []dialect.Column) int {
+	const perValue, perCharacter, numberText = 64, 4, 172
+	width := 1
+	for _, c := range columns {
+		switch t := c.Type; {
+		case t.Kind == dialect.Text && t.Length > 0:
+			width += perValue + perCharacter*t.Length
+		case t.Kind == dialect.Text && t.Spelling == "", strings.HasPrefix(t.Spelling, "RAW"):
+			width += perValue + maxVarchar
+		case wire.IsText(t) || t.Kind == dialect.Binary:
+			width += perValue + lobChunk
+		default:
+			width += perValue + numberText
+		}
+	}
+	return min(max(roundTripBytes/width, 1), maxFetch)
+}
+
+func (s *session) export(ctx context.Context, rows sqldriver.Rows, from, to []dialect.Column, w io.Writer) error {
+	if count := len(rows.Columns()); count != len(from) || count != len(to) {
+		return fmt.Errorf("the query has %d columns instead of %d", count, len(to))
+	}
+	encoders, encoded := make([]encoder, len(from)), make([]dialect.Column, len(from))
+	for i, column := range from {
+		encoders[i] = newEncoder(column.Type, to[i].Type)
+		encoded[i] = dialect.Column{Name: to[i].Name, Type: encoders[i].sent}
+	}
+	return wire.Convert(w, encoded, to, func(w io.Writer) error {
+		out := wire.NewWriter(w)
+		err := s.each(ctx, rows, func(values []sqldriver.Value) error {
+			if err := out.Row(len(values)); err != nil {
+				return err
+			}
+			for i, value := range values {
+				if err := encoders[i].encode(out, value); err != nil {
+					return driver.Refuse(to[i].Name, err)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		return out.Close()
+	})
+}
