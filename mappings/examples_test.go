@@ -15,13 +15,42 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(testdb.Main(m)) }
 
-func TestExamples(t *testing.T) {
-	projects, err := filepath.Glob("*/mappings")
-	if err != nil || len(projects) == 0 {
-		t.Fatalf("no examples: %v", err)
+func glob(t *testing.T, pattern string) []string {
+	t.Helper()
+	found, err := filepath.Glob(pattern)
+	if err != nil || len(found) == 0 {
+		t.Fatalf("nothing matches %s: %v", pattern, err)
 	}
-	for _, folder := range projects {
-		name := filepath.Dir(folder)
+	return found
+}
+
+// TestExamplesOwnTests is `kmrun test` on every example, and on the project that `kmrun init` writes.
+func TestExamplesOwnTests(t *testing.T) {
+	for _, folder := range append(glob(t, "*/mappings"), "../cmd/kmrun/starter/mappings") {
+		dir := filepath.Dir(folder)
+		t.Run(filepath.Base(dir), func(t *testing.T) {
+			project, err := engine.Load(dir, engine.Options{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer project.Close()
+			results, err := project.Test(t.Context(), engine.TestOptions{})
+			for _, r := range results {
+				if r.Status != engine.Succeeded {
+					t.Errorf("%s: %s\n%s", r.Subject, r.Name, r.Error)
+				}
+			}
+			if err != nil || len(results) == 0 {
+				t.Errorf("%d tests ran: %v", len(results), err)
+			}
+		})
+	}
+}
+
+// TestExamples runs the examples that need no server but the warehouse, each of which has a file in testdata.
+func TestExamples(t *testing.T) {
+	for _, expected := range glob(t, "testdata/*.txtar") {
+		name := strings.TrimSuffix(filepath.Base(expected), ".txtar")
 		t.Run(name+"/duckdb", func(t *testing.T) { runTwice(t, name, "duckdb:warehouse.duckdb") })
 		t.Run(name+"/postgres", func(t *testing.T) { runTwice(t, name, testdb.Postgres(t)) })
 	}

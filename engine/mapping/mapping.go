@@ -64,6 +64,7 @@ type Mapping struct {
 	Tags          []string
 
 	Streaming Streaming
+	Tests     []Test
 }
 
 // Source is something that yields rows. Exactly one of Table, Query, File, Mapping, Journal and Union is set.

@@ -13,7 +13,7 @@ const maxSources = 256
 
 var mappingFields = []string{
 	"source", "joins", "where", "group_by", "having", "distinct", "columns", "automap", "key", "target", "checks",
-	"ikm", "ckm", "staging", "before", "after", "needs", "tags",
+	"ikm", "ckm", "staging", "before", "after", "needs", "tags", "tests",
 	"freshness", "priority", "realtime_view", "refresh",
 }
 
@@ -136,6 +136,7 @@ func (l *loader) readMapping(file *mappingFile) {
 	l.checkFeed(m, r)
 	m.Streaming = l.streaming(m, r)
 	if ok && (m.Target != nil || !r.has("target")) {
+		m.Tests = l.tests(r["tests"], m)
 		file.mapping = m
 	}
 }

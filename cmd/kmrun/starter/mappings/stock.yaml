@@ -14,3 +14,14 @@ columns:
   part: p.name
   quantity: {expr: s.quantity, type: integer}
   worth: {expr: p.price * cast(s.quantity as integer), type: "decimal(12,2)"}
+
+tests:
+  - name: stock is worth its current price
+    given:
+      s: |
+        store,part_id,quantity
+        north,1,4
+      p:
+        - {part_id: 1, name: Valve, price: 100.00, is_current: false}
+        - {part_id: 1, name: Valve, price: 120.00, is_current: true}
+    expect: [{store: north, part: Valve, worth: 480.00}]

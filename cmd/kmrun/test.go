@@ -1,0 +1,86 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kmrun/kmrun/engine"
+)
+
+func (a *app) testCommand() *cobra.Command {
+	var opts engine.TestOptions
+	cmd := &cobra.Command{
+		Use:   "test [SELECTOR...]",
+		Short: "Run the mappings' tests in a scratch area",
+		Long: "Run the mappings' tests with their real KMs, on embedded DuckDB or in scratch databases on a server.\n" +
+			"No real table or file is touched.\n\n" + selectorHelp,
+		RunE: func(cmd *cobra.Command, selectors []string) error {
+			var results []engine.TestResult
+			err := a.withProject(func(p *engine.Project) (err error) {
+				opts.Select = selectors
+				results, err = p.Test(cmd.Context(), opts)
+				return err
+			})
+			return errors.Join(err, a.writeTests(results, err))
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&opts.Connection, "connection", "", "make the scratch databases on the server of connection `NAME`")
+	flags.StringVar(&opts.Match, "match", "", "run only the tests whose name holds `TEXT`")
+	flags.VarP(countFlag{&opts.Jobs, 1}, "jobs", "j", "how many tests run at once (default: one per processor)")
+	return cmd
+}
+
+func (a *app) writeTests(results []engine.TestResult, failure error) error {
+	switch a.output {
+	case jsonOutput:
+		report := struct {
+			Status engine.Status       `json:"status"`
+			Tests  []engine.TestResult `json:"tests"`
+			Error  string              `json:"error,omitempty"`
+		}{Status: engine.Succeeded, Tests: orEmpty(results)}
+		if failure != nil {
+			report.Status, report.Error = engine.Failed, failure.Error()
+		}
+		return a.writeJSON(report)
+	case csvOutput:
+		var rows [][]string
+		for _, r := range results {
+			rows = append(rows, []string{r.Subject, r.Name, r.Engine, string(r.Status), strconv.FormatInt(r.DurationMS, 10), r.Error})
+		}
+		return a.writeTable(textColumns("subject", "test", "engine", "status", "duration_ms", "error"), rows)
+	}
+	var text strings.Builder
+	passed, engines := 0, map[string]bool{}
+	for _, r := range results {
+		engines[r.Engine] = true
+	}
+	for _, r := range results {
+		verdict, title := map[engine.Status]string{engine.Succeeded: "ok  ", engine.Failed: "FAIL", engine.Skipped: "skip"}[r.Status], r.Subject
+		if len(engines) > 1 {
+			title += " on " + r.Engine
+		}
+		fmt.Fprintf(&text, "%s  %s: %s\n", a.stdout.paint(statusStyles[r.Status], verdict), a.stdout.paint(bold, printable(title)), printable(r.Name))
+		for line := range strings.Lines(printableLines(r.Error)) {
+			fmt.Fprintf(&text, "      %s\n", strings.TrimSuffix(line, "\n"))
+		}
+		if r.Status == engine.Succeeded {
+			passed++
+		}
+	}
+	switch {
+	case failure == nil && len(results) == 0:
+		text.WriteString("There are no tests.\n")
+	case failure == nil:
+		fmt.Fprintf(&text, "\n%s passed.\n", counted(int64(passed), "test"))
+	case len(results) > 0:
+		text.WriteString("\n") // the error follows
+	}
+	_, err := io.WriteString(a.stdout, text.String())
+	return err
+}

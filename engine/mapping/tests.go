@@ -1,0 +1,61 @@
+package mapping
+
+import (
+	"time"
+
+	"github.com/kmrun/kmrun/engine/diag"
+)
+
+// Test gives a mapping rows for one or more runs, and says what they must lead to.
+type Test struct {
+	Name string
+	Pos  diag.Pos
+	Vars map[string]Value
+	// Without names the parts of the mapping that cannot run in a scratch area, from among TestOmissions.
+	Without []string
+	// Runs is never empty, and the last has Expect or Fails.
+	Runs []TestRun
+}
+
+// TestOmissions are what a test can do without.
+var TestOmissions = []string{"before", "after", "lkm"}
+
+// TestCounters are the counts that a test can expect.
+var TestCounters = []string{"read", "inserted", "updated", "deleted", "unchanged", "superseded", "rejected"}
+
+// TestRun is one run of a test.
+type TestRun struct {
+	Pos    diag.Pos
+	Now    time.Time
+	Reload bool
+	Setup  []SQL
+	Given  []Given
+	// Expect is nil if the target is not looked at. Rejects is nil if there must be none, unless the run Fails.
+	Expect, Rejects *Rows
+	Counts          []ExpectedCount
+	// Fails is part of the message with which the run has to fail.
+	Fails Name
+}
+
+// Given holds the rows of one source, or of the target.
+type Given struct {
+	Name Name
+	Rows
+}
+
+// ExpectedCount is one of TestCounters with its value.
+type ExpectedCount struct {
+	Name  Name
+	Value int64
+}
+
+// Rows are written as a list of maps, as the text of a file, or in a file.
+type Rows struct {
+	Pos        diag.Pos
+	List       []Value
+	Text, File Name
+	Columns    []ModelColumn
+	Key        []Name
+	// Changes means that each row is a change to a journal's table.
+	Changes bool
+}

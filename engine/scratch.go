@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/driver/duckdb"
+	"github.com/kmrun/kmrun/engine/driver/postgres"
+	"github.com/kmrun/kmrun/engine/executor"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/plan"
+	"github.com/kmrun/kmrun/engine/trial"
+)
+
+// scratchServer makes the empty databases in which tests run.
+type scratchServer struct {
+	engine string
+	create func(ctx context.Context, privileged bool) (url string, drop func() error, err error)
+}
+
+var embedded = scratchServer{engine: "duckdb", create: func(context.Context, bool) (string, func() error, error) {
+	return "duckdb::memory:", func() error { return nil }, nil
+}}
+
+// scratchServer reads a connection's URL, and opens nothing.
+func (p *Project) scratchServer(connection string) (scratchServer, error) {
+	if connection == "" {
+		return embedded, nil
+	}
+	address, err := p.spec.URL(connection)
+	if err != nil {
+		return scratchServer{}, err
+	}
+	switch scheme, _, _ := strings.Cut(address, ":"); scheme {
+	case "duckdb":
+		return embedded, nil
+	case "postgres", "postgresql":
+		return scratchServer{engine: "postgres", create: func(ctx context.Context, privileged bool) (string, func() error, error) {
+			url, drop, err := postgres.Scratch(ctx, address, p.spec.Dir, privileged)
+			if err != nil {
+				err = fmt.Errorf("connection %s: %w", connection, err)
+			}
+			return url, drop, err
+		}}, nil
+	}
+	return scratchServer{}, diag.Invalidf(diag.Pos{}, "connection %s cannot make a scratch database, and only that keeps a test's SQL from its real tables", connection).
+		WithHint("name a PostgreSQL connection, or none for embedded DuckDB")
+}
+
+// equip gives a test its scratch databases, and an engine that can open no others.
+func (s scratchServer) equip(c trial.Case, library *module.Library) trial.Case {
+	c.Scratch = func(ctx context.Context) (string, func() error, error) { return s.create(ctx, c.OwnKMs) }
+	c.Open = func(spec *mapping.Project) trial.Area {
+		p := &Project{spec: spec, planner: &plan.Planner{Project: spec, Library: library}}
+		p.executor = p.newExecutor(func(_, dir string) (driver.Database, error) { return duckdb.OpenSealed(dir) })
+		return scratchArea{p.executor, p}
+	}
+	return c
+}
+
+// scratchArea runs a scratch project.
+type scratchArea struct {
+	*executor.Executor
+	project *Project
+}
+
+func (a scratchArea) StartJournal(ctx context.Context, name string) error {
+	_, err := a.project.StartJournal(ctx, name)
+	return err
+}
+
+func (a scratchArea) StopJournal(ctx context.Context, name string) error {
+	_, err := a.project.StopJournal(ctx, name)
+	return err
+}
+
+func (a scratchArea) Run(ctx context.Context, now time.Time, reload bool) ([]trial.Outcome, error) {
+	opts := RunOptions{Now: now, Reload: reload}
+	jobs, err := a.project.jobs(opts)
+	if err != nil {
+		return nil, err
+	}
+	s := &schedule{project: a.project, run: newRun(opts), slots: 1}
+	entries, err := s.runAll(ctx, jobs)
+	if err != nil {
+		return nil, err
+	}
+	var outcomes []trial.Outcome
+	for _, e := range entries {
+		_, home, err := e.job.Connections(a.Dialect)
+		if err != nil {
+			return nil, err
+		}
+		r := e.result
+		outcomes = append(outcomes, trial.Outcome{Mapping: r.Name, RunID: s.run.ID, Home: home, Err: errors.Unwrap(e.err), Counts: map[string]int64{
+			"read": r.Read, "inserted": r.Inserted, "updated": r.Updated, "deleted": r.Deleted, "unchanged": r.Unchanged, "superseded": r.Superseded, "rejected": r.Rejected}})
+	}
+	return outcomes, ctx.Err()
+}

@@ -1,0 +1,291 @@
+package trial
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver/file"
+	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/mapping"
+)
+
+// all lists what every run gives an input, in order.
+func (in *input) all() []*given {
+	var all []*given
+	for _, run := range slices.Sorted(maps.Keys(in.given)) {
+		all = append(all, in.given[run]...)
+	}
+	return all
+}
+
+// verbatim reports whether the test gives a file's own bytes.
+func (in *input) verbatim(g *given) bool {
+	return in.table == nil && (g.Text.Text != "" || g.File.Text != "")
+}
+
+func (t *trial) readGiven(ctx context.Context) (err error) {
+	for _, in := range t.inputs {
+		for _, g := range in.all() {
+			if !in.verbatim(g) {
+				if g.grid, err = t.readRows(ctx, g.Rows); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// declared lists the columns of an input that the test or the project knows of. The first type for a name wins.
+func (t *trial) declared(in *input) (columns []mapping.ModelColumn, whole bool) {
+	for _, g := range in.all() {
+		columns = append(columns, g.Columns...)
+	}
+	if in.table == nil {
+		return columns, false
+	}
+	writers := t.Project.Writers(in.table)
+	for _, writer := range writers {
+		for _, c := range writer.Columns {
+			if c.Type.Text != "" {
+				columns = append(columns, mapping.ModelColumn{Name: c.Name, Type: c.Type})
+			}
+		}
+		if model := writer.Source.Model; model != nil && len(writer.Columns) == 0 {
+			columns = append(columns, model.Columns...)
+		}
+		if job, err := t.Planner.Job(writer); err == nil && job.Strategy.ValidFrom != "" {
+			for _, name := range []string{job.Strategy.ValidFrom, job.Strategy.ValidTo} {
+				columns = append(columns, mapping.ModelColumn{Name: mapping.Name{Text: name}, Type: mapping.Name{Text: flow.InstantType.String()}})
+			}
+		}
+	}
+	if in.model == nil {
+		return columns, false
+	}
+	return append(columns, in.model.Columns...), len(writers) == 0 && len(in.model.Columns) > 0
+}
+
+// shape works out an input's columns. One whose type nothing declares takes it from its values in all the runs.
+func (t *trial) shape(db *database, in *input) error {
+	declared, whole := t.declared(in)
+	var names []mapping.Name
+	var grids []*grid
+	for _, g := range in.all() {
+		if g.grid != nil {
+			grids, names = append(grids, g.grid), append(names, g.grid.names...)
+		}
+	}
+	types, known := map[string]mapping.Name{}, []string{}
+	for _, c := range slices.Backward(declared) {
+		types[fold(c.Name.Text)], known = c.Type, append(known, c.Name.Text)
+	}
+	for _, c := range declared {
+		names = append(names, c.Name)
+	}
+	seen := map[string]bool{}
+	for _, name := range names {
+		folded := fold(name.Text)
+		if seen[folded] || in.subscriber != nil && isChangeColumn(folded) {
+			continue
+		}
+		seen[folded] = true
+		c, err := dialect.Column{Name: name.Text}, error(nil)
+		if spelling, ok := types[folded]; ok {
+			c.Type, err = db.parseType(spelling)
+		} else if whole {
+			return diag.Unknown(name.Pos, "column of "+in.String(), name.Text, known)
+		} else if c.Type, _, err = db.Carry(typeOfValues(folded, grids)); in.table != nil {
+			t.guessed = append(t.guessed, fmt.Sprintf("%s.%s %s", in, c.Name, c.Type))
+		}
+		if in.columns = append(in.columns, c); err != nil {
+			return err
+		}
+	}
+	if len(in.columns) == 0 {
+		return diag.Invalidf(in.all()[0].Pos, "nothing says which columns %s has", in).WithHint("write {columns: {id: integer}, rows: []}, or give it a model")
+	}
+	return nil
+}
+
+// giveTable replaces a table's rows, if the run gives any. The first run makes it, unless its setup has.
+func (t *trial) giveTable(ctx context.Context, in *input, run int) error {
+	db, err := t.database(ctx, in.table.Connection)
+	if err != nil {
+		return err
+	}
+	table, err := db.find(ctx, in.table.Name)
+	if err == nil && table == nil && (in.given[run] != nil || !in.isTarget(t.tested.Target)) {
+		table, err = t.createTable(ctx, db, in)
+	}
+	if err != nil || table == nil {
+		return err
+	}
+	if in.subscriber != nil {
+		return t.giveJournal(ctx, db, in, table, run)
+	}
+	if in.given[run] == nil {
+		return nil
+	}
+	g := in.given[run][0].grid
+	columns, err := resolve(g, table.Columns, in.String())
+	if err != nil {
+		return err
+	}
+	return db.replace(ctx, table.Name, columns, g.rows, g.pos)
+}
+
+func (db *database) replace(ctx context.Context, table dialect.TableName, columns []dialect.Column, rows []row, pos diag.Pos) error {
+	err := db.exec(ctx, "DELETE FROM", table.Quote(db))
+	if err == nil {
+		err = db.insert(ctx, table, columns, rows)
+	}
+	if _, placed := errors.AsType[*diag.Error](err); placed {
+		return err
+	}
+	return mistake(pos, err)
+}
+
+func (t *trial) createTable(ctx context.Context, db *database, in *input) (*dialect.Table, error) {
+	if in.columns == nil {
+		if err := t.shape(db, in); err != nil {
+			return nil, err
+		}
+	}
+	// A model's key is not enforced, so that a test can give the duplicates that a mapping has to survive.
+	keyNames := in.all()[0].Key
+	if keyNames == nil && in.subscriber != nil {
+		if keyNames = in.subscriber.Key; in.model != nil && in.model.PrimaryKey != nil {
+			keyNames = in.model.PrimaryKey
+		} else if in.model != nil && in.model.Key != nil {
+			keyNames = in.model.Key
+		}
+	}
+	key, err := resolve(&grid{names: keyNames}, in.columns, in.String())
+	if in.subscriber != nil && len(key) == 0 && in.all()[0].Key == nil {
+		err = diag.Invalidf(in.all()[0].Pos, "nothing says what the key of %s is", in).WithHint("write {key: [id], rows: ...}, or give it a model")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := db.createSchema(ctx, in.table.Name.Schema); err != nil {
+		return nil, err
+	}
+	if err := db.create(ctx, in.table.Name, in.columns, key); err != nil {
+		return nil, mistake(in.all()[0].Pos, err)
+	}
+	return db.find(ctx, in.table.Name)
+}
+
+var wildcard = regexp.MustCompile(`\*|\?|\[[^\]]+\]`)
+
+func isGlob(path string) bool { return wildcard.MatchString(path) }
+
+// giveFile writes one file. Rows for a whole glob take the place of all its files, under a new name.
+func (t *trial) giveFile(ctx context.Context, in *input, g *given, run int) error {
+	path := cmp.Or(g.path, in.files[0].Path)
+	if isGlob(path) {
+		old, err := file.Match(t.dir, path)
+		for _, entry := range old {
+			err = errors.Join(err, os.Remove(filepath.Join(t.dir, entry.Path)))
+		}
+		path = inside(wildcard.ReplaceAllStringFunc(path, func(pattern string) string {
+			return cmp.Or(map[string]string{"*": fmt.Sprint("run", run+1), "?": fmt.Sprint((run + 1) % 10)}[pattern], pattern[min(1, len(pattern)-1):][:1])
+		}))
+		if err != nil || !in.covers(path) {
+			return cmp.Or(err, error(diag.Invalidf(g.Pos, "no name for a file can be made of %s", in).WithHint("give the rows under a file's own path")))
+		}
+	}
+	path = filepath.Join(t.dir, path)
+	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+		return err
+	}
+	if !in.verbatim(g) {
+		return t.writeRows(ctx, in, g, path)
+	}
+	for _, f := range in.files {
+		if format, rewritten := t.formats[f]; rewritten {
+			f.Format = format
+		}
+	}
+	content := []byte(g.Text.Text)
+	if fixture := g.File.Text; fixture != "" {
+		entries, err := file.Match(t.Project.Dir, fixture)
+		if err != nil || len(entries) != 1 {
+			return mistake(g.File.Pos, cmp.Or(err, errors.New("the path has to name one file")))
+		}
+		if fixture = entries[0].Path; !filepath.IsAbs(fixture) {
+			fixture = filepath.Join(t.Project.Dir, fixture)
+		}
+		if content, err = os.ReadFile(fixture); err != nil {
+			return mistake(g.File.Pos, err)
+		}
+	}
+	return os.WriteFile(path, content, 0o600)
+}
+
+// writeRows writes a list of rows as a file. For a text format the values stay text, for the mapping to parse.
+func (t *trial) writeRows(ctx context.Context, in *input, g *given, path string) error {
+	db, err := t.database(ctx, mapping.DefaultConnection)
+	if err == nil && in.columns == nil {
+		err = t.shape(db, in)
+	}
+	if err != nil {
+		return err
+	}
+	var format file.Format
+	var typed bool
+	for _, f := range in.files {
+		if _, rewritten := t.formats[f]; !rewritten {
+			t.formats[f] = f.Format
+		}
+		if format, typed, err = t.formats[f].Writable(path); err != nil {
+			return mistake(g.Pos, err)
+		}
+		if f.Format = format; !typed {
+			f.Format.Decimal = spellNumbers(g.grid, format.Decimal)
+		}
+	}
+	columns := slices.Clone(in.columns)
+	for i := range columns {
+		if !typed {
+			columns[i].Type = flow.TextType
+		}
+	}
+	query, err := db.typed(ctx, columns, g.grid.rows)
+	if err != nil {
+		return err
+	}
+	var stream bytes.Buffer
+	if err := db.Export(ctx, query, columns, columns, &stream); err != nil {
+		return err
+	}
+	format.FileColumn, format.LineColumn, format.Skip = "", "", nil
+	_, err = file.Target{Path: path, Format: format}.Write(ctx, path, columns, &stream)
+	return mistake(g.Pos, err)
+}
+
+// spellNumbers gives YAML's numbers a file's decimal mark, and returns the mark under which they cannot be misread.
+func spellNumbers(g *grid, mark string) string {
+	for _, cells := range g.rows {
+		for name, cell := range cells {
+			if cell.Kind == mapping.Number && strings.Contains(cell.Text, ".") {
+				mark = cmp.Or(mark, ".")
+				cell.Text = strings.Replace(cell.Text, ".", mark, 1)
+				cells[name] = cell
+			}
+		}
+	}
+	return mark
+}

@@ -1,0 +1,257 @@
+package trial
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/mapping"
+)
+
+// targetName is how a test can name the mapping's own target.
+const targetName = "target"
+
+// input is a table, or the files of a path, that a mapping reads.
+type input struct {
+	table *mapping.Table
+	// files are the sources that have the path.
+	files   []*mapping.File
+	aliases []string
+	model   *mapping.Model
+	// subscriber is a mapping that reads the table through a journal.
+	subscriber *mapping.Mapping
+	// optional means that it may not be read at all.
+	optional bool
+
+	// given holds what each run gives it.
+	given map[int][]*given
+	// columns are those that it was made with, and key the ones that identify a row of a journal's table.
+	columns, key []dialect.Column
+	current      []row
+}
+
+// given is a test's rows for one input in one run.
+type given struct {
+	mapping.Given
+	// path is set if the test names one file of a glob.
+	path string
+	grid *grid
+}
+
+func (in *input) String() string {
+	if in.table == nil {
+		return filepath.ToSlash(in.files[0].Path)
+	}
+	return in.table.Name.String()
+}
+
+// inside keeps a path from leading out of the scratch folder.
+func inside(path string) string {
+	if path = filepath.Clean(path); filepath.IsLocal(path) {
+		return path
+	}
+	return filepath.Join("outside", strings.NewReplacer("..", "_", ":", "_").Replace(path))
+}
+
+// covers reports whether a path is the input's, or one that its glob matches.
+func (in *input) covers(path string) bool {
+	if in.table != nil {
+		return false
+	}
+	matched, _ := filepath.Match(in.files[0].Path, inside(path)) // the run reports a malformed glob
+	return matched || in.files[0].Path == inside(path)
+}
+
+func (in *input) isTarget(target *mapping.Target) bool {
+	if target.File != nil {
+		return in.covers(target.File.Path)
+	}
+	return in.table != nil && in.table.Is(target.Table)
+}
+
+func (t *trial) tableInput(table *mapping.Table, optional bool) *input {
+	i := slices.IndexFunc(t.inputs, func(in *input) bool { return in.table != nil && in.table.Is(table) })
+	if i < 0 {
+		i, t.inputs = len(t.inputs), append(t.inputs, &input{table: table, model: t.Project.TableModel(table.Connection, table.Name), optional: true})
+	}
+	t.inputs[i].optional = t.inputs[i].optional && optional
+	return t.inputs[i]
+}
+
+func (t *trial) fileInput(f *mapping.File) *input {
+	f.Move(inside(f.Path))
+	i := slices.IndexFunc(t.inputs, func(in *input) bool { return in.table == nil && in.files[0].Path == f.Path })
+	if i < 0 {
+		i, t.inputs = len(t.inputs), append(t.inputs, &input{})
+	}
+	t.inputs[i].files = append(t.inputs[i].files, f)
+	return t.inputs[i]
+}
+
+// gives reports whether any run gives rows under a name.
+func (t *trial) gives(name string) bool {
+	return slices.ContainsFunc(t.Test.Runs, func(run mapping.TestRun) bool {
+		return slices.ContainsFunc(run.Given, func(g mapping.Given) bool { return strings.EqualFold(g.Name.Text, name) })
+	})
+}
+
+// inputsOf lists what the copy of a mapping reads, and points its files into the scratch folder.
+func (t *trial) inputsOf(m *mapping.Mapping) (inputs []*input) {
+	tested := m.Name == t.Mapping.Name
+	m.Walk(func(s *mapping.Source) bool {
+		if tested && s.Table == nil && s.File == nil && s.Journal == nil && t.gives(s.As) {
+			// A table stands in for the query, the union or the reused flow.
+			s.Connection = cmp.Or(s.Connection, mapping.DefaultConnection)
+			s.Table = &mapping.Table{Connection: s.Connection, Name: dialect.TableName{Schema: ownSchema, Name: "given_" + s.As}, Pos: s.Pos}
+			s.Query, s.Mapping, s.Union, s.Distinct = mapping.SQL{}, nil, nil, false
+		}
+		t.replaceLoader(s)
+		var in *input
+		switch {
+		case s.Table != nil:
+			in = t.tableInput(s.Table, false)
+		case s.File != nil:
+			in = t.fileInput(s.File)
+		case s.Journal != nil:
+			in = t.tableInput(s.Journal.Table, false)
+			in.subscriber = m
+		default:
+			return true
+		}
+		if inputs = append(inputs, in); tested {
+			in.aliases = append(in.aliases, fold(s.As))
+		}
+		return false
+	})
+	for _, check := range m.Checks {
+		if check.Parent != nil {
+			inputs = append(inputs, t.tableInput(check.Parent, false))
+		}
+	}
+	for _, table := range t.Project.Mentioned(m) {
+		inputs = append(inputs, t.tableInput(table, true))
+	}
+	return inputs
+}
+
+// names reports whether a test's name for some rows means an input.
+func (t *trial) names(name mapping.Name, in *input) bool {
+	if slices.Contains(in.aliases, fold(name.Text)) || in.covers(name.Text) {
+		return true
+	}
+	if in.table == nil {
+		return false
+	}
+	name.Text = strings.TrimPrefix(name.Text, in.table.Connection+":")
+	table, err := t.Project.Table(in.table.Connection, name)
+	return err == nil && table.Is(in.table)
+}
+
+func (t *trial) isGiven(in *input) bool {
+	return slices.ContainsFunc(t.Test.Runs, func(run mapping.TestRun) bool {
+		return slices.ContainsFunc(run.Given, func(g mapping.Given) bool { return t.names(g.Name, in) })
+	})
+}
+
+// candidate is a mapping that may have to run in a test.
+type candidate struct {
+	copy    *mapping.Mapping
+	parents []*mapping.Mapping
+	// fed means that the test gives rows to it, or to one of its parents.
+	fed     bool
+	missing diag.List
+}
+
+// consider finds where each input of a mapping comes from: the test, or a mapping whose own inputs the test gives.
+func (t *trial) consider(original *mapping.Mapping, seen map[*mapping.Mapping]*candidate) *candidate {
+	if c := seen[original]; c != nil {
+		return c
+	}
+	c := &candidate{copy: t.copyOf(original)}
+	seen[original] = c
+	for _, in := range t.inputsOf(c.copy) {
+		if in.isTarget(original.Target) {
+			continue
+		}
+		supplied, hint := t.isGiven(in), "add them under given, or [] for none"
+		for _, parent := range t.Project.Parents(original) {
+			if t.isGiven(in) || !in.isTarget(parent.Target) {
+				continue
+			}
+			if hint = fmt.Sprintf("add them under given, or give the sources of mapping %s", parent.Name); t.consider(parent, seen).fed {
+				c.parents, supplied = append(c.parents, parent), true
+			}
+		}
+		madeBySQL := in.table != nil && (len(c.copy.Before) > 0 || len(t.Test.Runs[0].Setup) > 0)
+		if c.fed = c.fed || supplied; !supplied && !in.optional && !madeBySQL {
+			c.missing.Add(diag.Invalidf(t.Test.Pos, "the test gives no rows for %s, which mapping %s reads", in, original.Name).WithHint("%s", hint))
+		}
+	}
+	return c
+}
+
+// choose settles which mappings run, and which input each of the test's names stands for.
+func (t *trial) choose() error {
+	seen := map[*mapping.Mapping]*candidate{}
+	t.tested = t.consider(t.Mapping, seen).copy
+	var target *input
+	if spec := t.tested.Target; spec.File != nil {
+		target = t.fileInput(spec.File)
+	} else {
+		target = t.tableInput(spec.Table, true)
+	}
+	if !slices.ContainsFunc(t.inputs, func(in *input) bool { return slices.Contains(in.aliases, targetName) }) {
+		target.aliases = append(target.aliases, targetName)
+	}
+	var errs, missing diag.List
+	for run, spec := range t.Test.Runs {
+		for _, g := range spec.Given {
+			errs.Add(t.bind(run, g))
+		}
+	}
+	for queue := []*mapping.Mapping{t.Mapping}; len(queue) > 0; queue = queue[1:] {
+		if c := seen[queue[0]]; t.copies[queue[0]] == nil {
+			t.copies[queue[0]], queue, missing = c.copy, append(queue, c.parents...), append(missing, c.missing...)
+		}
+	}
+	t.inputs = slices.DeleteFunc(t.inputs, func(in *input) bool { return in.given == nil })
+	return cmp.Or(errs.Err(), missing.Err())
+}
+
+func (t *trial) bind(run int, spec mapping.Given) error {
+	var found []*input
+	var known []string
+	for _, in := range t.inputs {
+		if known = append(known, in.aliases...); !in.optional {
+			known = append(known, in.String())
+		}
+		if t.names(spec.Name, in) {
+			found = append(found, in)
+		}
+	}
+	if len(found) == 0 {
+		return diag.Unknown(spec.Name.Pos, "source", spec.Name.Text, known)
+	}
+	in, g := found[0], &given{Given: spec}
+	if in.covers(spec.Name.Text) && !isGlob(spec.Name.Text) {
+		g.path = inside(spec.Name.Text)
+	} else if len(found) > 1 {
+		return diag.Invalidf(spec.Name.Pos, "more than one source has this name").WithHint("use its path, or CONNECTION:SCHEMA.TABLE")
+	}
+	if in.given == nil {
+		in.given = map[int][]*given{}
+	}
+	for _, other := range in.given[run] {
+		if other.path == g.path || other.path == "" || g.path == "" {
+			return diag.Invalidf(spec.Name.Pos, "line %d gives the rows of %s too", other.Name.Pos.Line, in)
+		}
+	}
+	if in.given[run] = append(in.given[run], g); spec.Changes && in.subscriber == nil {
+		return diag.Invalidf(spec.Pos, "%s is not read through a journal, so it takes rows and not changes", in)
+	}
+	return nil
+}

@@ -1,0 +1,260 @@
+// Package trial runs one of a mapping's tests. It copies the mapping into a project that has only scratch databases and
+// a scratch folder, fills those with the test's rows, has the engine run it, and compares what that leaves.
+package trial
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/driver/file"
+	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/plan"
+	"github.com/kmrun/kmrun/engine/sqltext"
+)
+
+// Case is a test, and what it takes to run it.
+type Case struct {
+	*plan.Planner
+	Mapping *mapping.Mapping
+	Test    mapping.Test
+	// OwnKMs keeps the LKMs and JKMs that the project names, where they would be replaced for needing a real source.
+	OwnKMs bool
+	// Scratch makes an empty database.
+	Scratch func(context.Context) (url string, drop func() error, err error)
+	// Open hands a scratch project to the engine.
+	Open func(*mapping.Project) Area
+}
+
+// Area is the engine at work on a scratch project.
+type Area interface {
+	Session(ctx context.Context, connection string) (driver.Session, error)
+	Dialect(connection string) (dialect.Dialect, error)
+	StartJournal(ctx context.Context, name string) error
+	StopJournal(ctx context.Context, name string) error
+	// Run runs all the mappings, and gives their outcomes in order.
+	Run(ctx context.Context, now time.Time, reload bool) ([]Outcome, error)
+	Close() error
+}
+
+// Outcome is what became of one mapping in one run.
+type Outcome struct {
+	Mapping, RunID string
+	// Home is the connection on which it was checked.
+	Home   string
+	Counts map[string]int64
+	Err    error
+}
+
+// trial is a test under way.
+type trial struct {
+	Case
+	dir       string
+	area      Area
+	isolated  *mapping.Project
+	databases map[string]*database
+
+	// copies holds the mappings that run, by their originals, and tested is the test's own.
+	copies   map[*mapping.Mapping]*mapping.Mapping
+	tested   *mapping.Mapping
+	journals []*mapping.Journal
+	inputs   []*input
+	// formats holds the settings of the files that have been written under others.
+	formats map[*mapping.File]file.Format
+	// guessed lists the columns whose types come from their values.
+	guessed      []string
+	transactions int
+}
+
+// Run gives nil for a test that passes, an error of kind Refused for one that fails, and any other for one that could
+// not be run.
+func (c Case) Run(ctx context.Context) (err error) {
+	t := &trial{Case: c, databases: map[string]*database{}, copies: map[*mapping.Mapping]*mapping.Mapping{}, formats: map[*mapping.File]file.Format{}}
+	if err := t.choose(); err != nil {
+		return err
+	}
+	t.copyJournals()
+	if t.dir, err = os.MkdirTemp("", "kmrun-test-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(t.dir)) }()
+	if err := t.readGiven(ctx); err != nil {
+		return err
+	}
+	urls := map[string]string{}
+	for _, connection := range t.connections() {
+		url, drop, scratchErr := c.Scratch(ctx)
+		if scratchErr != nil {
+			return scratchErr
+		}
+		defer func() { err = errors.Join(err, drop()) }()
+		urls[connection] = url
+	}
+	t.isolated = c.Project.Isolate(mapping.Isolation{Dir: t.dir, URLs: urls, Vars: c.Test.Vars, Copies: t.copies, Journals: t.journals})
+	t.area = c.Open(t.isolated)
+	defer func() { err = errors.Join(err, t.close(ctx)) }()
+	for i := range c.Test.Runs {
+		if err := t.run(ctx, i); err != nil {
+			return t.inRun(i, err)
+		}
+	}
+	return nil
+}
+
+func (t *trial) close(ctx context.Context) error {
+	var errs []error
+	for _, db := range t.databases {
+		errs = append(errs, db.Close())
+	}
+	for _, j := range t.journals {
+		if t.OwnKMs { // a server drops no database that has a replication slot in use
+			errs = append(errs, t.area.StopJournal(context.WithoutCancel(ctx), j.Name))
+		}
+	}
+	return errors.Join(append(errs, t.area.Close())...)
+}
+
+// inRun says which of several runs went wrong.
+func (t *trial) inRun(run int, err error) error {
+	var parts diag.List
+	parts.Add(err)
+	for _, part := range parts {
+		if known, ok := errors.AsType[*diag.Error](part); ok && len(t.Test.Runs) > 1 {
+			known.Err = fmt.Errorf("run %d: %w", run+1, known.Err)
+		}
+	}
+	return err
+}
+
+func (t *trial) copyOf(original *mapping.Mapping) *mapping.Mapping {
+	m := original.Clone()
+	if target := m.Target.File; target != nil {
+		target.Move(inside(target.Path))
+	}
+	if slices.Contains(t.Test.Without, "before") {
+		m.Before = nil
+	}
+	if slices.Contains(t.Test.Without, "after") {
+		m.After = nil
+	}
+	return m
+}
+
+// replaceLoader leaves a source to the default LKM. The built-in ones all give the same rows, and some need the real server.
+func (t *trial) replaceLoader(s *mapping.Source) {
+	if s.LKM.Name.Text == "" || t.OwnKMs {
+		return
+	}
+	if km, err := t.Library.Get(module.Load, s.LKM.Name); err == nil && km.BuiltIn || slices.Contains(t.Test.Without, "lkm") {
+		s.LKM = mapping.Use{}
+	}
+}
+
+// connections names those that the test needs. Each gets a database of its own, so rows travel as they really would.
+func (t *trial) connections() []string {
+	used := map[string]bool{mapping.DefaultConnection: true}
+	for _, m := range t.copies {
+		tables, connections := m.Reads()
+		if m.Target.Table != nil {
+			tables = append(tables, m.Target.Table)
+		}
+		for _, table := range tables {
+			used[table.Connection] = true
+		}
+		for _, connection := range append(connections, m.Staging.Text) {
+			used[connection] = true
+		}
+	}
+	for _, j := range t.journals {
+		used[j.Connection], used[j.Store] = true, true
+	}
+	delete(used, "")
+	return slices.Sorted(maps.Keys(used))
+}
+
+func (t *trial) run(ctx context.Context, i int) error {
+	run := t.Test.Runs[i]
+	if err := t.setUp(ctx, run); err != nil {
+		return err
+	}
+	if err := t.give(ctx, i); err != nil {
+		return err
+	}
+	for _, j := range t.journals {
+		if !t.OwnKMs {
+			j.JKM = givenChanges(run.Now)
+		}
+		if i == 0 {
+			if err := t.area.StartJournal(ctx, j.Name); err != nil {
+				return err
+			}
+		}
+	}
+	outcomes, err := t.area.Run(ctx, run.Now, run.Reload)
+	if err != nil {
+		return err
+	}
+	for _, outcome := range outcomes {
+		if outcome.Mapping == t.Mapping.Name {
+			return t.judge(ctx, run, outcome)
+		}
+		if outcome.Err != nil {
+			return t.unexpected(run, outcome.Mapping, outcome.Err)
+		}
+	}
+	return fmt.Errorf("mapping %s did not run", t.Mapping.Name)
+}
+
+func (t *trial) give(ctx context.Context, run int) error {
+	for _, in := range t.inputs {
+		if in.table != nil {
+			if err := t.giveTable(ctx, in, run); err != nil {
+				return err
+			}
+			continue
+		}
+		for _, g := range in.given[run] {
+			if err := t.giveFile(ctx, in, g, run); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// setUp runs a test's own SQL on the target's connection, in which the target's schema exists.
+func (t *trial) setUp(ctx context.Context, run mapping.TestRun) error {
+	target := t.tested.Target.Table
+	if target == nil {
+		target = &mapping.Table{Connection: mapping.DefaultConnection}
+	}
+	for _, script := range run.Setup {
+		db, err := t.database(ctx, target.Connection)
+		if err != nil {
+			return err
+		}
+		sql, err := t.isolated.Render(script, mapping.Env{Literal: db.Literal, Now: flow.Instant(db, run.Now),
+			Table: func(name dialect.TableName) string { return name.Quote(db) }})
+		if err != nil {
+			return err
+		}
+		if err := db.createSchema(ctx, target.Name.Schema); err != nil {
+			return err
+		}
+		for _, statement := range sqltext.Statements(sql) {
+			if err := db.exec(ctx, statement); err != nil {
+				return mistake(script.Pos, err)
+			}
+		}
+	}
+	return nil
+}
