@@ -154,7 +154,7 @@ func Constant(d dialect.Dialect, v mapping.Value) (string, error) {
 func (b *binder) bindToTarget(c *Column) {
 	f := b.flow
 	declared := c.Spec.Type
-	if target := f.Mapping.Target; declared.Text == "" && target != nil {
+	if target := f.Mapping.Target; declared.Text == "" && target != nil && target.Model != nil && !target.Model.Reversed() {
 		declared = modelType(target.Model, c.Name)
 	}
 	if declared.Text != "" {

@@ -36,6 +36,18 @@ func (b *ruleBinder) constraints(target *dialect.Table) {
 	}
 }
 
+// modelled adds the rules that a model, if it is the user's own, sets for the columns that the flow fills.
+func (b *ruleBinder) modelled(target *mapping.Target) {
+	if target == nil || target.Model == nil || target.Model.Reversed() {
+		return
+	}
+	for _, declared := range target.Model.Columns {
+		if c, err := b.flow.Column(declared.Name); err == nil && declared.NotNull {
+			b.add(&Rule{Kind: mapping.NotNull, Pos: declared.Name.Pos, Columns: []*Column{c}})
+		}
+	}
+}
+
 // mapped returns the flow's columns of these exact names, or nil unless it has them all.
 func (f *Flow) mapped(names []string) []*Column {
 	var columns []*Column

@@ -42,6 +42,7 @@ func (e Env) Rules(ctx context.Context, f *Flow, uniqueKey bool) ([]*Rule, error
 	for _, check := range f.Mapping.Checks {
 		b.declared(check)
 	}
+	b.modelled(f.Mapping.Target)
 	if f.Target != nil {
 		b.constraints(f.Target)
 	}

@@ -50,6 +50,9 @@ func (p *Project) TableModel(connection string, name dialect.TableName) *Model {
 	return p.models[tableLocation(&Table{Connection: connection, Name: name})]
 }
 
+// Reversed reports whether an RKM keeps the model up to date. Such a model follows its subject, and does not lead it.
+func (m *Model) Reversed() bool { return m.RKM.Name.Text != "" }
+
 // Catalog gives a table's model as the catalog of a database that speaks d would.
 func (m *Model) Catalog(d dialect.Dialect) (*dialect.Table, error) {
 	table := &dialect.Table{Name: m.Table.Name, Plain: !m.View, Stored: !m.View}

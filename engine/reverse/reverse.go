@@ -1,0 +1,226 @@
+// Package reverse runs RKMs, which describe tables and files, and keeps a project's models in step with what they find.
+package reverse
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/module"
+)
+
+// Options say what to describe. With no Connection, Tables or Files, that is every model that names an RKM.
+type Options struct {
+	// Connection holds the Tables. With none of those, all the tables of its default schema are chosen.
+	Connection string
+	// Tables are names, in which * and ? are wildcards.
+	Tables []string
+	// Files are paths or globs, relative to the project. Each gets one model.
+	Files []string
+	// Settings go into the models of files. Each value is YAML, or else text.
+	Settings map[string]string
+	// RKM replaces the one that a model names, or the default.
+	RKM string
+	// Retype proposes the types of files anew, where their models would otherwise keep them.
+	Retype bool
+	// Scaffold is a schema of the default connection. Each table or file gets a mapping that copies it there.
+	Scaffold string
+	// Check writes nothing, and refuses models that are out of date.
+	Check bool
+}
+
+// Status says how a file of the project stood against its subject.
+type Status string
+
+// The statuses.
+const (
+	New       Status = "new"
+	Changed   Status = "changed"
+	Unchanged Status = "unchanged"
+	Misfit    Status = "misfit"  // values of the file do not fit the types that its model keeps
+	Gone      Status = "gone"    // the table or file is no more; its model is left for the user to delete
+	Skipped   Status = "skipped" // a note says why
+)
+
+// Outcome is what became of one model or scaffolded mapping.
+type Outcome struct {
+	File    string   `json:"file"`
+	Subject string   `json:"subject"`
+	Status  Status   `json:"status"`
+	Changes []string `json:"changes,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
+
+	// text is what the file has to become, if anything.
+	text []byte
+}
+
+// Connections opens sessions on a project's connections.
+type Connections interface {
+	Session(ctx context.Context, name string) (driver.Session, error)
+	Dialect(name string) (dialect.Dialect, error)
+}
+
+// Env is what reversing needs from the engine.
+type Env struct {
+	Project     *mapping.Project
+	Library     *module.Library
+	Connections Connections
+	// Scratch is where the RKMs of files run.
+	Scratch driver.Database
+}
+
+// job is one call of Run.
+type job struct {
+	Env
+	Options
+	outcomes []Outcome
+	// subjects are the tables and files that were described, for scaffolding.
+	subjects []subject
+	// claimed holds the paths of new models.
+	claimed map[string]bool
+}
+
+// Run describes what the options choose. It writes nothing unless everything could be read.
+func (e Env) Run(ctx context.Context, opts Options) ([]Outcome, error) {
+	j := &job{Env: e, Options: opts, outcomes: []Outcome{}, claimed: map[string]bool{}}
+	var err error
+	switch {
+	case opts.Check && opts.Scaffold != "":
+		err = diag.Invalidf(diag.Pos{}, "a check writes nothing, so it cannot scaffold")
+	case len(opts.Settings) > 0 && len(opts.Files) == 0:
+		err = diag.Invalidf(diag.Pos{}, "settings are for files, and none is named")
+	case opts.Connection == "" && len(opts.Tables)+len(opts.Files) == 0:
+		err = j.refresh(ctx)
+	default:
+		err = j.describe(ctx)
+	}
+	if err == nil && opts.Scaffold != "" {
+		err = j.scaffold(ctx)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case opts.Check:
+		return j.outcomes, j.verdict()
+	}
+	return j.outcomes, j.write()
+}
+
+func (j *job) describe(ctx context.Context) error {
+	var errs diag.List
+	if len(j.Tables) > 0 || j.Connection != "" {
+		errs.Add(j.describeTables(ctx))
+	}
+	seen := map[string]bool{}
+	for _, path := range j.Files {
+		if path = j.projectPath(path); !seen[strings.ToLower(path)] {
+			seen[strings.ToLower(path)] = true
+			errs.Add(j.reverseFile(ctx, path, j.Project.FileModel(path)))
+		}
+	}
+	return errs.Err()
+}
+
+func (j *job) refresh(ctx context.Context) error {
+	var errs diag.List
+	tables := map[string][]*mapping.Model{}
+	models := slices.DeleteFunc(slices.Clone(j.Project.Models), func(m *mapping.Model) bool { return !m.Reversed() })
+	if len(models) == 0 {
+		return diag.Invalidf(diag.Pos{}, "no model names an RKM yet, so there is nothing to refresh").
+			WithHint("name tables or files, as in kmrun reverse 'dw.*' or kmrun reverse data/orders.csv")
+	}
+	for _, model := range models {
+		if model.File != nil {
+			errs.Add(j.reverseFile(ctx, model.File.Path, model))
+		} else {
+			tables[model.Table.Connection] = append(tables[model.Table.Connection], model)
+		}
+	}
+	for _, connection := range slices.Sorted(maps.Keys(tables)) {
+		errs.Add(j.refreshTables(ctx, connection, tables[connection]))
+	}
+	return errs.Err()
+}
+
+func (j *job) verdict() error {
+	stale := 0
+	for _, outcome := range j.outcomes {
+		if outcome.Status != Unchanged && outcome.Status != Skipped {
+			stale++
+		}
+	}
+	if stale == 0 {
+		return nil
+	}
+	return diag.Errorf(diag.Refused, diag.Pos{}, "models out of date: %d of %d", stale, len(j.outcomes)).
+		WithHint("run this without --check, and review what it changes")
+}
+
+func (j *job) write() error {
+	for _, outcome := range j.outcomes {
+		if outcome.text == nil {
+			continue
+		}
+		if err := replace(filepath.Join(j.Project.Dir, outcome.File), outcome.text); err != nil {
+			return fmt.Errorf("writing %s: %w", outcome.File, err)
+		}
+	}
+	return nil
+}
+
+// replace writes a file in one step, since an old one holds the user's work.
+func replace(path string, text []byte) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, text, 0o666))
+	}
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".kmrun-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.Write(text)
+	if err = errors.Join(err, draft.Chmod(info.Mode().Perm()), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
+}
+
+var unsafeInName = regexp.MustCompile(`[^\pL\pN_]+`)
+
+// slug turns a name into one that any file system and shell takes, and that needs no quotes as a table's.
+func slug(name string) string {
+	const longest = 48 // bytes; with a suffix it is still short enough for any database
+	name = strings.Trim(unsafeInName.ReplaceAllString(strings.ToLower(name), "_"), "_")
+	return cmp.Or(strings.ToValidUTF8(name[:min(len(name), longest)], ""), "unnamed")
+}
+
+// newPath claims a path under models/ that no file has.
+func (j *job) newPath(parts ...string) string {
+	base := "models"
+	for _, part := range parts {
+		if part != "" {
+			base += "/" + slug(part)
+		}
+	}
+	for n, path := 2, base+".yaml"; ; n, path = n+1, fmt.Sprintf("%s_%d.yaml", base, n) {
+		if _, err := os.Lstat(filepath.Join(j.Project.Dir, path)); err != nil && !j.claimed[path] {
+			j.claimed[path] = true
+			return path
+		}
+	}
+}
