@@ -19,8 +19,8 @@ type Traits struct {
 	ReadsAs string
 	// Digits and Decimals are the most that a number has before and after its decimal mark.
 	Digits, Decimals int
-	// Padded numbers have a leading zero, or look like 12E3. Decorated ones have a plus, parentheses, a minus at the
-	// end or plain spaces inside.
+	// Padded numbers have a leading zero, or look like 12E3. Decorated ones have a plus or plain spaces inside,
+	// or else all of them have parentheses or a minus at the end.
 	Padded, Decorated int64
 	// Floating numbers have an exponent or are not finite. Inexact ones do not fit a double.
 	Floating, Inexact int64
@@ -52,11 +52,11 @@ type Survey struct {
 	live                            []*reading
 	sink                            *wire.Writer
 	// sizes holds the digits and decimals under each decimal mark.
-	sizes          [2]struct{ digits, decimals int }
-	measured       number
-	finite, recent int64
-	seconds        int64
-	commas         bool
+	sizes              [2]struct{ digits, decimals int }
+	measured           number
+	finite, recent     int64
+	seconds, bracketed int64
+	commas             bool
 }
 
 var codeWithE = regexp.MustCompile(`^\d+[eE]\d+$`)
@@ -155,7 +155,8 @@ func (s *Survey) measure(text []byte) {
 	count(&t.Inexact, inexact)
 	count(&t.Floating, hasExponent)
 	count(&t.Padded, len(unsigned) > 1 && unsigned[0] == '0' && isDigit(unsigned[1]) || hasExponent && codeWithE.Match(text))
-	count(&t.Decorated, text[0] == '+' || text[0] == '(' || text[len(text)-1] == '-' || bytes.IndexByte(text, ' ') >= 0)
+	count(&t.Decorated, text[0] == '+' || bytes.IndexByte(text, ' ') >= 0)
+	count(&s.bracketed, text[0] == '(' || text[len(text)-1] == '-')
 }
 
 func (s *Survey) inspectDate(text []byte) {
@@ -186,12 +187,16 @@ func (s *Survey) UsesDecimalComma() bool { return s.number.misfits == 0 && s.num
 // Traits ends the survey. With assumePoint, 1.234 is a fraction in a column that nothing else settles.
 func (s *Survey) Traits(assumePoint bool) Traits {
 	t := s.traits
+	if s.bracketed == t.Filled {
+		t.Decorated = t.Filled
+	}
 	for _, r := range s.live {
 		// Part numbers such as 4711-10-02 are no dates, and a column of nothing but Nan holds no numbers.
 		if r.fits <= r.misfits || r == s.date && s.recent*2 < r.fits || r == s.number && s.finite == 0 {
 			continue
 		}
 		switch {
+		case r.misfit != nil && r == s.number && t.Padded > 0: // codes, some of which have letters
 		case r.misfit != nil:
 			t.Doubt = r.misfit
 		case r.refusal != nil:
