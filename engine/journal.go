@@ -57,7 +57,7 @@ func (p *Project) holding(ctx context.Context, name string, do func(*journal.Jou
 	if err != nil {
 		return result, err
 	}
-	j, err := p.executor.Journals().Open(ctx, spec, nil)
+	j, err := p.executor.Journals().Open(ctx, spec)
 	if err == nil {
 		err = do(j, spec)
 		j.Close()

@@ -59,7 +59,7 @@ func (e *Executor) OpenJournals(ctx context.Context, run *Run, work []Work) Open
 		}
 		observer := subscribers[0].Observer
 		err := run.persist(ctx, observer, func(int) (retry, error) {
-			j, err := e.Journals().Open(ctx, spec, func() { observer.Waiting("another run has journal " + spec.Name) })
+			j, err := e.Journals().Join(ctx, spec, observer.Waiting)
 			if err != nil {
 				return retry{}, err
 			}
@@ -84,7 +84,7 @@ func (e *Executor) OpenJournals(ctx context.Context, run *Run, work []Work) Open
 func (e *Executor) catchUp(ctx context.Context, run *Run, j *journal.Journal, feeds []*feed) error {
 	observer := feeds[0].Observer
 	observer.Stepped("capture")
-	if err := j.Capture(ctx, run.Reload); err != nil {
+	if err := j.Capture(ctx, run.Reload && !run.Dry()); err != nil {
 		return err
 	}
 	states := make([]*store.State, len(feeds))
@@ -112,7 +112,9 @@ func (e *Executor) catchUp(ctx context.Context, run *Run, j *journal.Journal, fe
 			}
 			subscribers[i] = f.subscriber(resumption.From(f.window))
 		}
-		if len(wanted) == len(copied) {
+		if len(wanted) == len(copied) && run.Dry() {
+			return nil
+		} else if len(wanted) == len(copied) {
 			return j.Subscribe(ctx, subscribers)
 		}
 		observer.Stepped("copy")

@@ -4,14 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/kmrun/kmrun/engine/cdc"
 	"github.com/kmrun/kmrun/engine/diag"
-	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/store"
 )
@@ -20,6 +16,9 @@ import (
 // starts anew rather than fail.
 func (j *Journal) Capture(ctx context.Context, mend bool) error {
 	err := j.ready()
+	if !j.held { // the stream that holds it has captured
+		return j.explain(err)
+	}
 	if err == nil {
 		err = j.capture(ctx)
 	}
@@ -67,7 +66,7 @@ func (j *Journal) ready() error {
 	return nil
 }
 
-// capture reads rounds until the journal has caught up. A gap, once seen, is remembered, since its sign may not last.
+// capture reads rounds until the journal has caught up.
 func (j *Journal) capture(ctx context.Context) error {
 	k, err := j.installed()
 	if err != nil {
@@ -77,15 +76,19 @@ func (j *Journal) capture(ctx context.Context) error {
 		return err
 	}
 	err = k.run(ctx, "verify", handler{})
-	for more := true; more && err == nil; {
-		if more, err = j.round(ctx, k); err == nil {
+	for got := (haul{Progress: cdc.Progress{More: true}}); got.More && err == nil; {
+		if got, err = j.round(ctx, k, 0); err == nil {
 			j.acknowledge(ctx, k)
 		}
-		if more && err == nil {
-			err = <-j.acknowledged
-			j.acknowledged = nil
+		if got.More && err == nil {
+			err = j.acknowledgement()
 		}
 	}
+	return j.noteGap(ctx, err)
+}
+
+// noteGap remembers a gap, since its sign may not last.
+func (j *Journal) noteGap(ctx context.Context, err error) error {
 	if gap, ok := errors.AsType[*cdc.Gap](err); ok {
 		return errors.Join(gap, j.markBroken(ctx, gap.Reason))
 	}
@@ -105,14 +108,18 @@ func (j *Journal) acknowledge(ctx context.Context, k *jkm) {
 	}(j.acknowledged)
 }
 
-func (j *Journal) awaitAcknowledgement() {
-	if j.acknowledged == nil {
-		return
+// acknowledgement waits for the one that is on its way, if any.
+func (j *Journal) acknowledgement() (err error) {
+	if j.acknowledged != nil {
+		err, j.acknowledged = <-j.acknowledged, nil
 	}
-	if err := <-j.acknowledged; err != nil {
+	return err
+}
+
+func (j *Journal) awaitAcknowledgement() {
+	if err := j.acknowledgement(); err != nil {
 		j.Notes = append(j.Notes, fmt.Sprintf("the source keeps its log until the next capture, since it could not be acknowledged: %v", err))
 	}
-	j.acknowledged = nil
 }
 
 // inSnapshot runs do in a transaction of the source.
@@ -128,157 +135,94 @@ func (j *Journal) inSnapshot(ctx context.Context, do func() error) error {
 	return err
 }
 
-// round moves one batch of whole transactions into the store. The read steps with phase=prepare come before the
-// snapshot, and those with phase=publish between its end and the store's commit.
-func (j *Journal) round(ctx context.Context, k *jkm) (more bool, err error) {
+// round moves one batch of whole transactions into the store, of about limit changes if that is set. The read steps with
+// phase=prepare come before the snapshot, and those with phase=publish between its end and the store's commit.
+func (j *Journal) round(ctx context.Context, k *jkm, limit int64) (got haul, err error) {
 	if err := k.run(ctx, "read", handler{prepare: true}); err != nil {
-		return false, err
+		return got, err
 	}
-	var progress cdc.Progress
-	var captured int64
+	k.lowerLimit(limit)
 	err = j.commit(ctx, func() error {
-		err := j.inSnapshot(ctx, func() error {
-			missing, err := k.describe(ctx, k.names())
-			if err != nil {
-				return err
+		err := j.inSnapshot(ctx, func() (err error) {
+			if err = j.reshape(ctx, k); err == nil {
+				got, err = j.read(ctx, k)
 			}
-			if len(missing) > 0 {
-				return &cdc.Gap{Reason: fmt.Sprintf("the table %s is gone", missing[0])}
-			}
-			for _, t := range k.context.Tables {
-				if err := j.follow(ctx, t); err != nil {
-					return err
-				}
-			}
-			if progress, captured, err = j.read(ctx, k); err != nil {
-				return err
-			}
-			if j.state.Position, j.state.Head = progress.Position, progress.Head; !progress.More {
-				j.state.CapturedAt = time.Now().UTC()
-			}
-			return nil
+			return err
 		})
 		if err != nil {
 			return err
 		}
+		if j.advance(got); !got.More {
+			j.state.CapturedAt = time.Now().UTC()
+		}
 		return k.run(ctx, "read", handler{publish: true})
 	})
 	if err == nil {
-		j.Captured += captured
+		j.Captured += got.total()
 	}
-	return progress.More, err
+	return got, err
 }
 
-// read runs the JKM's read steps, and adds what they give to the store's transaction.
-func (j *Journal) read(ctx context.Context, k *jkm) (progress cdc.Progress, captured int64, err error) {
-	rows := map[*table]int64{}
-	pipe := func(s statement) (err error) {
-		if s.table == nil {
-			return diag.Invalidf(s.Pos, "a JKM with no reader reads with each=table")
+// haul is what one round has read: how far, and how many changes of each table.
+type haul struct {
+	cdc.Progress
+	rows map[string]int64
+}
+
+func (h haul) total() (sum int64) {
+	for _, n := range h.rows {
+		sum += n
+	}
+	return sum
+}
+
+// advance moves the state past a round.
+func (j *Journal) advance(got haul) {
+	j.state.Position, j.state.Head, j.state.Unplaced = got.Position, got.Head, j.unplaced
+	for key, n := range got.rows {
+		if n > 0 {
+			j.state.Tables[key].Last = got.Head
 		}
-		n, err := j.pipeChanges(ctx, k, s)
-		rows[s.table] += n
+	}
+}
+
+// reshape fits the store to the tables as they are now.
+func (j *Journal) reshape(ctx context.Context, k *jkm) error {
+	missing, err := k.describe(ctx, k.names())
+	if err != nil {
 		return err
 	}
-	if k.reader != nil {
-		k.context.Reader = k.reader.Settings(k.captured())
-		pipe = func(s statement) (err error) {
-			progress, err = j.readLog(ctx, k, s, rows)
+	if len(missing) > 0 {
+		return &cdc.Gap{Reason: fmt.Sprintf("the table %s is gone", missing[0])}
+	}
+	for _, t := range k.context.Tables {
+		if err := j.freeTypes(ctx, t); err != nil {
+			return err
+		}
+		if err := j.follow(ctx, t); err != nil {
+			return err
+		}
+		if err := j.chooseColumns(t); err != nil {
 			return err
 		}
 	}
-	if err := k.run(ctx, "read", handler{pipe: pipe}); err != nil {
-		return progress, 0, err
-	}
-	if k.reader == nil {
-		b, err := k.bounds()
-		if err != nil {
-			return progress, 0, err
+	return nil
+}
+
+// freeTypes drops the real-time views that would keep a column of the store from widening. Their mappings make them anew.
+func (j *Journal) freeTypes(ctx context.Context, t *table) error {
+	known := j.state.Tables[t.key].Columns
+	for i, c := range t.captured.Columns[:min(len(known), len(t.captured.Columns))] {
+		if c.Name != known[i].Name || j.origin.TypeName(c.Type) == known[i].Type {
+			continue
 		}
-		progress = cdc.Progress{Position: b.position, Head: j.state.Head + b.span}
-	} else if progress.Position == "" {
-		return progress, 0, diag.Invalidf(diag.Pos{File: k.Module.File}, "action read needs a step with pipe=journal")
-	}
-	for t, n := range rows {
-		if captured += n; n > 0 {
-			j.state.Tables[t.key].Last = progress.Head
+		for _, m := range j.Project.Subscribers(j.spec) {
+			if view := m.Streaming.View; view != nil && Key(m.Source.Journal.Table) == t.key {
+				if err := j.do(ctx, "stream", "release_view", j.on(view.Name)); err != nil {
+					return err
+				}
+			}
 		}
 	}
-	return progress, captured, nil
+	return nil
 }
-
-func (k *jkm) captured() []cdc.Table {
-	tables := make([]cdc.Table, len(k.context.Tables))
-	for i, t := range k.context.Tables {
-		tables[i] = t.captured
-	}
-	return tables
-}
-
-// bounds are what a JKM with no reader is about to read: up to a position, with span transaction numbers from lowest on.
-type bounds struct {
-	position     string
-	lowest, span int64
-}
-
-func (k *jkm) bounds() (bounds, error) {
-	row, err := k.result("position", "position", "lowest", "highest")
-	if err != nil || row["lowest"] == "" {
-		return bounds{position: row["position"]}, err
-	}
-	lowest, lowErr := strconv.ParseInt(row["lowest"], 10, 64)
-	highest, highErr := strconv.ParseInt(row["highest"], 10, 64)
-	return bounds{position: row["position"], lowest: lowest, span: highest - lowest + 1}, errors.Join(lowErr, highErr)
-}
-
-// pipeChanges stores the result of a read step, with the source's transaction numbers moved to follow the journal's.
-func (j *Journal) pipeChanges(ctx context.Context, k *jkm, s statement) (int64, error) {
-	b, err := k.bounds()
-	if err != nil || b.span == 0 {
-		return 0, err
-	}
-	query := fmt.Sprintf("SELECT %s, %s, %s + (%d) AS %[3]s, %[5]s, %s, %s FROM %s c", dialect.QuoteNames(j.origin, s.table.captured.Columns),
-		cdc.OperationColumn, cdc.PositionColumn, j.state.Head+1-b.lowest, cdc.SequenceColumn, cdc.CommittedColumn, cdc.XIDColumn, driver.Subquery(s.sql))
-	return j.transfer(ctx, query, j.changes(s.table.key), slices.Concat(s.table.captured.Stored, cdc.ChangeColumns))
-}
-
-func (j *Journal) transfer(ctx context.Context, query string, table dialect.TableName, columns []dialect.Column) (int64, error) {
-	described, err := j.source.Describe(ctx, query)
-	if err != nil {
-		return 0, err
-	}
-	if len(described) != len(columns) {
-		return 0, fmt.Errorf("the query has %d columns, and the journal takes %d", len(described), len(columns))
-	}
-	return driver.Pipe(ctx,
-		func(ctx context.Context, w io.Writer) error {
-			return j.source.Export(ctx, query, described, columns, w)
-		},
-		func(r io.Reader) (int64, error) { return j.store.Import(ctx, table, columns, r) })
-}
-
-// readLog has the JKM's reader decode a read step's result. A log mixes its tables, while the store takes one at a
-// time, so each table's changes wait in a spool.
-func (j *Journal) readLog(ctx context.Context, k *jkm, s statement, rows map[*table]int64) (cdc.Progress, error) {
-	row, err := k.result("position", "position")
-	if err != nil {
-		return cdc.Progress{}, err
-	}
-	tables := k.context.Tables
-	spools, writers := make([]*driver.Spool, len(tables)), make([]io.Writer, len(tables))
-	for i := range tables {
-		spools[i] = driver.NewSpool(spoolMemory / len(tables))
-		writers[i] = spools[i]
-		defer spools[i].Close()
-	}
-	request := cdc.Request{Tables: k.captured(), Query: s.sql, Bounds: row, Position: j.state.Position, Head: j.state.Head}
-	progress, err := k.reader.Read(ctx, j.source, request, writers)
-	for i := 0; i < len(tables) && err == nil && progress.Head > j.state.Head; i++ {
-		t := tables[i]
-		rows[t], err = j.store.Import(ctx, j.changes(t.key), slices.Concat(t.captured.Stored, cdc.ChangeColumns), spools[i].Reader())
-	}
-	return progress, err
-}
-
-// spoolMemory is how many bytes of changes wait in memory before the rest goes to temporary files.
-const spoolMemory = 16 << 20

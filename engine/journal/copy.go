@@ -2,28 +2,42 @@ package journal
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"reflect"
 	"slices"
 
 	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/store"
 )
 
-// Copy reads some tables in one snapshot of the source, and gives the copies a position in the journal: after every
+// Copy takes the copies that a run's windows offer, in place of any earlier ones.
+func (j *Journal) Copy(ctx context.Context, tables []*mapping.Table) (err error) {
+	if !j.held {
+		return j.refuseBesideStream("a mapping of this run needs a new copy of " + tables[0].Name.String())
+	}
+	if err = j.dropCopies(ctx, nil); err == nil {
+		j.copies, err = j.copy(ctx, tables)
+	}
+	return err
+}
+
+// copy reads some tables in one snapshot of the source, and gives the copies a position in the journal: after every
 // transaction that they include, and before every other. It follows a capture, and makes one more.
-func (j *Journal) Copy(ctx context.Context, tables []*mapping.Table) error {
+func (j *Journal) copy(ctx context.Context, tables []*mapping.Table) (map[string]*store.Copy, error) {
 	k, err := j.installed()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	k.context.Tables = slices.DeleteFunc(k.context.Tables, func(t *table) bool {
 		return !slices.ContainsFunc(tables, func(wanted *mapping.Table) bool { return Key(wanted) == t.key })
 	})
-	if err := errors.Join(j.connect(ctx), j.dropCopies(ctx)); err != nil {
-		return err
+	if err := j.connect(ctx); err != nil {
+		return nil, err
 	}
 	before, copies := j.state, map[string]*store.Copy{}
 	err = j.inSnapshot(ctx, func() error {
@@ -31,42 +45,45 @@ func (j *Journal) Copy(ctx context.Context, tables []*mapping.Table) error {
 			if s.table == nil {
 				return diag.Invalidf(s.Pos, "a JKM copies with each=table")
 			}
-			into := j.names.Table(j.copyPrefix() + s.table.ID)
+			wanted, into := j.narrow(s.table), j.names.Table(j.copyPrefix()+store.Hash(rand.Text()))
 			copies[s.table.key] = &store.Copy{Table: into}
-			if err := j.do(ctx, "journal", "create_copy", j.on(into, s.table.captured.Stored...)); err != nil {
+			if err := j.do(ctx, "journal", "create_copy", j.on(into, wanted.Stored...)); err != nil {
 				return err
 			}
-			_, err := j.transfer(ctx, s.sql, into, s.table.captured.Stored)
+			query := s.sql
+			if len(wanted.Columns) < len(s.table.captured.Columns) {
+				query = "SELECT " + dialect.QuoteNames(j.origin, wanted.Columns) + " FROM " + driver.Subquery(query) + " c"
+			}
+			_, err := j.transfer(ctx, query, into, wanted.Stored)
 			return err
 		}})
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	mark, err := k.result("mark", "mark", "taken_at")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := j.capture(ctx); err != nil {
-		return j.explain(err)
+	j.unplaced = before.Head + 1
+	err = j.capture(ctx)
+	if j.unplaced = 0; err != nil {
+		return nil, j.explain(err)
 	}
 	for _, t := range k.context.Tables {
 		was, is := before.Tables[t.key], j.state.Tables[t.key]
 		if copies[t.key] == nil {
-			return diag.Invalidf(diag.Pos{File: k.Module.File}, "action snapshot needs a step with each=table and pipe=journal")
+			return nil, diag.Invalidf(diag.Pos{File: k.Module.File}, "action snapshot needs a step with each=table and pipe=journal")
 		}
 		if was.Epoch != is.Epoch || !reflect.DeepEqual(was.Columns, is.Columns) {
-			return diag.Errorf(diag.Failed, j.spec.Pos, "%s changed its shape while it was being copied", t.captured.Name).WithHint("run again")
+			return nil, diag.Errorf(diag.Failed, j.spec.Pos, "%s changed its shape while it was being copied", t.captured.Name).WithHint("run again")
 		}
 	}
 	position, err := j.place(ctx, k, mark["mark"], before.Head)
 	for _, taken := range copies {
 		taken.Position, taken.TakenAt = position, mark["taken_at"]
 	}
-	if err == nil {
-		j.copies = copies
-	}
-	return err
+	return copies, err
 }
 
 // place gives a copy the next position, and moves the transactions since `after` that it does not include behind it.
@@ -81,7 +98,7 @@ func (j *Journal) place(ctx context.Context, k *jkm, mark string, after int64) (
 	}
 	position := j.state.Head + 1
 	return position, j.commit(ctx, func() error {
-		j.state.Head += position - after
+		j.state.Head, j.state.Unplaced = j.state.Head+position-after, 0
 		for _, key := range j.keys() {
 			if table := j.state.Tables[key]; table.Last > after {
 				table.Last = j.state.Head
@@ -96,12 +113,14 @@ func (j *Journal) place(ctx context.Context, k *jkm, mark string, after int64) (
 	})
 }
 
-// dropCopies removes this run's copies, and those of any that died.
-func (j *Journal) dropCopies(ctx context.Context) error {
-	clear(j.copies)
+// dropCopies removes the copies but for those to keep, and so also those of a run that died.
+func (j *Journal) dropCopies(ctx context.Context, keep map[dialect.TableName]bool) error {
+	j.copies = nil
 	listed, err := j.store.List(ctx, j.names.Schema, j.copyPrefix())
 	for _, entry := range listed {
-		err = errors.Join(err, j.do(ctx, "store", "drop_work", j.on(entry.Name)))
+		if !keep[entry.Name] {
+			err = errors.Join(err, j.do(ctx, "store", "drop_work", j.on(entry.Name)))
+		}
 	}
 	return err
 }

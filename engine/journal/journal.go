@@ -1,7 +1,8 @@
 // Package journal runs JKMs, and keeps the changes that they capture: durable, committed, and in commit order.
 //
 // Changes and the source's position commit together in the store, and only then is the source acknowledged. One
-// process at a time holds a journal, from capture until its subscribers have run.
+// process at a time holds a journal: a run from capture until its subscribers have run, and a stream for as long as it
+// lasts.
 package journal
 
 import (
@@ -57,33 +58,36 @@ type Journal struct {
 	recorded    bool
 	subscribers []store.Subscriber
 	copies      map[string]*store.Copy
+	// unplaced is the state's Unplaced while a copy is being taken.
+	unplaced int64
+	// kept is what the JKM's reader keeps between rounds.
+	kept cdc.Kept
 	// acknowledged delivers the outcome of an acknowledgement that is on its way.
 	acknowledged chan error
 }
 
-// Open takes a journal for this process alone. If it has to wait for another, it first calls waiting.
-func (e Env) Open(ctx context.Context, spec *mapping.Journal, waiting func()) (*Journal, error) {
-	return e.open(ctx, spec, true, waiting)
-}
-
 // Look opens a journal only to read about it. That changes nothing and waits for nobody.
 func (e Env) Look(ctx context.Context, spec *mapping.Journal) (*Journal, error) {
-	return e.open(ctx, spec, false, nil)
+	return e.open(ctx, spec, nil)
 }
 
-func (e Env) open(ctx context.Context, spec *mapping.Journal, hold bool, waiting func()) (_ *Journal, err error) {
-	j := &Journal{Env: e, spec: spec, held: hold, names: store.Names{Schema: e.Project.WorkSchema}, copies: map[string]*store.Copy{}}
+// open reads a journal's state, after calling take, if there is one, to get its lock.
+func (e Env) open(ctx context.Context, spec *mapping.Journal, take func(*Journal) error) (_ *Journal, err error) {
+	j := &Journal{Env: e, spec: spec, names: store.Names{Schema: e.Project.WorkSchema}}
 	j.state = store.Journal{Status: store.NotStarted, Tables: map[string]*store.JournalTable{}}
 	if j.names.Dialect, err = e.Connections.Dialect(spec.Store); err != nil {
 		return nil, err
 	}
-	if !j.names.Dialect.Features().Writable {
+	if features := j.names.Dialect.Features(); !features.Writable {
 		return nil, diag.Invalidf(spec.Pos, "connection %s can only be a source, so it cannot store a journal", spec.Store)
+	} else if !features.Transactions {
+		return nil, diag.Invalidf(spec.Pos, "connection %s has no transactions, so it cannot store a journal", spec.Store).
+			WithHint("set the journal's store to another connection, such as a DuckDB file")
 	}
 	if j.origin, err = e.Connections.Dialect(spec.Connection); err != nil {
 		return nil, err
 	}
-	if stored, err := e.Connections.Store(ctx, spec.Store, hold); err != nil {
+	if stored, err := e.Connections.Store(ctx, spec.Store, take != nil); err != nil {
 		return nil, err
 	} else if !stored {
 		return j, nil
@@ -91,11 +95,14 @@ func (e Env) open(ctx context.Context, spec *mapping.Journal, hold bool, waiting
 	if j.store, err = e.Connections.Session(ctx, spec.Store); err != nil {
 		return nil, err
 	}
-	if hold {
-		err = j.store.Lock(ctx, fmt.Sprint("kmrun journal ", j.names.Schema, " ", spec.Name, " ", e.Project.Context), waiting)
+	if take != nil {
+		err = take(j)
 	}
 	if err == nil {
 		err = j.load(ctx)
+	}
+	if err == nil && j.held && j.state.Stream != "" {
+		err = j.sign(ctx, "")
 	}
 	if err != nil {
 		j.Close()
@@ -107,6 +114,7 @@ func (e Env) open(ctx context.Context, spec *mapping.Journal, hold bool, waiting
 // Close lets go of the journal.
 func (j *Journal) Close() {
 	j.awaitAcknowledgement()
+	j.kept.Close()
 	for _, s := range []driver.Session{j.source, j.store} {
 		if s != nil {
 			_ = s.Close() // a session that cannot be reset is thrown away
@@ -130,7 +138,7 @@ func (j *Journal) connect(ctx context.Context) (err error) {
 type operands struct {
 	store.Operands
 	Journal, Context, ID, Condition string
-	Position, After                 int64
+	Position, After, Step           int64
 	Subscribers                     []store.Subscriber
 	These                           []module.Column
 }
@@ -168,7 +176,11 @@ func (j *Journal) load(ctx context.Context) error {
 	if err := json.Unmarshal([]byte(rows[0]["state"]), &j.state); err != nil {
 		return fmt.Errorf("its record in %s is damaged: %w", j.names.Table("journals"), err)
 	}
-	rows, err = j.ask(ctx, "journal", "read_subscribers", operands{})
+	return j.loadSubscribers(ctx)
+}
+
+func (j *Journal) loadSubscribers(ctx context.Context) error {
+	rows, err := j.ask(ctx, "journal", "read_subscribers", operands{})
 	j.subscribers = nil
 	for _, row := range rows {
 		position, _ := strconv.ParseInt(row["position"], 10, 64) // the column is bigint
@@ -192,7 +204,7 @@ func (j *Journal) commit(ctx context.Context, change func() error) (err error) {
 			_ = j.store.Rollback(context.WithoutCancel(ctx)) // a session that cannot has lost its transaction anyway
 		}
 	}()
-	if err := j.store.Begin(ctx); err != nil {
+	if err := driver.BeginWrite(ctx, j.store); err != nil {
 		return err
 	}
 	if err := change(); err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/mapping"
@@ -15,11 +16,17 @@ import (
 // the table's columns and nothing else, for planning.
 func (j *Journal) Window(ctx context.Context, table *mapping.Table) (*store.Window, error) {
 	key := Key(table)
-	window := &store.Window{Connection: j.spec.Store, Changes: j.changes(key), Head: j.state.Head, Copy: j.copies[key]}
+	window := &store.Window{Connection: j.spec.Store, Changes: j.changes(key), Head: j.state.Head, Copy: j.copies[key], Partial: j.Shared()}
+	if j.state.Unplaced > 0 {
+		window.Head = j.state.Unplaced - 1
+	}
 	if known := j.state.Tables[key]; known != nil {
 		columns, err := j.recordedColumns(known)
 		window.Columns, window.Stored, window.Key, window.Epoch, window.Purged = columns, j.stored(columns), known.Key, known.Epoch, known.Purged
-		return window, err
+		if err != nil {
+			return nil, err
+		}
+		return window, j.narrowWindow(key, window)
 	}
 	k, problems, err := j.examine(ctx)
 	if err != nil {
@@ -28,25 +35,33 @@ func (j *Journal) Window(ctx context.Context, table *mapping.Table) (*store.Wind
 	for _, t := range k.context.Tables {
 		if t.key == key && len(t.Key) > 0 {
 			window.Columns, window.Stored, window.Key = t.captured.Columns, t.captured.Stored, t.captured.Key
-			return window, nil
+			return window, j.narrowWindow(key, window)
 		}
 	}
 	return nil, diag.Invalidf(table.Pos, "%s", problems[0].Text).WithHint("%s", problems[0].Fix)
 }
 
-// Subscribe notes how far some mappings have come, so that what they have yet to apply is kept.
+// Subscribe notes how far some mappings have come, so that what they have yet to apply is kept. Each is noted by itself,
+// since a run and a stream may both do so.
 func (j *Journal) Subscribe(ctx context.Context, subscribers []store.Subscriber) error {
-	return j.commit(ctx, func() error {
-		for _, s := range subscribers {
-			same := func(known store.Subscriber) bool { return known.Mapping == s.Mapping && known.Target == s.Target }
-			if i := slices.IndexFunc(j.subscribers, same); i >= 0 {
-				j.subscribers[i] = s
-			} else {
-				j.subscribers = append(j.subscribers, s)
-			}
+	for _, s := range subscribers {
+		i := slices.IndexFunc(j.subscribers, func(known store.Subscriber) bool { return known.Mapping == s.Mapping && known.Target == s.Target })
+		statement := "move_subscriber"
+		if i < 0 {
+			statement = "record_subscribers"
+		} else if j.subscribers[i] == s {
+			continue
 		}
-		return nil
-	})
+		if err := j.do(ctx, "journal", statement, operands{Subscribers: []store.Subscriber{s}}); err != nil {
+			return err
+		}
+		if i < 0 {
+			j.subscribers = append(j.subscribers, s)
+		} else {
+			j.subscribers[i] = s
+		}
+	}
+	return nil
 }
 
 // Unsubscribe forgets a mapping, so that nothing is kept for it. Keep says which of its targets to spare.
@@ -69,37 +84,52 @@ func (j *Journal) Unsubscribe(ctx context.Context, name string, keep func(store.
 	})
 }
 
-// Release removes the changes that every subscriber has applied, and the run's copies.
+// Release removes the changes that every subscriber has applied, and the run's copies. That is left to the journal's holder.
 func (j *Journal) Release(ctx context.Context) error {
-	if !j.recorded {
+	if !j.recorded || !j.held {
 		return nil
 	}
-	err := j.commit(ctx, func() error {
-		for _, key := range j.keys() {
-			table, applied := j.state.Tables[key], j.state.Head
-			for _, s := range j.subscribers {
-				if s.Table == key {
-					applied = min(applied, s.Position)
+	spent, err := j.spent(ctx)
+	if err == nil && len(spent) > 0 {
+		err = j.commit(ctx, func() error {
+			for key, position := range spent {
+				table, with, statement := j.state.Tables[key], j.on(j.changes(key)), "purge"
+				if with.Position, table.Purged = position, position; position == table.Last {
+					statement = "purge_all"
+				}
+				if err := j.do(ctx, "journal", statement, with); err != nil {
+					return err
 				}
 			}
-			if applied <= table.Purged || table.Last <= table.Purged {
-				continue
-			}
-			with, statement := j.on(j.changes(key)), "purge"
-			if with.Position = applied; applied >= table.Last {
-				statement = "purge_all"
-			}
-			if err := j.do(ctx, "journal", statement, with); err != nil {
-				return err
-			}
-			table.Purged = min(applied, table.Last)
-		}
-		return nil
-	})
+			return nil
+		})
+	}
 	if err != nil {
 		return err
 	}
-	return j.dropCopies(ctx)
+	return j.dropCopies(ctx, nil)
+}
+
+// spent gives, for each table that has changes which every subscriber has applied, the position up to which they go.
+func (j *Journal) spent(ctx context.Context) (map[string]int64, error) {
+	subscribers, err := j.allSubscribers(ctx)
+	spent := map[string]int64{}
+	for key, table := range j.state.Tables {
+		applied := table.Last
+		for _, s := range subscribers {
+			if s.Table == key {
+				applied = min(applied, s.Position)
+			}
+		}
+		if applied > table.Purged {
+			spent[key] = applied
+		}
+	}
+	return spent, err
+}
+
+func (j *Journal) allSubscribers(context.Context) ([]store.Subscriber, error) {
+	return j.subscribers, nil
 }
 
 // Status is where a journal stands.
@@ -128,8 +158,11 @@ func (j *Journal) Status(ctx context.Context) (Status, error) {
 			return status, err
 		}
 		backlog := Backlog{Subscriber: s}
-		backlog.Changes, _ = strconv.ParseInt(rows[0]["backlog"], 10, 64) // the statement gives numbers
-		backlog.LagSeconds, _ = strconv.ParseFloat(rows[0]["lag"], 64)
+		backlog.Changes, _ = strconv.ParseInt(rows[0]["backlog"], 10, 64) // the statement gives a number
+		backlog.LagSeconds = time.Since(commitTime(rows[0]["oldest"])).Seconds()
+		if backlog.Changes == 0 {
+			backlog.LagSeconds = 0
+		}
 		status.Backlogs = append(status.Backlogs, backlog)
 	}
 	if j.state.Status == store.NotStarted || j.state.Status == store.Stopped {
@@ -140,15 +173,10 @@ func (j *Journal) Status(ctx context.Context) (Status, error) {
 		return status, err
 	}
 	if err = j.connect(ctx); err == nil {
-		err = k.run(ctx, "status", handler{})
+		status.RetainedBytes, err = k.retained(ctx)
 	}
 	if err == nil && j.state.Status == store.Running {
 		err = k.run(ctx, "verify", handler{assertsOnly: true})
-	}
-	for _, row := range k.context.Results["status"] {
-		if bytes, err := strconv.ParseInt(row["retained_bytes"], 10, 64); err == nil {
-			status.RetainedBytes = &bytes
-		}
 	}
 	// A capture that ran meanwhile has moved the source past the position read here, which is no gap.
 	if before := j.state.Position; isGap(err) && j.load(ctx) == nil && j.state.Position == before {
@@ -157,4 +185,23 @@ func (j *Journal) Status(ctx context.Context) (Status, error) {
 		status.Problem = fmt.Sprint("the source could not be asked: ", err)
 	}
 	return status, nil
+}
+
+// retained asks the source how many bytes it keeps for the journal, which a JKM need not tell.
+func (k *jkm) retained(ctx context.Context) (*int64, error) {
+	err := k.run(ctx, "status", handler{})
+	for _, row := range k.context.Results["status"] {
+		if bytes, unreadable := strconv.ParseInt(row["retained_bytes"], 10, 64); unreadable == nil {
+			return &bytes, err
+		}
+	}
+	return nil, err
+}
+
+// commitTime reads a time from the store. A JKM need not date its changes, and then they count as new.
+func commitTime(text string) time.Time {
+	if t, err := time.Parse("2006-01-02 15:04:05.999999999-07", text); err == nil {
+		return t
+	}
+	return time.Now()
 }

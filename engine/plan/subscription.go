@@ -41,7 +41,11 @@ func (j *Job) Resume(past *store.State, window *store.Window, reload bool) (Resu
 	if s.Position < window.Purged {
 		return Resumption{Copy: true, Missed: true}, err
 	}
-	return Resumption{After: min(s.Position, window.Head), Continues: true, Copy: reload || s.Epoch != window.Epoch || s.Definition != definition}, err
+	r := Resumption{After: s.Position, Continues: true, Copy: reload || s.Epoch != window.Epoch || s.Definition != definition}
+	if r.Copy || !window.Partial {
+		r.After = min(r.After, window.Head)
+	}
+	return r, err
 }
 
 // definition is a hash of how the mapping makes rows of a table's. A log's old rows are never brought up to date.
@@ -110,5 +114,5 @@ func (b *builder) nextSubscription() *store.Subscription {
 	}
 	definition, err := b.definition(b.Window)
 	b.errs.Add(err)
-	return &store.Subscription{Changes: b.Window.Changes.Name, Epoch: b.Window.Epoch, Position: b.Window.Head, Definition: definition}
+	return &store.Subscription{Changes: b.Window.Changes.Name, Epoch: b.Window.Epoch, Position: max(b.Window.Head, b.resumption.After), Definition: definition}
 }

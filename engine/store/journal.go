@@ -30,6 +30,10 @@ type Journal struct {
 	Position   string    `json:"position"`
 	Head       int64     `json:"head"`
 	CapturedAt time.Time `json:"captured_at"`
+	// Unplaced, if set, is the first transaction that a copy which is being taken may still renumber.
+	Unplaced int64 `json:"unplaced,omitempty"`
+	// Stream names the process that streams the journal. It outlasts one that is killed.
+	Stream string `json:"stream,omitempty"`
 	// Tables are keyed by their names in the project, in lower case.
 	Tables map[string]*JournalTable `json:"tables"`
 }
@@ -50,6 +54,8 @@ type JournalTable struct {
 	Key     []string        `json:"key"`
 	// Since is the position that the JKM's install gave when the table was added.
 	Since string `json:"since,omitempty"`
+	// Only names the columns whose values are captured, unless all are.
+	Only []string `json:"only,omitempty"`
 	// Parts are what the JKM says that the table is made of.
 	Parts []string `json:"parts,omitempty"`
 	// The changes after Purged are kept, and none is after Last.
@@ -92,6 +98,8 @@ type Window struct {
 	Epoch           string
 	// The window can start anywhere from Purged on, and ends at Head.
 	Purged, Head int64
+	// Partial means that others apply the journal too, so a subscriber may be past Head, and then stays where it is.
+	Partial bool
 	// Copy is set if the run took a copy of the table.
 	Copy *Copy
 }

@@ -22,6 +22,12 @@ DELETE FROM {{ .Own "subscribers" }} WHERE journal_id = {{ literal .ID }}
 INSERT INTO {{ $.Own "subscribers" }} {{ include "rows" $rows }}
 {{ end }}
 
+-- step: move_subscriber
+{{ with first .Subscribers }}
+UPDATE {{ $.Own "subscribers" }} SET source_table = {{ literal .Table }}, position = {{ .Position }}
+WHERE journal_id = {{ literal $.ID }} AND mapping = {{ literal .Mapping }} AND target = {{ literal .Target }}
+{{ end }}
+
 -- step: create_changes
 CREATE TABLE {{ .Table }} ({{ .Columns | each "{col} {type}" | join ", " }})
 
@@ -34,8 +40,22 @@ UPDATE {{ .Table }} SET km_position = km_position + {{ sub .Position .After }}
 WHERE km_position > {{ .After }} AND NOT ({{ .Condition }})
 
 -- step: backlog
-SELECT count(*) AS backlog, coalesce(extract(epoch FROM now()) - extract(epoch FROM min(km_committed_at)), 0) AS lag
-FROM {{ .Table }} WHERE km_position > {{ .Position }}
+SELECT count(*) AS backlog, min(km_committed_at) AS oldest FROM {{ .Table }} WHERE km_position > {{ .Position }}
+
+-- The changes after .After, in runs of .Step transactions.
+-- step: slices
+SELECT max(km_position) AS upto, count(*) AS changes, min(km_committed_at) AS oldest
+FROM {{ .Table }} WHERE km_position > {{ .After }}
+GROUP BY floor(km_position / {{ .Step }})
+ORDER BY 1
+
+-- A stream reads a little at a time of what may be a long backlog. .Condition is a name for the index.
+-- step: index_changes
+{{ if eq .Dialect.Name "postgres" }}CREATE INDEX IF NOT EXISTS {{ .Condition }} ON {{ .Table }} (km_position){{ end }}
+
+-- A stream turns its rows over faster than the server's own cleaning comes round.
+-- step: reclaim
+{{ if eq .Dialect.Name "postgres" }}VACUUM (SKIP_LOCKED) {{ .Table }}{{ end }}
 
 -- step: purge
 DELETE FROM {{ .Table }} WHERE km_position <= {{ .Position }}

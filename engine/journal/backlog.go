@@ -1,0 +1,133 @@
+package journal
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+const (
+	// A backlog is cut into about this many slices, and a round of up to smallRound changes to a table not at all.
+	backlogSlices = 1000
+	smallRound    = 20_000
+	// reclaimEvery is the least time between two cleanings of a table, and sweptEnough how many sweeps call for one.
+	reclaimEvery = 10 * time.Second
+	sweptEnough  = 5
+)
+
+// Slice is a run of one table's changes. It ends on a commit.
+type Slice struct {
+	UpTo, Changes int64
+	Oldest        time.Time
+}
+
+// summarize sums up a round that followed a position. Oldest is the time of its first commit, if that is known.
+func (l *Live) summarize(ctx context.Context, got haul, after int64, oldest time.Time) (_ Round, err error) {
+	round := Round{Changes: got.total(), More: got.More, Slices: map[string][]Slice{}}
+	for key, n := range got.rows {
+		if n > smallRound || n > 0 && oldest.IsZero() {
+			if round.Slices[key], err = l.slices(ctx, key, after, 1+n/smallRound*4); err != nil {
+				return Round{}, err
+			}
+		} else if n > 0 {
+			round.Slices[key] = []Slice{{UpTo: got.Head, Changes: n, Oldest: oldest}}
+		}
+	}
+	return round, nil
+}
+
+// Backlog gives each table's changes after a position, or all that it keeps.
+func (l *Live) Backlog(ctx context.Context, after int64) (_ map[string][]Slice, err error) {
+	backlog := map[string][]Slice{}
+	for key, table := range l.state.Tables {
+		if from := max(after, table.Purged); table.Last > from {
+			if backlog[key], err = l.slices(ctx, key, from, backlogSlices); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return backlog, nil
+}
+
+// slices cuts a table's changes after a position into about n.
+func (l *Live) slices(ctx context.Context, key string, after, n int64) ([]Slice, error) {
+	with := l.on(l.changes(key))
+	with.After, with.Step = after, (l.state.Head-after)/n+1
+	rows, err := l.ask(ctx, "journal", "slices", with)
+	cut := make([]Slice, len(rows))
+	for i, row := range rows {
+		cut[i].UpTo, _ = strconv.ParseInt(row["upto"], 10, 64) // the statement gives numbers
+		cut[i].Changes, _ = strconv.ParseInt(row["changes"], 10, 64)
+		cut[i].Oldest = commitTime(row["oldest"])
+	}
+	return cut, err
+}
+
+// Trim gives up the changes that every subscriber has applied, for a Sweeper to remove. It returns the subscribers,
+// with those that other processes have moved.
+func (l *Live) Trim(ctx context.Context) ([]store.Subscriber, error) {
+	if err := l.loadSubscribers(ctx); err != nil {
+		return nil, err
+	}
+	spent, err := l.spent(ctx)
+	if err == nil && len(spent) > 0 {
+		err = l.commit(ctx, func() error {
+			for key, position := range spent {
+				l.state.Tables[key].Purged = position
+			}
+			return nil
+		})
+	}
+	return slices.Clone(l.subscribers), err
+}
+
+// DropCopies removes all copies but those to keep.
+func (l *Live) DropCopies(ctx context.Context, keep map[dialect.TableName]bool) error {
+	return l.dropCopies(ctx, keep)
+}
+
+// Sweeper deletes the changes that a stream has given up. It has a session of its own, so that no capture waits for it.
+// It never truncates, which would wait for every reader of a real-time view.
+type Sweeper struct {
+	swept map[dialect.TableName]int64
+	// sweeps counts those of each table since the space was last reclaimed.
+	sweeps    map[dialect.TableName]int
+	reclaimed time.Time
+}
+
+// Sweep takes a journal from Look. With last set, no other sweep is going to follow soon.
+func (s *Sweeper) Sweep(ctx context.Context, j *Journal, last bool) error {
+	if s.swept == nil {
+		s.swept, s.sweeps, s.reclaimed = map[dialect.TableName]int64{}, map[dialect.TableName]int{}, time.Now()
+	}
+	for key, table := range j.state.Tables {
+		with := j.on(j.changes(key))
+		if with.Position = table.Purged; s.swept[j.changes(key)] == table.Purged {
+			continue
+		}
+		if err := j.do(ctx, "journal", "purge", with); err != nil {
+			return err
+		}
+		s.swept[j.changes(key)] = table.Purged
+		s.sweeps[j.changes(key)]++
+	}
+	if !last && time.Since(s.reclaimed) < reclaimEvery {
+		return nil
+	}
+	s.reclaimed = time.Now()
+	s.sweeps[j.names.Table("journals")]++
+	for _, table := range slices.Collect(maps.Keys(s.sweeps)) {
+		if last || s.sweeps[table] >= sweptEnough {
+			delete(s.sweeps, table)
+			if err := j.do(ctx, "journal", "reclaim", j.on(table)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,224 @@
+package journal
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/kmrun/kmrun/engine/cdc"
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+const (
+	// pushedBatch is the most changes that wait for the store while the source pushes its log.
+	pushedBatch = 100_000
+	// farBehind is when large rounds take over from a pushed log, which is several times slower to get through a backlog.
+	farBehind = 10 * time.Second
+	// signingOff bounds the last write of a stream that is stopping.
+	signingOff = 5 * time.Second
+)
+
+// Live is a journal that a stream holds. It is not safe for concurrent use.
+type Live struct {
+	*Journal
+	k *jkm
+	// follower is nil if the source has to be polled, and tail is set while it pushes its log.
+	follower cdc.Follower
+	tail     cdc.Tail
+	// catching means that the tail has yet to reach the bounds that the last check set.
+	catching bool
+}
+
+// Round is what a stream has captured in one go.
+type Round struct {
+	Changes int64
+	// More means that the next round is not to wait for the source.
+	More bool
+	// Slices has an entry for each table with changes.
+	Slices map[string][]Slice
+}
+
+// Stream takes a journal for the stream of a name, and calls waiting if another process has it.
+func (e Env) Stream(ctx context.Context, spec *mapping.Journal, name string, waiting func()) (_ *Live, err error) {
+	l := &Live{}
+	l.Journal, err = e.open(ctx, spec, func(j *Journal) error {
+		j.held = true
+		return j.store.Lock(ctx, j.lockName(), waiting)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := l.begin(ctx, name); err != nil {
+		l.Close()
+		return nil, l.explain(err)
+	}
+	return l, nil
+}
+
+func (l *Live) begin(ctx context.Context, name string) (err error) {
+	if err := l.ready(); err != nil {
+		return err
+	}
+	if l.k, err = l.installed(); err != nil {
+		return err
+	}
+	l.follower, _ = l.k.reader.(cdc.Follower)
+	for _, key := range l.keys() {
+		with := l.on(l.changes(key))
+		with.Condition = l.names.Dialect.Ident(dialect.Shorten(l.names.Dialect, l.changes(key).Name+"_position"))
+		if err := l.do(ctx, "journal", "index_changes", with); err != nil {
+			return err
+		}
+	}
+	return l.sign(ctx, name)
+}
+
+// Close lets go of the journal.
+func (l *Live) Close() {
+	l.Pause()
+	if l.Shared() {
+		ctx, cancel := context.WithTimeout(context.Background(), signingOff)
+		defer cancel()
+		_ = l.sign(ctx, "") // the next holder does it otherwise
+	}
+	l.Journal.Close()
+}
+
+// Pause stops the source from pushing its log, until a later round.
+func (l *Live) Pause() {
+	if l.tail != nil {
+		l.tail.Close()
+	}
+	l.tail, l.catching = nil, false
+}
+
+// Pushed gets a value when the source has pushed something. It is nil while the source has to be polled.
+func (l *Live) Pushed() <-chan struct{} {
+	if l.tail == nil {
+		return nil
+	}
+	return l.tail.Ready()
+}
+
+// Round captures whole transactions, of about limit changes at most. With check set, it first has the JKM verify the
+// source, and the rounds go on to all that was committed before it.
+func (l *Live) Round(ctx context.Context, limit int64, check bool) (round Round, err error) {
+	if err = l.connect(ctx); err == nil && check {
+		err = l.k.run(ctx, "verify", handler{})
+	}
+	switch {
+	case err != nil:
+	case l.tail != nil:
+		round, err = l.take(ctx, limit, check)
+	default:
+		round, err = l.poll(ctx, limit)
+	}
+	return round, l.explain(l.noteGap(ctx, err))
+}
+
+func (l *Live) poll(ctx context.Context, limit int64) (Round, error) {
+	after := l.state.Head
+	got, err := l.round(ctx, l.k, limit)
+	if err != nil {
+		return Round{}, err
+	}
+	l.acknowledge(ctx, l.k)
+	round, err := l.summarize(ctx, got, after, time.Time{})
+	// Small rounds would each decode the log from far back.
+	if l.awaitAcknowledgement(); err == nil && l.follower != nil && (!got.More || limit < pushedBatch) {
+		err = l.startTail(ctx, limit)
+	}
+	return round, err
+}
+
+// startTail has the source push its log. One that will not is polled.
+func (l *Live) startTail(ctx context.Context, limit int64) error {
+	err := l.k.run(ctx, "follow", handler{pipe: func(s statement) (err error) {
+		l.tail, err = l.follower.Follow(ctx, l.source, s.sql, min(limit, pushedBatch))
+		return err
+	}})
+	if err != nil && (diag.KindOf(err) == diag.Invalid || ctx.Err() != nil) {
+		return err
+	}
+	if l.tail == nil {
+		if l.follower = nil; err != nil {
+			l.Notes = append(l.Notes, fmt.Sprintf("the source is polled, which costs it more, since it would not push its log: %v", err))
+		}
+	}
+	return nil
+}
+
+// take stores what the source has pushed.
+func (l *Live) take(ctx context.Context, limit int64, check bool) (Round, error) {
+	if check && !l.catching {
+		if err := l.k.run(ctx, "read", handler{prepare: true}); err != nil {
+			return Round{}, err
+		}
+		l.catching = true
+	}
+	batch, err := l.tail.Take(min(limit, pushedBatch))
+	if err != nil {
+		return Round{}, err
+	}
+	defer batch.Close()
+	summary, after := batch.Summary(), l.state.Head
+	if summary.Empty && !l.catching {
+		return Round{}, nil
+	}
+	var got haul
+	var misspelled bool
+	err = l.commit(ctx, func() (err error) {
+		if check || summary.Reshaped {
+			if err := l.inSnapshot(ctx, func() error { return l.reshape(ctx, l.k) }); err != nil {
+				return err
+			}
+			// A new column may need the log in another form.
+			if misspelled = !maps.Equal(l.k.context.Reader, l.k.reader.Settings(l.k.captured())); misspelled {
+				return nil
+			}
+		}
+		if got, err = l.readLog(ctx, l.k, "", batch.Read); err != nil {
+			return err
+		}
+		if l.advance(got); l.catching && !got.More {
+			l.state.CapturedAt, l.catching = time.Now().UTC(), false
+		}
+		return nil
+	})
+	if err != nil || misspelled {
+		l.Pause()
+		return Round{More: true}, err
+	}
+	if err := l.tail.Acknowledge(got.Position); err != nil {
+		return Round{}, err
+	}
+	if summary.Behind > farBehind && limit >= pushedBatch {
+		l.Pause()
+		got.More = true
+	}
+	return l.summarize(ctx, got, after, summary.Oldest)
+}
+
+// Copy takes copies of some tables, which last until a Trim that does not keep them. It captures too.
+func (l *Live) Copy(ctx context.Context, tables []*mapping.Table) (map[string]*store.Copy, error) {
+	l.Pause()
+	copies, err := l.copy(ctx, tables)
+	l.awaitAcknowledgement()
+	return copies, err
+}
+
+// RetainedBytes asks the source how much it keeps for the journal. It gives -1 if the JKM cannot tell.
+func (l *Live) RetainedBytes(ctx context.Context) (int64, error) {
+	if err := l.connect(ctx); err != nil {
+		return -1, err
+	}
+	bytes, err := l.k.retained(ctx)
+	if bytes == nil {
+		return -1, err
+	}
+	return *bytes, err
+}

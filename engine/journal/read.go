@@ -1,0 +1,150 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/kmrun/kmrun/engine/cdc"
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/driver/wire"
+)
+
+// read runs the JKM's read steps, and adds what they give to the store's transaction.
+func (j *Journal) read(ctx context.Context, k *jkm) (got haul, err error) {
+	got.rows = map[string]int64{}
+	pipe := func(s statement) (err error) {
+		if s.table == nil {
+			return diag.Invalidf(s.Pos, "a JKM with no reader reads with each=table")
+		}
+		n, err := j.pipeChanges(ctx, k, s)
+		got.rows[s.table.key] += n
+		return err
+	}
+	if k.reader != nil {
+		k.context.Reader = k.reader.Settings(k.captured())
+		pipe = func(s statement) (err error) {
+			got, err = j.readLog(ctx, k, s.sql, k.reader.Read)
+			return err
+		}
+	}
+	if err := k.run(ctx, "read", handler{pipe: pipe}); err != nil {
+		return got, err
+	}
+	if k.reader == nil {
+		b, err := k.bounds()
+		got.Progress = cdc.Progress{Position: b.position, Head: j.state.Head + b.span}
+		return got, err
+	}
+	if got.Position == "" {
+		return got, diag.Invalidf(diag.Pos{File: k.Module.File}, "action read needs a step with pipe=journal")
+	}
+	return got, nil
+}
+
+// captured gives the tables with the columns whose values are wanted.
+func (k *jkm) captured() []cdc.Table {
+	tables := make([]cdc.Table, len(k.context.Tables))
+	for i, t := range k.context.Tables {
+		tables[i] = k.j.narrow(t)
+	}
+	return tables
+}
+
+// lowerLimit makes the next round smaller, if the JKM has said how large it is to be.
+func (k *jkm) lowerLimit(limit int64) {
+	for _, row := range k.context.Results["position"] {
+		if own, err := strconv.ParseInt(row["limit"], 10, 64); err == nil && limit > 0 {
+			row["limit"] = strconv.FormatInt(min(own, limit), 10)
+		}
+	}
+}
+
+// bounds are what a JKM with no reader is about to read: up to a position, with span transaction numbers from lowest on.
+type bounds struct {
+	position     string
+	lowest, span int64
+}
+
+func (k *jkm) bounds() (bounds, error) {
+	row, err := k.result("position", "position", "lowest", "highest")
+	if err != nil || row["lowest"] == "" {
+		return bounds{position: row["position"]}, err
+	}
+	lowest, lowErr := strconv.ParseInt(row["lowest"], 10, 64)
+	highest, highErr := strconv.ParseInt(row["highest"], 10, 64)
+	return bounds{position: row["position"], lowest: lowest, span: highest - lowest + 1}, errors.Join(lowErr, highErr)
+}
+
+// pipeChanges stores the result of a read step, with the source's transaction numbers moved to follow the journal's.
+func (j *Journal) pipeChanges(ctx context.Context, k *jkm, s statement) (int64, error) {
+	b, err := k.bounds()
+	if err != nil || b.span == 0 {
+		return 0, err
+	}
+	wanted := j.narrow(s.table)
+	query := fmt.Sprintf("SELECT %s, %s, %s + (%d) AS %[3]s, %[5]s, %s, %s FROM %s c", dialect.QuoteNames(j.origin, wanted.Columns),
+		cdc.OperationColumn, cdc.PositionColumn, j.state.Head+1-b.lowest, cdc.SequenceColumn, cdc.CommittedColumn, cdc.XIDColumn, driver.Subquery(s.sql))
+	return j.transfer(ctx, query, j.changes(s.table.key), slices.Concat(wanted.Stored, cdc.ChangeColumns))
+}
+
+func (j *Journal) transfer(ctx context.Context, query string, table dialect.TableName, columns []dialect.Column) (int64, error) {
+	described, err := j.source.Describe(ctx, query)
+	if err != nil {
+		return 0, err
+	}
+	if len(described) != len(columns) {
+		return 0, fmt.Errorf("the query has %d columns, and the journal takes %d", len(described), len(columns))
+	}
+	return driver.Pipe(ctx,
+		func(ctx context.Context, w io.Writer) error {
+			return j.source.Export(ctx, query, described, columns, w)
+		},
+		func(r io.Reader) (int64, error) { return j.store.Import(ctx, table, columns, r) })
+}
+
+// decode is the method Read of a reader, or of a batch that it has been pushed.
+type decode func(context.Context, driver.Session, cdc.Request, []io.Writer) (cdc.Progress, error)
+
+// readLog stores what the JKM's reader decodes. A log mixes its tables, while the store takes one at a time, so each
+// table's changes wait in a spool.
+func (j *Journal) readLog(ctx context.Context, k *jkm, query string, read decode) (got haul, err error) {
+	row, err := k.result("position", "position")
+	if err != nil {
+		return got, err
+	}
+	tables := k.captured()
+	spools, writers := make([]*measuredSpool, len(tables)), make([]io.Writer, len(tables))
+	for i := range tables {
+		spools[i] = &measuredSpool{Spool: driver.NewSpool(spoolMemory / len(tables))}
+		writers[i] = spools[i]
+		defer spools[i].Close()
+	}
+	request := cdc.Request{Tables: tables, Query: query, Bounds: row, Position: j.state.Position, Head: j.state.Head, JKM: k, Kept: &j.kept}
+	got.rows = map[string]int64{}
+	got.Progress, err = read(ctx, j.source, request, writers)
+	for i, t := range k.context.Tables {
+		if err == nil && spools[i].size > len(wire.Header)+len(wire.Trailer) {
+			got.rows[t.key], err = j.store.Import(ctx, j.changes(t.key), slices.Concat(tables[i].Stored, cdc.ChangeColumns), spools[i].Reader())
+		}
+	}
+	return got, err
+}
+
+type measuredSpool struct {
+	*driver.Spool
+	size int
+}
+
+func (s *measuredSpool) Write(p []byte) (int, error) {
+	s.size += len(p)
+	return s.Spool.Write(p)
+}
+
+// spoolMemory is how many bytes of changes wait in memory before the rest goes to temporary files.
+const spoolMemory = 16 << 20
