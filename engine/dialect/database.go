@@ -62,6 +62,8 @@ func typeName(f flavor, t Type) string {
 	switch {
 	case t.Spelling != "" && t.Home == f.Features().Name:
 		return t.Spelling
+	case t.Kind == Array && f.Features().Name == trinoName:
+		return "array(" + typeName(f, *t.Elem) + ")"
 	case t.Kind == Array:
 		return typeName(f, *t.Elem) + "[]"
 	case t.Kind == Unknown || t.Kind == Enum || t.Kind == Native:

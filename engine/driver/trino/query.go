@@ -1,0 +1,99 @@
+package trino
+
+import (
+	"context"
+	sqldriver "database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/driver/wire"
+)
+
+func (s *session) Describe(ctx context.Context, query string) ([]dialect.Column, error) {
+	var result driver.Result
+	err := s.read(ctx, "SELECT * FROM "+driver.Subquery(query)+" q LIMIT 0", func(rows sqldriver.Rows) error { return receive(ctx, rows, &result) })
+	return result.Header, err
+}
+
+// resultColumns puts together again the types that the library gives in pieces.
+func resultColumns(rows sqldriver.Rows) []dialect.Column {
+	columns := make([]dialect.Column, len(rows.Columns()))
+	for i, name := range rows.Columns() {
+		spelling := strings.ToLower(rows.(sqldriver.RowsColumnTypeDatabaseTypeName).ColumnTypeDatabaseTypeName(i))
+		length, sized := rows.(sqldriver.RowsColumnTypeLength).ColumnTypeLength(i)
+		precision, scale, precise := rows.(sqldriver.RowsColumnTypePrecisionScale).ColumnTypePrecisionScale(i)
+		switch {
+		case sized && length < 1<<31-1:
+			spelling += fmt.Sprintf("(%d)", length)
+		case precise && spelling == "decimal":
+			spelling += fmt.Sprintf("(%d,%d)", precision, scale)
+		case precise:
+			first, rest, _ := strings.Cut(spelling, " ")
+			spelling = strings.TrimSpace(fmt.Sprintf("%s(%d) %s", first, precision, rest))
+		}
+		columns[i] = dialect.Column{Name: name, Type: dialect.TrinoResultType(spelling)}
+	}
+	return columns
+}
+
+func receive(ctx context.Context, rows sqldriver.Rows, to driver.Receiver) error {
+	columns := resultColumns(rows)
+	if len(columns) == 0 {
+		return nil
+	}
+	if err := to.Columns(columns); err != nil {
+		return err
+	}
+	texts, values := make([]dialect.Column, len(columns)), make([]driver.Value, len(columns))
+	for i, column := range columns {
+		texts[i] = dialect.Column{Name: column.Name, Type: dialect.Type{Kind: dialect.Text}}
+	}
+	return wire.EachRow(texts, func(w io.Writer) error { return export(ctx, rows, columns, texts, w) }, func(fields [][]byte) error {
+		for i, field := range fields {
+			values[i] = driver.Value{Text: string(field), Null: field == nil}
+		}
+		return to.Row(values)
+	})
+}
+
+func (s *session) Export(ctx context.Context, query string, from, to []dialect.Column, w io.Writer) error {
+	return s.read(ctx, strings.TrimRight(query, "; \t\r\n"), func(rows sqldriver.Rows) error { return export(ctx, rows, from, to, w) })
+}
+
+func export(ctx context.Context, rows sqldriver.Rows, from, to []dialect.Column, w io.Writer) error {
+	if count := len(rows.Columns()); count != len(from) || count != len(to) {
+		return fmt.Errorf("the query has %d columns instead of %d", count, len(to))
+	}
+	encoders, encoded := make([]encoder, len(from)), make([]dialect.Column, len(from))
+	for i, column := range from {
+		encoders[i] = newEncoder(column.Type, to[i].Type)
+		encoded[i] = dialect.Column{Name: to[i].Name, Type: encoders[i].wireType()}
+	}
+	return wire.Convert(w, encoded, to, func(w io.Writer) error {
+		out, values := wire.NewWriter(w), make([]sqldriver.Value, len(from))
+		for ctx.Err() == nil {
+			err := rows.Next(values)
+			if unread, ok := errors.AsType[*time.ParseError](err); ok {
+				return &driver.Error{Cause: driver.BadValue, Message: unread.Value + " is outside the years 1 to 9999; cast its column to varchar in a query"}
+			} else if errors.Is(err, io.EOF) && ctx.Err() == nil {
+				return out.Close()
+			} else if err != nil {
+				return classify(ctx, err)
+			}
+			if err := out.Row(len(values)); err != nil {
+				return err
+			}
+			for i, value := range values {
+				if err := encoders[i].encode(out, value); err != nil {
+					return driver.Refuse(to[i].Name, err)
+				}
+			}
+		}
+		return ctx.Err()
+	})
+}

@@ -1,0 +1,150 @@
+package testdb
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	_ "github.com/trinodb/trino-go-client/trino" // for database/sql
+)
+
+const (
+	// TrinoVariable names the folder of a running Trino that tests may use. Command withtrino sets it.
+	TrinoVariable = "KMRUN_TEST_TRINO"
+	// trinoHomeVariable names the conda prefix that has trino-server, if that is not where .ci/run puts it.
+	trinoHomeVariable = "KMRUN_TRINO_HOME"
+	// trinoLakes is how many Iceberg catalogs a server has, and so how many tests can use it at once.
+	trinoLakes = 3
+)
+
+// TrinoNode says how to run one process of a cluster.
+type TrinoNode struct {
+	// Java holds options for the JVM, and Settings lines of config.properties.
+	Java, Settings []string
+	// Lake holds further settings for each Iceberg catalog.
+	Lake []string
+	// Coordinator is nil for the coordinator itself.
+	Coordinator *Server
+}
+
+// SmallTrino is a whole cluster in one process, set up to spend little CPU on each of many small statements.
+var SmallTrino = TrinoNode{
+	Java: []string{"-Xmx3g", "-Xms1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=400m", "-XX:MetaspaceSize=512m"},
+	Settings: []string{"task.concurrency=1", "task.min-writer-count=1", "task.max-writer-count=1", "task.scale-writers.enabled=false", "scale-writers=false",
+		"query.max-history=20", "query.min-expire-age=30s", "enable-dynamic-filtering=false", "enable-stats-calculator=false",
+		"collect-plan-statistics-for-all-queries=false", "optimizer.join-reordering-strategy=NONE"},
+	Lake: []string{"iceberg.extended-statistics.enabled=false", "iceberg.table-statistics-enabled=false"},
+}
+
+// StartTrino starts a Trino process with the Iceberg catalogs lake1, lake2 and so on, and the catalog tpch.
+func StartTrino(node TrinoNode) (*Server, error) {
+	home := os.Getenv(trinoHomeVariable)
+	if cache, err := os.UserCacheDir(); home == "" && err == nil {
+		home = filepath.Join(cache, "kmrun", "trino-434")
+	}
+	installed := filepath.Join(home, "opt", "trino-server")
+	if _, err := os.Stat(installed); err != nil {
+		return nil, fmt.Errorf("Trino is %w: %w", ErrMissing, err)
+	}
+	dir, err := os.MkdirTemp("", "kmrun-trino-")
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{dir: dir, product: product{scheme: "trino", admin: "kmrun", stopSignal: "KILL", exec: execTrino, serve: func(*Server) []string {
+		line := append([]string{filepath.Join(home, "bin", "java")}, node.Java...)
+		return append(line, "-Djdk.attach.allowAttachSelf=true", "-Dfile.encoding=UTF-8", "-Djava.io.tmpdir="+dir, "-Dconfig=etc/config.properties",
+			"-Dlog.levels-file=etc/log.properties", "-cp", filepath.Join(installed, "lib", "*"), "io.trino.server.TrinoServer")
+	}}}
+	if node.Coordinator != nil {
+		s.exec = func(ctx context.Context, worker *Server, _ string) error {
+			return execTrino(ctx, node.Coordinator, fmt.Sprintf("SELECT IF(count(*) = 0, fail('not yet')) FROM system.runtime.nodes WHERE node_id = 'n%d'", worker.port))
+		}
+	}
+	if s.port, err = freePort(); err == nil {
+		err = node.configure(s, installed)
+	}
+	if err == nil {
+		err = s.launch()
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("starting a Trino server: %w", err), os.RemoveAll(dir))
+	}
+	return s, nil
+}
+
+func (node TrinoNode) configure(s *Server, installed string) error {
+	coordinator := s
+	if node.Coordinator != nil {
+		coordinator = node.Coordinator
+	}
+	files := map[string][]string{
+		"address":            {s.address()},
+		"etc/log.properties": {"io.trino=WARN", "Bootstrap=WARN", "org.apache=WARN"},
+		"etc/config.properties": append([]string{"coordinator=" + strconv.FormatBool(coordinator == s), "node.environment=test", fmt.Sprint("node.id=n", s.port),
+			"node.bind-ip=127.0.0.1", "node.internal-address=127.0.0.1", fmt.Sprint("http-server.http.port=", s.port), "http-server.log.enabled=false",
+			"discovery.uri=http://" + coordinator.address(), "plugin.dir=" + filepath.Join(s.dir, "plugin")}, node.Settings...),
+		"etc/catalog/tpch.properties": {"connector.name=tpch"},
+	}
+	for n := range trinoLakes {
+		files["etc/catalog/"+lakeName(n)+".properties"] = append([]string{"connector.name=iceberg", "iceberg.catalog.type=TESTING_FILE_METASTORE",
+			"hive.metastore.catalog.dir=file://" + filepath.Join(coordinator.dataDir(), lakeName(n)), "iceberg.expire_snapshots.min-retention=0s"}, node.Lake...)
+	}
+	errs := []error{os.MkdirAll(filepath.Join(s.dir, "etc", "catalog"), 0o750), os.Mkdir(filepath.Join(s.dir, "plugin"), 0o750)}
+	for name, lines := range files {
+		errs = append(errs, os.WriteFile(filepath.Join(s.dir, name), []byte(strings.Join(lines, "\n")), 0o600))
+	}
+	for _, plugin := range []string{"iceberg", "tpch"} {
+		errs = append(errs, os.Symlink(filepath.Join(installed, "plugin", plugin), filepath.Join(s.dir, "plugin", plugin)))
+	}
+	return errors.Join(errs...)
+}
+
+func lakeName(n int) string { return fmt.Sprint("lake", n+1) }
+
+func execTrino(ctx context.Context, s *Server, statement string) error {
+	db, err := sql.Open("trino", "http://"+s.admin+"@"+s.address())
+	if err != nil {
+		return err
+	}
+	if _, err = db.ExecContext(ctx, statement); err != nil {
+		time.Sleep(time.Second) // asking again at once would only slow its start
+	}
+	return errors.Join(err, db.Close())
+}
+
+// Folder is where a server keeps its files.
+func (s *Server) Folder() string { return s.dir }
+
+// LakeURL is the URL of a Trino server's first Iceberg catalog.
+func (s *Server) LakeURL() string { return s.url(lakeName(0)) }
+
+// Trino returns the URL of an empty Iceberg catalog, once no other test in any process is using it. Trino is too heavy to
+// start for each package, so the test is skipped unless one is running.
+func Trino(t testing.TB) string {
+	t.Helper()
+	dir := os.Getenv(TrinoVariable)
+	if dir == "" {
+		t.Skip("Trino is not running; use: go run ./internal/testdb/withtrino go test -run Trino ./...")
+	}
+	address, err := os.ReadFile(filepath.Join(dir, "address"))
+	Require(t, err)
+	for n := 0; ; n = (n + 1) % trinoLakes {
+		lock, err := os.Create(filepath.Join(dir, lakeName(n)+".lock"))
+		Require(t, err)
+		if syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+			t.Cleanup(func() { Require(t, lock.Close()) })
+			Require(t, os.RemoveAll(filepath.Join(dir, "data", lakeName(n))))
+			return "trino://kmrun@" + string(address) + "/" + lakeName(n)
+		}
+		Require(t, lock.Close())
+		time.Sleep(30 * time.Millisecond)
+	}
+}
