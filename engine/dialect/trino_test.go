@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/dialect/digesttest"
 	"github.com/kmrun/kmrun/internal/testdb"
 )
 
@@ -124,4 +125,9 @@ func TestTrinoCompare(t *testing.T) {
 			t.Errorf("%+v: differing, equal and fingerprints are %v, want %v", c, got, want)
 		}
 	}
+}
+
+func TestTrinoDigests(t *testing.T) {
+	s := connectTrino(t)
+	digesttest.Run(t, trino, func(query string) string { return row[string](t, s, "FROM ("+query+") q", "*")[0] })
 }
