@@ -1,41 +1,92 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/executor"
+	"github.com/kmrun/kmrun/engine/journal"
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/plan"
 )
 
-// Plan gives the statements that Run would send. It reads catalogs and changes nothing. With an error it still gives
-// the plans of the mappings that have none.
+// maxPreviews bounds the sessions that a plan opens on each connection, unless it is told otherwise.
+const maxPreviews = 4
+
+// Plan gives the statements that Run would send, starting with those of the journals that the mappings read. It reads
+// catalogs and changes nothing. With an error it still gives the plans that have none.
 func (p *Project) Plan(ctx context.Context, opts RunOptions) ([]MappingPlan, error) {
+	return p.plan(ctx, opts, &executor.Previewer{Executor: p.reader()})
+}
+
+func (p *Project) plan(ctx context.Context, opts RunOptions, previewer *executor.Previewer) ([]MappingPlan, error) {
+	defer previewer.Executor.Close()
 	jobs, err := p.jobs(opts)
 	if err != nil {
 		return nil, p.mask(err)
 	}
-	reader := p.reader()
-	defer reader.Close()
-	previewer, run := reader.Previewer(), newRun(opts)
-	plans, failed := []MappingPlan{}, map[*mapping.Mapping]bool{}
+	previewer.Run = newRun(opts)
+	plans := []MappingPlan{}
 	var errs diag.List
-	for _, job := range jobs {
-		m := job.Mapping
-		if failed[m] = slices.ContainsFunc(p.spec.Parents(m), func(parent *mapping.Mapping) bool { return failed[parent] }); failed[m] {
+	for _, spec := range p.spec.Journals {
+		if !slices.ContainsFunc(jobs, func(job *plan.Job) bool {
+			source := job.Mapping.Source.Journal
+			return source != nil && source.Journal == spec
+		}) {
 			continue
 		}
-		preview, err := previewer.Preview(ctx, run, job)
-		if failed[m] = err != nil; failed[m] {
-			errs = append(errs, fmt.Errorf("mapping %s: %w", m.Name, err))
-			continue
+		if preview, err := previewer.Journal(ctx, spec); err != nil {
+			errs = append(errs, eachNamed("journal "+spec.Name, err)...)
+		} else {
+			plans = append(plans, MappingPlan{Name: spec.Name, Journal: true, Target: spec.Store, Statements: p.journalStatements(spec, preview)})
 		}
-		plans = append(plans, MappingPlan{Name: m.Name, Target: preview.Target, Statements: p.statements(preview)})
+	}
+	planned, failures := make([]MappingPlan, len(jobs)), make([]error, len(jobs))
+	previewer.Mappings(ctx, jobs, cmp.Or(max(opts.Jobs, 0), min(runtime.NumCPU(), maxPreviews)), func(i int, preview executor.Preview, err error) {
+		if failures[i] = err; err == nil {
+			planned[i] = MappingPlan{Name: jobs[i].Mapping.Name, Target: preview.Target, Statements: p.statements(preview)}
+		}
+	})
+	for i, err := range failures {
+		if err == nil {
+			plans = append(plans, planned[i])
+		} else if !errors.Is(err, executor.ErrNotPreviewed) {
+			errs = append(errs, eachNamed("mapping "+jobs[i].Mapping.Name, err)...)
+		}
 	}
 	return plans, p.mask(errs.Err())
+}
+
+// eachNamed keeps joined errors apart, so that a caller can tell a mistake from what needs a connection.
+func eachNamed(subject string, err error) (named diag.List) {
+	named.Add(err)
+	for i, part := range named {
+		named[i] = fmt.Errorf("%s: %w", subject, part)
+	}
+	return named
+}
+
+func place(pos diag.Pos) string { return diag.Pos{File: pos.File, Line: pos.Line}.String() }
+
+func (p *Project) journalStatements(spec *mapping.Journal, preview *journal.Preview) []Statement {
+	statements := []Statement{}
+	for _, step := range preview.Steps {
+		statement := Statement{Phase: step.Action, Step: step.Name, Place: place(step.Pos), Connection: spec.Connection, Only: step.Only,
+			SQL: cmp.Or(p.spec.Mask(step.SQL), "-- rendered once the earlier steps have run")}
+		if step.Table.Name != "" {
+			statement.Step += " " + step.Table.String()
+		}
+		if step.Pipe != "" {
+			statement.Into = "the journal"
+		}
+		statements = append(statements, statement)
+	}
+	return statements
 }
 
 func (p *Project) statements(preview executor.Preview) []Statement {
@@ -45,7 +96,7 @@ func (p *Project) statements(preview executor.Preview) []Statement {
 			if step.SQL == "" {
 				continue
 			}
-			statement := Statement{Phase: phase, Step: step.Name, Place: diag.Pos{File: step.Pos.File, Line: step.Pos.Line}.String(),
+			statement := Statement{Phase: phase, Step: step.Name, Place: place(step.Pos),
 				Connection: step.Connection, Only: only, SQL: p.spec.Mask(step.SQL)}
 			if step.Only != "" {
 				statement.Only = step.Only
@@ -71,7 +122,7 @@ func (p *Project) statements(preview executor.Preview) []Statement {
 	} else {
 		add("probe", "", quick.Probe)
 	}
-	if quick.MustCheck || len(quick.Probe) > 0 || quick.Mode == plan.Streamed {
+	if staged != nil && (quick != staged || quick.MustCheck || len(quick.Probe) > 0) {
 		if quick.Mode == plan.Streamed {
 			add("load", bad, staged.Load)
 		}

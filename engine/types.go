@@ -106,9 +106,10 @@ type Event struct {
 	Result      *MappingResult
 }
 
-// MappingPlan holds the statements of one mapping.
+// MappingPlan holds the statements of one mapping, or of a journal, whose Target is then the connection of its store.
 type MappingPlan struct {
 	Name       string      `json:"name"`
+	Journal    bool        `json:"journal,omitempty"`
 	Target     string      `json:"target"`
 	Statements []Statement `json:"statements"`
 }

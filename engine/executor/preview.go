@@ -2,55 +2,129 @@ package executor
 
 import (
 	"context"
-	"fmt"
-	"path/filepath"
+	"errors"
 	"slices"
-	"strings"
+	"sync"
 
 	"github.com/kmrun/kmrun/engine/dialect"
-	"github.com/kmrun/kmrun/engine/driver/file"
-	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/journal"
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/plan"
-	"github.com/kmrun/kmrun/engine/sqltext"
 )
+
+// ErrNotPreviewed is the error of a mapping that needs one, or a journal, whose own error says more.
+var ErrNotPreviewed = errors.New("what it needs could not be planned")
 
 // Previewer plans mappings without running them. It takes each planned target to exist, so that a mapping can be
 // planned before the ones that it reads have run.
 type Previewer struct {
-	executor *Executor
-	tables   map[tableKey]*dialect.Table
-	files    map[string][]dialect.Column
+	Executor *Executor
+	Run      *Run
+	// Offline takes tables from the project's models, and opens no session.
+	Offline bool
+	// KeepGoing plans a mapping even if one that it needs has failed.
+	KeepGoing bool
+
+	journals map[*mapping.Journal]*journal.Preview
+	byName   map[*mapping.Mapping]*previewing
+	// writers are in the order of the run, by targetOf.
+	writers map[tableKey][]*previewing
+	// stores remembers which connections have kmrun's tables.
+	stores sync.Map
 }
 
 // Preview is what a mapping would do.
 type Preview struct {
 	Target string
 	Before []plan.Step
-	// Quick is tried first. Staged takes over if a row is bad, and may be the same plan.
+	// Description is set as soon as the mapping has been described.
+	Description *plan.Description
+	// Quick is tried first. Staged takes over if a row is bad. It may be the same plan, and is nil if none can be.
 	Quick, Staged *plan.Plan
 }
 
-// Previewer starts a preview of a run.
-func (e *Executor) Previewer() *Previewer {
-	return &Previewer{executor: e, tables: map[tableKey]*dialect.Table{}, files: map[string][]dialect.Column{}}
+// previewing is one mapping's turn. Its other fields can be read once done is closed.
+type previewing struct {
+	job   *plan.Job
+	index int
+	done  chan struct{}
+
+	failed bool
+	// result is the target as it will be.
+	result *dialect.Table
 }
 
-// Preview plans one mapping. It only reads.
-func (p *Previewer) Preview(ctx context.Context, run *Run, job *plan.Job) (Preview, error) {
-	var preview Preview
-	w, err := p.executor.newWorkspace(job, run.setting())
+// Journal plans a journal. It comes before the mappings that read it.
+func (p *Previewer) Journal(ctx context.Context, spec *mapping.Journal) (preview *journal.Preview, err error) {
+	if p.Offline {
+		preview, err = p.modelledJournal(ctx, spec)
+	} else {
+		preview, err = p.Executor.Journals().Preview(ctx, spec)
+	}
+	if err == nil {
+		if p.journals == nil {
+			p.journals = map[*mapping.Journal]*journal.Preview{}
+		}
+		p.journals[spec] = preview
+	}
+	return preview, err
+}
+
+// Mappings plans jobs, which are in the order of a run, so many at a time. Each sees the targets of those before it,
+// as if they were planned one by one. It calls report once for each, from several goroutines.
+func (p *Previewer) Mappings(ctx context.Context, jobs []*plan.Job, workers int, report func(index int, preview Preview, err error)) {
+	p.byName, p.writers = map[*mapping.Mapping]*previewing{}, map[tableKey][]*previewing{}
+	queue := make(chan *previewing, len(jobs))
+	for i, job := range jobs {
+		turn := &previewing{job: job, index: i, done: make(chan struct{})}
+		key := targetOf(job.Mapping.Target)
+		p.byName[job.Mapping], p.writers[key] = turn, append(p.writers[key], turn)
+		queue <- turn
+	}
+	close(queue)
+	var group sync.WaitGroup
+	for range min(workers, len(jobs)) {
+		group.Go(func() {
+			// A preview leaves its sessions as they were, so the next can have them.
+			kept := p.Executor.bareWorkspace()
+			defer kept.close()
+			for turn := range queue {
+				preview, err := p.preview(ctx, turn, kept.sessions)
+				if turn.failed = err != nil; causeOf(err) == driver.Disconnected {
+					kept.close()
+				}
+				close(turn.done)
+				report(turn.index, preview, err)
+			}
+		})
+	}
+	group.Wait()
+}
+
+func (p *Previewer) preview(ctx context.Context, turn *previewing, sessions map[sessionKey]driver.Session) (preview Preview, err error) {
+	job := turn.job
+	if !p.KeepGoing && slices.ContainsFunc(p.Executor.Planner.Project.Parents(job.Mapping), func(m *mapping.Mapping) bool {
+		parent := p.byName[m]
+		return parent != nil && parent.index < turn.index && parent.wait().failed
+	}) {
+		return preview, ErrNotPreviewed
+	}
+	w, err := p.Executor.newWorkspace(job, p.Run.setting())
 	if err != nil {
 		return preview, err
 	}
-	defer w.close()
-	if err := w.look(ctx); err != nil {
+	w.sessions = sessions
+	if source := job.Mapping.Source.Journal; source != nil {
+		if p.journals[source.Journal] == nil {
+			return preview, ErrNotPreviewed
+		}
+		w.setting.Window = p.journals[source.Journal].Windows[journal.Key(source.Table)]
+	}
+	catalog, err := p.catalog(ctx, w, turn)
+	if err != nil {
 		return preview, err
 	}
-	if w.setting.Window, err = p.executor.foreseeWindow(ctx, job); err != nil {
-		return preview, err
-	}
-	catalog := foresight{w, p}
 	preview.Target = job.TargetKey(w.setting.Target)
 	if preview.Before, err = job.Before(ctx, catalog, w.setting); err != nil {
 		return preview, err
@@ -59,97 +133,55 @@ func (p *Previewer) Preview(ctx context.Context, run *Run, job *plan.Job) (Previ
 	if err != nil || description.Flow == nil {
 		return preview, err
 	}
-	if target := job.Mapping.Target.File; target != nil {
-		p.files[filepath.Clean(target.Path)] = description.Flow.Plain()
-	} else {
-		result := description.Result()
-		p.tables[foldedKey(w.setting.Home, job.Mapping.Target.Table.Name)] = result
-		p.tables[foldedKey(w.setting.Home, w.setting.Target)] = result
+	preview.Description = description
+	if turn.result = (&dialect.Table{Columns: description.Flow.Plain()}); job.Mapping.Target.Table != nil {
+		turn.result = description.Result()
 	}
-	if preview.Quick, err = description.Build(plan.Streamed, plan.NewTally(run.Now)); err != nil {
-		return preview, err
-	}
-	if preview.Staged = preview.Quick; preview.Quick.Mode != plan.Staged {
-		preview.Staged, err = description.Build(plan.Staged, plan.NewTally(run.Now))
+	quick, err := description.Build(plan.Streamed, plan.NewTally(p.Run.Now))
+	switch preview.Quick = quick; {
+	case err != nil:
+	case quick.Mode == plan.Staged:
+		preview.Staged = quick
+	case quick.MustCheck || len(quick.Probe) > 0 || quick.Mode == plan.Streamed:
+		preview.Staged, err = description.Build(plan.Staged, plan.NewTally(p.Run.Now))
 	}
 	return preview, err
 }
 
+func (turn *previewing) wait() *previewing {
+	<-turn.done
+	return turn
+}
+
+// catalog finds the target, and gives what the mapping is described through.
+func (p *Previewer) catalog(ctx context.Context, w *workspace, turn *previewing) (plan.Catalog, error) {
+	if p.Offline {
+		return p.lookAtModels(ctx, w, turn)
+	}
+	return foresight{w, p, turn}, w.lookKnowing(ctx, &p.stores)
+}
+
 // look finds the target and its state without making or locking anything.
-func (w *workspace) look(ctx context.Context) error {
+func (w *workspace) look(ctx context.Context) error { return w.lookKnowing(ctx, &sync.Map{}) }
+
+// lookKnowing is look, with a record of which connections have kmrun's tables.
+func (w *workspace) lookKnowing(ctx context.Context, stores *sync.Map) (err error) {
 	if err := w.qualifyTarget(ctx); err != nil {
 		return err
 	}
 	if err := w.resolveTarget(ctx); err != nil {
 		return err
 	}
-	if stored, err := w.hasStore(ctx, w.setting.Home); !stored {
-		return err
+	keeper := w.setting.Home
+	stored, known := stores.Load(keeper)
+	if !known {
+		if stored, err = w.hasStore(ctx, keeper); err != nil {
+			return err
+		}
+		stores.Store(keeper, stored)
+	}
+	if !stored.(bool) {
+		return nil
 	}
 	return w.readState(ctx)
-}
-
-func foldedKey(connection string, name dialect.TableName) tableKey {
-	return tableKey{connection, dialect.TableName{Schema: strings.ToLower(name.Schema), Name: strings.ToLower(name.Name)}}
-}
-
-// foresight is a catalog in which the targets planned so far exist.
-type foresight struct {
-	*workspace
-	planned *Previewer
-}
-
-func (f foresight) Tables(ctx context.Context, connection string, names ...dialect.TableName) ([]*dialect.Table, error) {
-	tables, err := f.workspace.Tables(ctx, connection, names...)
-	for i, stored := range tables {
-		if planned := f.planned.tables[foldedKey(connection, names[i])]; planned != nil && stored != nil {
-			changed := *stored
-			changed.Columns = planned.Columns
-			tables[i] = &changed
-		} else if planned != nil {
-			tables[i] = planned
-		}
-	}
-	return tables, err
-}
-
-func (f foresight) HasRows(ctx context.Context, connection string, table dialect.TableName) (bool, error) {
-	if f.planned.tables[foldedKey(connection, table)] != nil {
-		return true, nil
-	}
-	return f.workspace.HasRows(ctx, connection, table)
-}
-
-// Describe lets rows of typed NULLs stand in for the planned tables that a query names.
-func (f foresight) Describe(ctx context.Context, connection, query string) ([]dialect.Column, error) {
-	d, err := f.Dialect(connection)
-	if err != nil {
-		return nil, err
-	}
-	var standIns []string
-	tokens := sqltext.Tokens(query)
-	for i := len(tokens) - 3; i >= 0; i-- {
-		table := f.planned.tables[foldedKey(connection, dialect.TableName{Schema: tokens[i].Text, Name: tokens[i+2].Text})]
-		if table == nil || !tokens[i+1].Is(".") {
-			continue
-		}
-		// The stand-in has the table's own name, which the query may use as its alias.
-		query = query[:tokens[i].Start] + d.Ident(table.Name.Name) + query[tokens[i+2].End:]
-		if standIn := d.Ident(table.Name.Name) + " AS " + flow.Stub(d, table.Columns); !slices.Contains(standIns, standIn) {
-			standIns = append(standIns, standIn)
-		}
-	}
-	if len(standIns) > 0 {
-		query = fmt.Sprintf("WITH %s SELECT * FROM (\n%s\n) q", strings.Join(standIns, ", "), query)
-	}
-	return f.workspace.Describe(ctx, connection, query)
-}
-
-func (f foresight) Files(ctx context.Context, spec *mapping.File, only []file.Entry, expected []string) (file.Source, []dialect.Column, error) {
-	if columns := f.planned.files[filepath.Clean(spec.Path)]; columns != nil {
-		if found, err := f.Match(spec.Path); err == nil && len(found) == 0 {
-			return file.Source{}, columns, nil
-		}
-	}
-	return f.workspace.Files(ctx, spec, only, expected)
 }

@@ -159,7 +159,7 @@ func (b *binder) bindToTarget(c *Column) {
 	}
 	if declared.Text != "" {
 		t, err := f.home.ParseType(declared.Text)
-		if b.errs.Add(placed(err, declared.Pos)); err == nil && (t.Kind == dialect.Native || t.Elem != nil && t.Elem.Kind == dialect.Native) {
+		if b.errs.Add(placed(err, declared.Pos)); err == nil && !b.isOffline() && (t.Kind == dialect.Native || t.Elem != nil && t.Elem.Kind == dialect.Native) {
 			t = b.lookUpType(t, declared)
 		}
 		c.declared = &t

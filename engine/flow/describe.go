@@ -31,6 +31,10 @@ func (b *binder) describeExpressions() {
 	if !computed && len(f.Inputs) == 1 && f.where == "" && !f.Aggregates() && len(f.Conditions) == 0 {
 		return
 	}
+	if b.isOffline() {
+		b.assumeTypes()
+		return
+	}
 	items := make([]string, len(f.Columns))
 	for i, c := range f.Columns {
 		items[i] = c.Expr + " AS " + f.staging.Ident(c.Name)

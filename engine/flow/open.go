@@ -81,6 +81,9 @@ func (b *binder) columnsOf(in *Input) (columns []dialect.Column, err error) {
 	if len(statements) != 1 {
 		return nil, diag.Invalidf(spec.Query.Pos, "a query is one SELECT statement")
 	}
+	if b.isOffline() {
+		return nil, NeedsConnection(spec.Query.Pos, "the columns of a query are not known").WithHint("make the query a view, and give that a model")
+	}
 	in.query = statements[0]
 	columns, err = b.Catalog.Describe(b.ctx, spec.Connection, "SELECT * FROM (\n"+in.query+"\n) q")
 	return columns, explain(err, spec.Query.Pos, nil)
@@ -93,6 +96,9 @@ func (b *binder) table(spec *mapping.Table) (*dialect.Table, error) {
 	}
 	if tables[0] != nil {
 		return tables[0], nil
+	}
+	if b.isOffline() {
+		return nil, NoModel(spec)
 	}
 	known, err := b.Catalog.TableNames(b.ctx, spec.Connection)
 	if err != nil {

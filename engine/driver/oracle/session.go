@@ -108,13 +108,12 @@ func (s *session) run(ctx context.Context, st statement, to driver.Receiver, arg
 		return 0, nil
 	case query:
 		return 0, s.deliver(ctx, st.sql, to, args)
-	case committing, storedCode:
-		if s.tx != nil {
-			s.failed = true
-			return 0, &driver.Error{Message: "Oracle would end the open transaction at this " + st.verb() +
-				", so it was not sent; run it under `before`, or in a KM's step with phase=prepare"}
-		}
 	default:
+	}
+	if word := st.commitsAt(); word != "" && s.tx != nil {
+		s.failed = true
+		return 0, &driver.Error{Message: "Oracle would end the open transaction at this " + word +
+			", so it was not sent; run it under `before`, or in a KM's step with phase=prepare"}
 	}
 	s.touched = true
 	if st.kind == block {

@@ -63,8 +63,18 @@ func parse(sql string) statement {
 	return st
 }
 
-// verb is the statement's first word.
-func (st statement) verb() string { return strings.ToUpper(st.tokens[0].Text) }
+// commitsAt is the word at which the statement is sure to end a transaction, if there is one. DBMS_STATS commits even in
+// a session that forbids PL/SQL to.
+func (st statement) commitsAt() string {
+	const statistics = "DBMS_STATS"
+	switch {
+	case st.kind == committing || st.kind == storedCode:
+		return strings.ToUpper(st.tokens[0].Text)
+	case st.kind == block && slices.ContainsFunc(st.tokens, func(t sqltext.Token) bool { return t.Is(statistics) }):
+		return statistics
+	}
+	return ""
+}
 
 // filledTable is the name in CREATE TABLE name AS query, as it is written there. It is empty for any other statement.
 func (st statement) filledTable() string {

@@ -1,0 +1,116 @@
+package executor
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver/file"
+	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/plan"
+	"github.com/kmrun/kmrun/engine/sqltext"
+)
+
+// foresight is a catalog in which the targets of earlier mappings exist.
+type foresight struct {
+	plan.Catalog
+	previewer *Previewer
+	turn      *previewing
+}
+
+// targetOf leaves out a table's schema, which may not be known until its mapping is planned.
+func targetOf(target *mapping.Target) tableKey {
+	if target.File != nil {
+		return fileKey(target.File)
+	}
+	return anySchema(target.Table.Connection, target.Table.Name.Name)
+}
+
+func fileKey(f *mapping.File) tableKey {
+	return tableKey{name: dialect.TableName{Name: filepath.Clean(f.Path)}}
+}
+
+func anySchema(connection, name string) tableKey {
+	return tableKey{connection, dialect.TableName{Name: strings.ToLower(name)}}
+}
+
+// planned is a target as the last mapping before this one leaves it, or nil. It waits for that mapping.
+func (f foresight) planned(key tableKey, schema string) *dialect.Table {
+	for _, writer := range slices.Backward(f.previewer.writers[key]) {
+		target := writer.job.Mapping.Target.Table
+		sameSchema := target == nil || strings.EqualFold(target.Name.Schema, schema)
+		if writer.index >= f.turn.index || !sameSchema && target.Name.Schema != "" {
+			continue
+		}
+		if result := writer.wait().result; result != nil && (sameSchema || strings.EqualFold(result.Name.Schema, schema)) {
+			return result
+		}
+	}
+	return nil
+}
+
+func (f foresight) plannedTable(connection string, name dialect.TableName) *dialect.Table {
+	return f.planned(anySchema(connection, name.Name), name.Schema)
+}
+
+func (f foresight) Tables(ctx context.Context, connection string, names ...dialect.TableName) ([]*dialect.Table, error) {
+	tables, err := f.Catalog.Tables(ctx, connection, names...)
+	for i, stored := range tables {
+		if planned := f.plannedTable(connection, names[i]); planned != nil && stored != nil {
+			changed := *stored
+			changed.Columns = planned.Columns
+			tables[i] = &changed
+		} else if planned != nil {
+			tables[i] = planned
+		}
+	}
+	return tables, err
+}
+
+func (f foresight) HasRows(ctx context.Context, connection string, table dialect.TableName) (bool, error) {
+	if f.plannedTable(connection, table) != nil {
+		return true, nil
+	}
+	return f.Catalog.HasRows(ctx, connection, table)
+}
+
+// Describe lets rows of typed NULLs stand in for the planned tables that a query names.
+func (f foresight) Describe(ctx context.Context, connection, query string) ([]dialect.Column, error) {
+	d, err := f.Dialect(connection)
+	if err != nil {
+		return nil, err
+	}
+	var standIns []string
+	tokens := sqltext.Tokens(query)
+	for i := len(tokens) - 3; i >= 0; i-- {
+		if !tokens[i+1].Is(".") {
+			continue
+		}
+		table := f.plannedTable(connection, dialect.TableName{Schema: tokens[i].Text, Name: tokens[i+2].Text})
+		if table == nil {
+			continue
+		}
+		// The stand-in has the table's own name, which the query may use as its alias.
+		query = query[:tokens[i].Start] + d.Ident(table.Name.Name) + query[tokens[i+2].End:]
+		if standIn := d.Ident(table.Name.Name) + " AS " + flow.Stub(d, table.Columns); !slices.Contains(standIns, standIn) {
+			standIns = append(standIns, standIn)
+		}
+	}
+	if len(standIns) > 0 {
+		query = fmt.Sprintf("WITH %s SELECT * FROM (\n%s\n) q", strings.Join(standIns, ", "), query)
+	}
+	return f.Catalog.Describe(ctx, connection, query)
+}
+
+func (f foresight) Files(ctx context.Context, spec *mapping.File, only []file.Entry, expected []string) (file.Source, []dialect.Column, error) {
+	if planned := f.planned(fileKey(spec), ""); planned != nil {
+		if found, err := f.Match(spec.Path); err == nil && len(found) == 0 {
+			return file.Source{}, planned.Columns, nil
+		}
+	}
+	return f.Catalog.Files(ctx, spec, only, expected)
+}

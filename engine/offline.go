@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/executor"
+	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/plan"
+)
+
+// ErrNeedsConnection is in each error of PlanOffline that is no mistake: only a database, a model or a `type` could tell.
+var ErrNeedsConnection = flow.ErrNeedsConnection
+
+// PlanOffline is Plan with no server and no secret. Tables are as their models in models/ have them, and an expression
+// has the type of its column. No mapping has run yet, and a target that has a model holds rows.
+//
+// A connection's database is of the kind that its URL starts with, unless dialects names another for it, such as oracle.
+func (p *Project) PlanOffline(ctx context.Context, opts RunOptions, dialects map[string]string) ([]MappingPlan, error) {
+	offline, previewer, err := p.offline(dialects)
+	if err != nil {
+		return nil, p.mask(err)
+	}
+	return offline.plan(ctx, opts, previewer)
+}
+
+// offline gives a copy of the project that needs no environment, and a previewer for that copy's jobs.
+func (p *Project) offline(dialects map[string]string) (*Project, *executor.Previewer, error) {
+	spec, err := p.spec.Offline(dialects)
+	if err != nil {
+		return nil, nil, err
+	}
+	offline := &Project{spec: spec, planner: &plan.Planner{Project: spec, Library: p.planner.Library}}
+	reader := offline.reader()
+	open := reader.Open
+	reader.Open = func(url string) (driver.Database, error) {
+		scheme, _, found := strings.Cut(url, ":")
+		if !found {
+			return nil, flow.NeedsConnection(diag.Pos{}, "its kind of database is not known").
+				WithHint("set the variable that holds its URL, or name the kind, as in --dialect NAME=oracle")
+		}
+		// Opening connects to nothing, but the real URL may be incomplete.
+		db, err := open(scheme + "://kmrun@offline.invalid/kmrun")
+		if err != nil {
+			return nil, err
+		}
+		return unconnected{db.Dialect()}, db.Close()
+	}
+	return offline, &executor.Previewer{Executor: reader, Offline: true}, nil
+}
+
+// unconnected is a database of which only the dialect is known.
+type unconnected struct{ speaks dialect.Dialect }
+
+func (u unconnected) Dialect() dialect.Dialect { return u.speaks }
+func (unconnected) Close() error               { return nil }
+
+func (unconnected) Session(context.Context) (driver.Session, error) {
+	return nil, errors.New("an offline plan opens no session")
+}
