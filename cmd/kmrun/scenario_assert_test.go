@@ -119,13 +119,25 @@ func (s *scenario) rows(args []string) {
 	if !strings.Contains(query, " ") {
 		query = "SELECT * FROM " + query
 	}
-	if got := s.query(connection, query); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	if got := s.query(connection, query); !slices.Equal(s.comparable(got), s.comparable(want)) {
 		s.Fatalf("got the rows %q", got)
 	}
 }
 
+func (s *scenario) comparable(rows []string) []string {
+	rows = slices.Clone(rows)
+	for i := 0; i < len(rows) && s.warehouse.row != nil; i++ {
+		rows[i] = s.warehouse.row(rows[i])
+	}
+	slices.Sort(rows)
+	return rows
+}
+
 // query gives a result's rows in sorted order.
 func (s *scenario) query(connection, sql string) []string {
+	if connection == "warehouse" && s.warehouse.respell != nil {
+		sql = s.warehouse.respell(sql)
+	}
 	var result scenarioRows
 	s.Check(s.probe.Query(context.Background(), connection, sql, &result))
 	slices.Sort(result)
@@ -172,7 +184,7 @@ var (
 func (s *scenario) golden(args []string) {
 	got := bookkeeping.ReplaceAllString(s.ReadFile("stdout"), "")
 	got = runID.ReplaceAllString(kmPlace.ReplaceAllString(workPrefix.ReplaceAllString(got, "w_"), ""), "RUN")
-	path := filepath.Join("../../testdata/golden", args[0]+"."+s.warehouse+".sql")
+	path := filepath.Join("../../testdata/golden", args[0]+"."+s.warehouse.name+".sql")
 	if *updateGolden {
 		s.Check(os.WriteFile(path, []byte(got), 0o600))
 	}

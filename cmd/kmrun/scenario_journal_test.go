@@ -25,16 +25,10 @@ func TestTriggerScenarios(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for _, warehouse := range []string{"duckdb", "postgres"} {
-		t.Run(warehouse, func(t *testing.T) {
+	for _, w := range nativeWarehouses {
+		t.Run(w.name, func(t *testing.T) {
 			t.Parallel()
-			testscript.Run(t, testscript.Params{
-				Dir:             dir,
-				ContinueOnError: true,
-				Setup:           func(env *testscript.Env) error { return setUpScenario(env, warehouse) },
-				Condition:       warehouseIs(warehouse),
-				Cmds:            scenarioCommands(),
-			})
+			testscript.Run(t, w.params(dir))
 		})
 	}
 }

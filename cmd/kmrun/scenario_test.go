@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -27,28 +28,43 @@ var updateGolden = flag.Bool("update", false, "rewrite the files in testdata/gol
 
 // TestScenarios runs every scenario with each kind of warehouse. testdata/scenarios/README.md lists the commands.
 func TestScenarios(t *testing.T) {
-	for _, warehouse := range []string{"duckdb", "postgres"} {
-		t.Run(warehouse, func(t *testing.T) {
+	for _, w := range nativeWarehouses {
+		t.Run(w.name, func(t *testing.T) {
 			t.Parallel()
-			testscript.Run(t, testscript.Params{
-				Dir:                 "../../testdata/scenarios",
-				RequireExplicitExec: true,
-				RequireUniqueNames:  true,
-				ContinueOnError:     true,
-				Setup:               func(env *testscript.Env) error { return setUpScenario(env, warehouse) },
-				Condition:           warehouseIs(warehouse),
-				Cmds:                scenarioCommands(),
-			})
+			testscript.Run(t, w.params(scenarioDir))
 		})
 	}
 }
 
-func warehouseIs(warehouse string) func(string) (bool, error) {
-	return func(name string) (bool, error) {
-		if name != "duckdb" && name != "postgres" {
-			return false, fmt.Errorf("unknown condition %q", name)
-		}
-		return name == warehouse, nil
+const scenarioDir = "../../testdata/scenarios"
+
+// warehouse is a kind of database that scenarios run with.
+type warehouse struct {
+	name string
+	// The rest is for a kind that the scripts' own SQL is not written for.
+	create func(testing.TB) string
+	// like is the kind whose conditional lines it runs besides its own.
+	like string
+	// respell adapts a script's statements, and row both a row that it expects and one that it got.
+	respell, row func(string) string
+}
+
+var nativeWarehouses = []warehouse{{name: "duckdb"}, {name: "postgres"}}
+
+func (w warehouse) params(dir string) testscript.Params {
+	return testscript.Params{
+		Dir:                 dir,
+		RequireExplicitExec: true,
+		RequireUniqueNames:  true,
+		ContinueOnError:     true,
+		Setup:               func(env *testscript.Env) error { return setUpScenario(env, w) },
+		Cmds:                scenarioCommands(),
+		Condition: func(name string) (bool, error) {
+			if !slices.Contains([]string{"duckdb", "postgres", "oracle", "trino"}, name) {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return name == w.name || name == w.like, nil
+		},
 	}
 }
 
@@ -57,7 +73,7 @@ type scenario struct {
 	*testscript.TestScript
 	t         testing.TB
 	dir       string
-	warehouse string
+	warehouse warehouse
 	// settings is the script's own kmrun.yaml, to which the connections are added.
 	settings string
 	urls     map[string]string
@@ -71,16 +87,19 @@ type scenario struct {
 
 type scenarioKey struct{}
 
-func setUpScenario(env *testscript.Env, warehouse string) error {
+func setUpScenario(env *testscript.Env, w warehouse) error {
 	settings, err := os.ReadFile(filepath.Join(env.WorkDir, "kmrun.yaml"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	s := &scenario{t: env.T().(testing.TB), dir: env.WorkDir, warehouse: warehouse, settings: string(settings),
+	s := &scenario{t: env.T().(testing.TB), dir: env.WorkDir, warehouse: w, settings: string(settings),
 		urls: map[string]string{}, clock: scenarioDay(1)}
 	env.Values[scenarioKey{}] = s
 	env.Defer(s.closeProbe)
-	return s.addConnection("warehouse", s.newDatabase("warehouse", warehouse))
+	if w.create != nil {
+		return s.addConnection("warehouse", w.create(s.t))
+	}
+	return s.addConnection("warehouse", s.newDatabase("warehouse", w.name))
 }
 
 func scenarioCommands() map[string]func(*testscript.TestScript, bool, []string) {
@@ -115,7 +134,7 @@ func scenarioCommands() map[string]func(*testscript.TestScript, bool, []string) 
 
 func (s *scenario) newDatabase(name, kind string) string {
 	if kind == "other" {
-		kind = map[string]string{"duckdb": "postgres", "postgres": "duckdb"}[s.warehouse]
+		kind = map[string]string{"duckdb": "postgres", "postgres": "duckdb"}[cmp.Or(s.warehouse.like, s.warehouse.name)]
 	}
 	switch kind {
 	case "duckdb":

@@ -34,7 +34,7 @@ func (d database) carryArray(t Type) (Type, bool, error) {
 
 // leave asks a type's own dialect how it travels.
 func leave(t Type) (Type, bool, error) {
-	for _, home := range []flavor{postgres{}, duckdb{}, mysql{}, trino{}} {
+	for _, home := range []flavor{postgres{}, duckdb{}, mysql{}, oracle{}, trino{}} {
 		if t.Home == home.Features().Name {
 			return home.export(t)
 		}

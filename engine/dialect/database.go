@@ -49,6 +49,15 @@ type flavor interface {
 
 func (d database) Name() string { return d.Features().Name }
 
+func (d database) Fold(name string) string {
+	if folder, folds := d.flavor.(interface{ fold(string) string }); folds {
+		return folder.fold(name)
+	}
+	return name
+}
+
+func (d database) Cast(expr string, to Type) string { return cast(d.flavor, expr, to) }
+
 func (d database) TypeName(t Type) string { return typeName(d.flavor, t) }
 
 func (d database) Typed(text string, t Type) string {

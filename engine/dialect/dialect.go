@@ -10,6 +10,8 @@ type Dialect interface {
 
 	// Ident quotes a name.
 	Ident(name string) string
+	// Fold gives a name as the catalog will report it, once something has been made under it.
+	Fold(name string) string
 	// Literal quotes text. The result is a value whatever the text holds.
 	Literal(text string) string
 	// Typed is a literal of type t, given the value's canonical text (ISO 8601, a decimal point, true or false).
@@ -20,6 +22,8 @@ type Dialect interface {
 	ParseType(spelling string) (Type, error)
 	// TypeName spells a type for CREATE TABLE and CAST. The type must be one that ParseType or Carry returned.
 	TypeName(t Type) string
+	// Cast is the database's own cast, which may round, cut or fail. Convert does none of that.
+	Cast(expr string, to Type) string
 	// Carry returns this dialect's type for values of t, which may come from another dialect. If whole is false the
 	// result holds only some of t's values, and a transfer refuses the others. The error names a type with no home.
 	Carry(t Type) (carried Type, whole bool, err error)
@@ -67,6 +71,12 @@ type Features struct {
 	AnyOrder string
 	// NoBooleans means that a condition is not a value.
 	NoBooleans bool
+	// EmptyIsNull means that text with no characters is NULL.
+	EmptyIsNull bool
+	// OnlyWidens means that ALTER can give a filled column more room, but no other kind of type.
+	OnlyWidens bool
+	// MaxText is the most bytes in the type text, or 0 if there is no limit to speak of.
+	MaxText int
 	// MaxName is the longest name, in bytes.
 	MaxName int
 }

@@ -27,7 +27,8 @@ type oracle struct{}
 func (oracle) Features() Features {
 	return Features{
 		Name: oracleName, Writable: true, Transactions: true, Indexes: true, Statistics: true,
-		WorkTable: "TABLE", RowID: "ROWID", NoTable: " FROM DUAL", MaxName: 128,
+		WorkTable: "TABLE", RowID: "ROWID", NoTable: " FROM DUAL", AnyOrder: " ORDER BY NULL",
+		NoBooleans: true, EmptyIsNull: true, OnlyWidens: true, MaxText: oracleMaxText, MaxName: 128,
 	}
 }
 
@@ -102,6 +103,14 @@ func (o oracle) moment(at time.Time, t Type) string {
 }
 
 func (o oracle) typed(literal string, t Type) string { return o.cast(literal, t) }
+
+// Cast leaves alone what should be a BLOB, since TO_BLOB takes none and a column takes a RAW for one.
+func (oracleDatabase) Cast(expr string, to Type) string {
+	if to == blob && expr != "NULL" {
+		return expr
+	}
+	return oracle{}.cast(expr, to)
+}
 
 // cast calls a function where the type is a LOB, which CAST does not take.
 func (o oracle) cast(x string, to Type) string {

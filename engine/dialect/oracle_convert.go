@@ -77,26 +77,12 @@ func (o oracle) betweenBinaries(x string, from, to Type) step {
 	}
 }
 
-// byteLimits returns the most bytes that a column of a text type takes, and the most that its characters could need.
-func byteLimits(t Type) (takes, needs int) {
-	const bytesPerCharacter = 4
-	switch {
-	case t.Length == 0:
-		return oracleMaxText, oracleMaxText
-	case strings.HasSuffix(t.Spelling, " BYTE)"):
-		return t.Length, t.Length
-	case t.Length > oracleMaxText:
-		return oracleMaxExtended, t.Length * bytesPerCharacter
-	}
-	return oracleMaxText, t.Length * bytesPerCharacter
-}
-
 func (o oracle) toText(x string, from, to Type) step {
 	switch {
 	case from.Kind == Binary: // two digits to a byte, after the \x
-		raw := blob.spelled(oracleName, fmt.Sprintf("RAW(%d)", oracleMaxText/2-1))
-		short := o.betweenBinaries(x, from, raw)
-		spelled := o.toText(operand(o.spelled(short.sql, raw)), text, to)
+		spellable := raw(oracleMaxText/2 - 1)
+		short := o.betweenBinaries(x, from, spellable)
+		spelled := o.toText(operand(o.spelled(short.sql, spellable)), text, to)
 		return step{spelled.sql, short.total && spelled.total}
 	case isOracleLOB(from) && isOracleLOB(to):
 		return always(o.cast(x, to))
@@ -111,11 +97,11 @@ func (o oracle) toText(x string, from, to Type) step {
 		return always(o.cast(x, to))
 	}
 	var fits []string
-	limit, _ := byteLimits(to)
+	limit := maxBytes(to)
 	if to.Length > 0 && to.Length < limit && (from.Length == 0 || from.Length > to.Length) {
 		fits = append(fits, fmt.Sprintf("LENGTH(%s) <= %d", x, to.Length))
 	}
-	if takes, needs := byteLimits(from); min(takes, needs) > limit {
+	if mostBytes(from) > limit {
 		fits = append(fits, fmt.Sprintf("LENGTHB(%s) <= %d", x, limit))
 	}
 	if len(fits) == 0 {

@@ -36,8 +36,7 @@ func (o oracle) fromText(x string, to Type) (step, error) {
 	case UUID:
 		return shaped(fmt.Sprintf(`REGEXP_REPLACE(LOWER(REPLACE(%s, '-', '')), '^(.{8})(.{4})(.{4})(.{4})', '\1-\2-\3-\4-')`, trimmed), uuidPattern)
 	case Binary:
-		raw := blob.spelled(oracleName, fmt.Sprintf("RAW(%d)", oracleMaxRaw))
-		return sometimes(when(o.betweenBinaries("HEXTORAW(SUBSTR("+x+", 3))", raw, to).sql, o.matches(x, hexPattern))), nil
+		return sometimes(when(o.betweenBinaries("HEXTORAW(SUBSTR("+x+", 3))", raw(oracleMaxRaw), to).sql, o.matches(x, hexPattern))), nil
 	case Interval:
 		if to.Spelling == "" {
 			return sometimes(when(o.cast(trimmed, to), o.matches(trimmed, intervalPattern), "LENGTH("+trimmed+") <= 100")), nil

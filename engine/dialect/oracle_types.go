@@ -25,8 +25,11 @@ var (
 
 // isOracleLOB reports whether Oracle keeps a type as a LOB, which it cannot compare, sort, group or index.
 func isOracleLOB(t Type) bool {
-	return t == blob || t == Type{Kind: JSON} || t.Home == oracleName && strings.HasSuffix(t.Spelling, "CLOB")
+	return t == blob || t == Type{Kind: JSON} || t.IsLongText()
 }
+
+// IsLongText reports whether t holds text that its database's type text has no room for.
+func (t Type) IsLongText() bool { return t.Home == oracleName && strings.HasSuffix(t.Spelling, "CLOB") }
 
 // The names whose syntax is Oracle's alone, in upper case and with single spaces.
 var (
@@ -118,7 +121,7 @@ func (o oracle) scalar(s spelling) (Type, error) {
 		return oracleText(strings.TrimSuffix(name, "ACTER"), length, ""), err
 	case "RAW":
 		length, err := s.number(0, oracleMaxRaw, 1, oracleMaxExtended)
-		return blob.spelled(oracleName, fmt.Sprintf("RAW(%d)", length)), err
+		return raw(length), err
 	case "VARCHAR2", "NVARCHAR2":
 		return Type{}, errors.New("it needs a length")
 	}
@@ -140,7 +143,7 @@ func (oracle) spell(t Type) string {
 	case Integer:
 		return fmt.Sprintf("NUMBER(%d)", wholeDigits(t))
 	case Decimal:
-		return "NUMBER" + t.modifier()
+		return "NUMBER" + strings.Replace(t.modifier(), ",0)", ")", 1)
 	case Float:
 		return map[int]string{32: "BINARY_FLOAT", 64: "BINARY_DOUBLE"}[t.Bits]
 	case Binary:
@@ -167,7 +170,8 @@ func (oracle) spell(t Type) string {
 	return fmt.Sprintf("VARCHAR2(%d CHAR)", t.Length)
 }
 
-// hold prefers VARCHAR2 for text of no stated length, since a CLOB can be no key and is slow to move.
+// hold prefers VARCHAR2 for text of no stated length, since a CLOB can be no key and is slow to move. A
+// transfer refuses the few values that Oracle's types have no room for, as it does a NUL on its way to PostgreSQL.
 func (oracle) hold(t Type) (held Type, whole bool) {
 	const leastScale, greatestScale = -84, 127
 	switch {
@@ -175,11 +179,8 @@ func (oracle) hold(t Type) (held Type, whole bool) {
 		return number, false
 	case t.Kind == Text && t.Length > oracleMaxText:
 		return clob, true
-	case t.Kind == Text:
-		return t, t.Length > 0 && t.Length <= oracleWholeText
 	}
-	// The years end at 9999, and NUMBER has no NaN.
-	return t, !t.hasDate() && !t.unbounded()
+	return t, true
 }
 
 // builtIn leaves out the LONG types, which a table can have only one of and no expression can read.

@@ -41,6 +41,9 @@ func same(a, b Type) bool {
 }
 
 func widensText(from, to Type) bool {
+	if from.Home == oracleName || to.Home == oracleName {
+		return widensOracleText(from, to)
+	}
 	// A column that ignores case would behave differently as text, and one that pads would lose trailing spaces.
 	bothPadded := isPadded(from) && isPadded(to)
 	if from.Spelling == citext || to.Spelling != "" && !bothPadded {

@@ -157,7 +157,7 @@ func (w *workspace) createStore(ctx context.Context, connection string) error {
 	if err != nil {
 		return err
 	}
-	if !schemas[with.Names.Schema] {
+	if !schemas[with.Names.Dialect.Fold(with.Names.Schema)] {
 		statements = append([]string{"create_schema"}, statements...)
 	}
 	for _, statement := range statements {
@@ -176,7 +176,7 @@ func (w *workspace) schemas(ctx context.Context, name string) (map[string]bool, 
 	rows, err := w.ask(ctx, name, "schemas", with)
 	schemas := map[string]bool{}
 	for _, row := range rows {
-		schemas[row["name"]] = true
+		schemas[with.Names.Dialect.Fold(row["name"])] = true
 	}
 	return schemas, err
 }

@@ -39,7 +39,7 @@ func (w *workspace) qualifyTarget(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if w.setting.Target.Schema = rows[0]["name"]; w.setting.Target.Schema == "" {
+	if w.setting.Target.Schema = with.Names.Dialect.Fold(rows[0]["name"]); w.setting.Target.Schema == "" {
 		return diag.Invalidf(target.Pos, "connection %s has no default schema", w.setting.Home).WithHint("write the target as SCHEMA.%s", target.Name)
 	}
 	return nil
@@ -67,6 +67,7 @@ func (w *workspace) resolveTarget(ctx context.Context) error {
 	if limit := with.Names.Dialect.Features().MaxName; len(w.setting.Target.Name) > limit || len(w.setting.Target.Schema) > limit {
 		return diag.Invalidf(m.Target.Pos, "the target's name is longer than the database's %d bytes", limit)
 	}
+	w.setting.Target.Name = with.Names.Dialect.Fold(w.setting.Target.Name)
 	schemas, err := w.schemas(ctx, home)
 	known := slices.Sorted(maps.Keys(schemas))
 	for _, schema := range known {

@@ -65,7 +65,7 @@ func (b *binder) validAt(in *Input, visible scope) string {
 func (b *binder) bindColumns() {
 	f, m := b.flow, b.flow.Mapping
 	for _, spec := range b.columnSpecs() {
-		c := &Column{Spec: spec, Name: spec.Name.Text}
+		c := &Column{Spec: spec, Name: f.home.Fold(spec.Name.Text)}
 		b.bindExpression(c)
 		b.bindToTarget(c)
 		f.Columns = append(f.Columns, c)
@@ -147,7 +147,18 @@ func Constant(d dialect.Dialect, v mapping.Value) (string, error) {
 	if v.Kind == mapping.List || v.Kind == mapping.Map {
 		return "", diag.Invalidf(v.Pos, "expected one value here")
 	}
-	return v.SQL(d.Literal), nil
+	if v.Kind == mapping.String && v.Text == "" && d.Features().EmptyIsNull {
+		return "NULL", nil
+	}
+	return v.SQL(literals(d)), nil
+}
+
+func literals(d dialect.Dialect) mapping.Env {
+	env := mapping.Env{Literal: d.Literal}
+	if d.Features().NoBooleans {
+		env.Boolean = func(text string) string { return d.Typed(text, dialect.Type{Kind: dialect.Boolean}) }
+	}
+	return env
 }
 
 // bindToTarget finds the column's declared type and its place in the existing target.
@@ -186,7 +197,7 @@ var portableTypes = strings.Fields("boolean smallint integer bigint decimal real
 
 // lookUpType asks the database about a type that only it can know, such as an enum or a domain.
 func (b *binder) lookUpType(t dialect.Type, declared mapping.Name) dialect.Type {
-	described, err := b.Catalog.Describe(b.ctx, b.flow.Home, "SELECT "+cast(b.flow.home, "NULL", t)+" AS one")
+	described, err := b.Catalog.Describe(b.ctx, b.flow.Home, "SELECT "+b.flow.home.Cast("NULL", t)+" AS one")
 	if err == nil {
 		return described[0].Type
 	}

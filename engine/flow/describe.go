@@ -155,7 +155,7 @@ func Stub(d dialect.Dialect, columns []dialect.Column) string {
 	for i, c := range columns {
 		value := "NULL"
 		if c.Type.Kind != dialect.Unknown {
-			value = cast(d, value, c.Type)
+			value = d.Cast(value, c.Type)
 		}
 		items[i] = value + " AS " + d.Ident(c.Name)
 	}

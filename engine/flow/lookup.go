@@ -143,7 +143,7 @@ func (f *Flow) Kept() []Kept {
 func (f *Flow) waitingSources(shape Shape) string {
 	items := map[*Input]string{}
 	for _, kept := range f.Kept() {
-		items[kept.Field.Input] += cast(f.staging, f.staging.Ident(kept.Name), kept.Field.Type) + " AS " + f.staging.Ident(kept.Field.Name) + ", "
+		items[kept.Field.Input] += f.staging.Cast(f.staging.Ident(kept.Name), kept.Field.Type) + " AS " + f.staging.Ident(kept.Field.Name) + ", "
 	}
 	var text string
 	for _, in := range f.Inputs {

@@ -108,7 +108,7 @@ func (in *Input) union(relationOf func(*Input) string, distinct bool, extra ...d
 		for _, field := range in.Used() {
 			value := "u." + in.at.Ident(field.parts[i].Name)
 			if !field.parts[i].Type.Equal(field.Type) {
-				value = cast(in.at, value, field.Type)
+				value = in.at.Cast(value, field.Type)
 			}
 			items = append(items, value+" AS "+in.at.Ident(field.Name))
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/sqltext"
 )
 
 // Rule is a described check: one of the key's, one that the user declared, or a constraint of the target.
@@ -84,6 +85,7 @@ func (b *ruleBinder) add(rule *Rule) {
 			mapping.Values:  columns + " is not one of " + strings.Join(rule.Values, ", "),
 		}[rule.Kind]
 	}
+	rule.Message = sqltext.Cut(rule.Message, b.flow.home.Features().MaxText)
 	b.rules = append(b.rules, rule)
 }
 
@@ -134,7 +136,7 @@ func (b *ruleBinder) prove(pos diag.Pos, rest string) {
 func (b *ruleBinder) values(rule *Rule, check mapping.Check) {
 	c, d := rule.Columns[0], b.flow.home
 	for _, value := range check.Values {
-		if value.Kind == mapping.Null {
+		if value.Kind == mapping.Null || value.Kind == mapping.String && value.Text == "" && d.Features().EmptyIsNull {
 			continue // NULL passes anyway, and in a list it would let everything pass
 		}
 		if isText := c.Type.Kind == dialect.Text || c.Type.Kind == dialect.Enum; isText && (value.Kind == mapping.Number || value.Kind == mapping.Bool) {

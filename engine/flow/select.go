@@ -94,7 +94,7 @@ func (f *Flow) items(shape Shape, recycled bool) []item {
 	}
 	for _, c := range f.Columns {
 		if c.IsNull() {
-			add(c.Name, c.Raw, cast(f.staging, "NULL", c.Raw))
+			add(c.Name, c.Raw, f.staging.Cast("NULL", c.Raw))
 		} else {
 			add(c.Name, c.Raw, f.unlessGone(c))
 		}
@@ -119,7 +119,7 @@ func (f *Flow) items(shape Shape, recycled bool) []item {
 		}
 	}
 	for _, c := range FaultColumns {
-		add(c.Name, c.Type, cast(f.staging, "NULL", c.Type))
+		add(c.Name, c.Type, f.staging.Cast("NULL", c.Type))
 	}
 	return items
 }
@@ -159,7 +159,7 @@ func (f *Flow) faultBranch(in *Input, items []item, shape Shape) string {
 			it.expr = it.Name
 		case c != nil && (c.Spec.Value != nil || c.Field != nil && c.Field.Input == in):
 		default:
-			it.expr = cast(f.staging, "NULL", it.Type)
+			it.expr = f.staging.Cast("NULL", it.Type)
 		}
 	}
 	return "SELECT " + strings.Join(f.spell(items), ", ") + "\nFROM " + in.faults(shape.Staged) + " " + in.alias()
@@ -210,7 +210,7 @@ func (f *Flow) Plainly(shape Shape) string {
 	for _, c := range f.Columns {
 		value := c.Expr
 		if c.IsNull() || !c.Raw.Equal(c.Type) {
-			value = cast(f.home, value, c.Type)
+			value = f.home.Cast(value, c.Type)
 		}
 		items = append(items, value+" AS "+f.home.Ident(c.Name))
 	}

@@ -70,10 +70,11 @@ func (f *Field) typeInFile() (dialect.Type, error) {
 		wishes = slices.DeleteFunc(slices.Clone(wishes), func(w wish) bool { return !w.declared })
 	}
 	t := f.Origin
+	wishes = slices.DeleteFunc(slices.Clone(wishes), func(w wish) bool { return !w.declared && dialect.StoredAs(f.Input.at, t, w.Type) })
 	// Target columns that disagree each convert the file's own value.
 	if len(wishes) > 0 && slices.Contains(parsedKinds, wishes[0].Kind) && !slices.ContainsFunc(wishes, func(w wish) bool { return !w.Equal(wishes[0].Type) }) {
 		t = wishes[0].Type
-		if t.Kind != dialect.JSON {
+		if t.Kind != dialect.JSON && !t.IsLongText() {
 			t.Spelling, t.Home = "", ""
 		}
 	}
@@ -87,6 +88,10 @@ func isDeclared(w wish) bool { return w.declared }
 // conversion on arrival can reject single rows.
 func (f *Field) typeAfterTransfer() (dialect.Type, error) {
 	carried, whole, err := f.Input.at.Carry(f.Origin)
+	if long := slices.IndexFunc(f.wanted, func(w wish) bool { return w.IsLongText() }); long >= 0 && (err != nil || carried.Equal(TextType)) {
+		carried, _, err = f.Input.at.Carry(f.wanted[long].Type)
+		return carried, err
+	}
 	retyped := slices.ContainsFunc(f.wanted, func(w wish) bool { return err != nil || !w.Equal(carried) })
 	if (err != nil || !whole) && retyped && !f.inExpression {
 		return TextType, nil
@@ -153,9 +158,25 @@ func (b *binder) checkUnionWidth(in *Input) {
 }
 
 func (b *binder) settleColumns() {
+	b.flow.narrowKey()
 	for _, c := range b.flow.Columns {
 		if err := b.flow.settleColumn(c); err != nil {
 			b.errs.Add(placed(err, c.Spec.Name.Pos))
+		}
+	}
+}
+
+// narrowKey declares narrower types for a key that would be too wide to index, unless the target has other types for it.
+func (f *Flow) narrowKey() {
+	types := make([]dialect.Type, len(f.Key))
+	for i, c := range f.Key {
+		if types[i], _ = f.Arrived(c.Raw); c.declared != nil { // settleColumn reports a failure
+			types[i] = *c.declared
+		}
+	}
+	for i, narrow := range dialect.Indexable(f.home, types) {
+		if c := f.Key[i]; !narrow.Equal(types[i]) && c.declared == nil && (c.Stored == nil || c.Stored.Type.Equal(narrow)) {
+			c.declared = &narrow
 		}
 	}
 }
@@ -176,6 +197,9 @@ func (f *Flow) settleColumn(c *Column) error {
 		if own.Kind == dialect.Unknown {
 			c.Type = TextType
 		}
+	case dialect.StoredAs(f.home, own, stored.Type):
+		c.Stored = new(*stored)
+		c.Stored.Type = own
 	case c.declared == nil:
 		c.Type = stored.Type
 		c.Follows = own.Equal(stored.Type) || f.Follows != nil && f.Follows(*stored)
@@ -195,7 +219,7 @@ func (f *Flow) settleColumn(c *Column) error {
 		if f.Staging != f.Home {
 			c.Raw = TextType
 		}
-		c.conversion = dialect.Conversion{Value: cast(f.home, "NULL", c.Type)}
+		c.conversion = dialect.Conversion{Value: f.home.Cast("NULL", c.Type)}
 		return nil
 	}
 	c.checkedAs = c.Type
@@ -206,7 +230,7 @@ func (f *Flow) settleColumn(c *Column) error {
 		return diag.Invalidf(diag.Pos{}, "column %s: %w", c.Name, err).WithHint("convert it in the column's expression")
 	}
 	if !c.checkedAs.Equal(c.Type) {
-		c.conversion.Value = cast(f.home, c.conversion.Value, c.Type)
+		c.conversion.Value = f.home.Cast(c.conversion.Value, c.Type)
 	}
 	return nil
 }
@@ -237,8 +261,4 @@ func (f *Flow) Setup() []string {
 		}
 	}
 	return statements
-}
-
-func cast(d dialect.Dialect, expr string, t dialect.Type) string {
-	return "CAST(" + expr + " AS " + d.TypeName(t) + ")"
 }

@@ -13,6 +13,8 @@ const maxRenderedBytes = 4 << 20
 type Env struct {
 	// Literal quotes text.
 	Literal func(string) string
+	// Boolean spells true or false, where SQL has no such words. It may be nil.
+	Boolean func(string) string
 	// Now is the run's clock, as SQL.
 	Now string
 	// Table spells a table, whose name is already in its physical schema.
@@ -70,7 +72,7 @@ func (p *Project) render(pieces []piece, pos diag.Pos, env Env) (string, error) 
 func (p *Project) renderPiece(part piece, pos diag.Pos, env Env) (string, error) {
 	switch part.kind {
 	case varPiece:
-		return p.variable(part.text, pos, func(v Value) string { return v.SQL(env.Literal) })
+		return p.variable(part.text, pos, func(v Value) string { return v.SQL(env) })
 	case rawPiece:
 		return p.variable(part.text, pos, func(v Value) string { return v.Text })
 	case nowPiece:
@@ -106,12 +108,14 @@ func (p *Project) variable(name string, pos diag.Pos, spell func(Value) string) 
 }
 
 // SQL spells a scalar as a literal, given the function that quotes text.
-func (v Value) SQL(literal func(string) string) string {
+func (v Value) SQL(env Env) string {
 	switch {
 	case v.Kind == Null:
 		return "NULL"
 	case v.Kind == String:
-		return literal(v.Text)
+		return env.Literal(v.Text)
+	case v.Kind == Bool && env.Boolean != nil:
+		return env.Boolean(strings.ToLower(v.Text))
 	case strings.HasPrefix(v.Text, "-"):
 		return "(" + v.Text + ")" // after a minus sign it would begin a comment
 	}

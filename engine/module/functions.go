@@ -79,6 +79,7 @@ func (r *machine) functions() template.FuncMap {
 		"dialect":      func() dialect.Features { return s.Dialect },
 		"fails":        func(condition string) string { return dialect.Fails(s.sql, condition) },
 		"type":         s.typeName,
+		"cast":         func(expr string, c Column) string { return s.sql.Cast(expr, c.of) },
 		"typed":        func(c Column, text string) string { return s.sql.Typed(text, c.of) },
 	}
 }

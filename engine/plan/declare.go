@@ -161,7 +161,7 @@ func (d *Description) views(columns []*flow.Column) []module.Column {
 }
 
 func (d *Description) addColumn(name string, record module.Record) error {
-	pos := d.Mapping.IKM.Name.Pos
+	name, pos := d.home().Fold(name), d.Mapping.IKM.Name.Pos
 	if slices.ContainsFunc(d.targetColumns(), func(c module.Column) bool { return strings.EqualFold(c.Name, name) }) {
 		return diag.Invalidf(pos, "%s fills the column %s itself, and the mapping has one of that name", d.IKM.Title(), name).
 			WithHint("rename one of them: the mapping's under columns, or the IKM's through its options")

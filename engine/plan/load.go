@@ -82,7 +82,7 @@ func (b *builder) bindLoader(in *flow.Input, filter string) *binding {
 	at, prefix := b.dialects[in.At], fmt.Sprint("s", b.loaders, "_")
 	fields, into := in.Used(), b.work(in.At, prefix+"rows")
 	columns := flow.Plain(fields)
-	request := file.Request{Columns: columns, Faults: true}
+	request := file.Request{Columns: columns, Faults: true, MaxFault: b.dialects[in.At].Features().MaxText}
 	if b.plan.Mode == Streamed && in == b.Flow.Inputs[0] {
 		fields = nil
 		for _, c := range b.Flow.Columns {

@@ -44,16 +44,13 @@ func (b *builder) prepareOwnTables() {
 
 func (b *builder) indexing(table dialect.TableName, index module.Record) operands {
 	name := dialect.TableName{Schema: table.Schema, Name: dialect.Shorten(b.home(), table.Name+"_"+store.Hash(index.Fields["columns"]))}
-	return operands{Table: table.Quote(b.home()), Index: index, Value: name.Quote(b.home())}
+	return operands{Table: table.Quote(b.home()), Index: index, Value: name.Quote(b.home()), These: b.targetColumns()}
 }
 
 // fit plans making a table of kmrun's, or changing it to hold these columns. With orText, a column whose old values
 // the new type might not hold becomes text.
 func (b *builder) fit(name dialect.TableName, columns []dialect.Column, orText bool) {
-	change := func(statement string, these ...dialect.Column) {
-		with := operands{Table: name.Quote(b.home()), These: module.Columns(b.home(), these)}
-		b.plan.Prepare = append(b.plan.Prepare, b.core(b.Home, "tables", statement, with)...)
-	}
+	change := func(statement string, these ...dialect.Column) { b.alter(name, statement, "", these...) }
 	table := b.own[name]
 	if table == nil {
 		change("create_table", columns...)
@@ -64,17 +61,17 @@ func (b *builder) fit(name dialect.TableName, columns []dialect.Column, orText b
 		stored[strings.ToLower(c.Name)] = c
 	}
 	for _, c := range columns {
+		b.resumeRetyping(name, stored, c)
 		switch old, exists := stored[strings.ToLower(c.Name)]; {
 		case !exists:
 			change("add_column", c)
-		case old.Name != c.Name:
-			b.plan.Prepare = append(b.plan.Prepare, b.core(b.Home, "tables", "rename_column",
-				operands{Table: name.Quote(b.home()), These: module.Columns(b.home(), []dialect.Column{old, c})})...)
+		case b.home().Ident(old.Name) != b.home().Ident(c.Name):
+			change("rename_column", old, c)
 		}
 		switch old, exists := stored[strings.ToLower(c.Name)]; {
-		case !exists || dialect.Widens(c.Type, old.Type) || orText && old.Type.Equal(flow.TextType):
-		case orText && !dialect.Widens(old.Type, c.Type):
-			change("change_type", dialect.Column{Name: c.Name, Type: flow.TextType})
+		case !exists || dialect.Widens(c.Type, old.Type) || dialect.StoredAs(b.home(), c.Type, old.Type):
+		case orText:
+			b.retype(name, old, c)
 		default:
 			change("change_type", c)
 		}

@@ -68,11 +68,12 @@ func (b *builder) present() string {
 // readOwn reads one of kmrun's tables, whose columns may have had to become text, with the types that they have now.
 func (b *builder) readOwn(table dialect.TableName, columns []dialect.Column) string {
 	query := "SELECT "
-	for i, c := range module.Columns(b.home(), columns) {
+	for i, c := range columns {
 		if i > 0 {
 			query += ", "
 		}
-		query += "CAST(" + c.String() + " AS " + c.Type + ") AS " + c.String()
+		name := b.home().Ident(c.Name)
+		query += b.home().Cast(name, c.Type) + " AS " + name
 	}
 	return query + " FROM " + table.Quote(b.home())
 }

@@ -21,6 +21,8 @@ const (
 	writersResult = "km__writers"
 )
 
+const seeWriters = "a watermark waits for the source's open transactions, so let this user read the views that the step names"
+
 // loadIncrement plans reading a source from its watermark on. The rows are stored first, so that the next watermark
 // comes from exactly the rows that were read.
 func (b *builder) loadIncrement(in *flow.Input) {
@@ -42,12 +44,15 @@ func (b *builder) loadIncrement(in *flow.Input) {
 		}
 	}
 	if connection := in.Spec.Connection; connection != "" && scale.timed() {
-		plan.Prepare = append(plan.Prepare, keep(horizonResult, b.core(connection, "incremental", "horizon", operands{}))...)
+		for _, step := range keep(horizonResult, b.core(connection, "incremental", "horizon", operands{})) {
+			step.Hint = seeWriters
+			plan.Prepare = append(plan.Prepare, step)
+		}
 	}
 	if in.Table != nil {
 		// This is the statement that takes the snapshot in which the rows are read.
 		for _, step := range keep(writersResult, b.core(in.Spec.Connection, "incremental", "writers", operands{Table: in.Table.Name.Quote(in.Dialect())})) {
-			step.AtSource = in.Loaded()
+			step.AtSource, step.Hint = in.Loaded(), seeWriters
 			plan.Load = append(plan.Load, step)
 		}
 	}

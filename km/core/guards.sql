@@ -27,7 +27,7 @@ SELECT count(*) AS rejected,
     {{ with .LastRun }}
     OR {{ fingerprint "s" $.These }} IN (
       SELECT {{ fingerprint "e" $.These }}
-      FROM (SELECT {{ $.These | each "CAST({col} AS {type}) AS {col}" | join ", " }} FROM {{ $.Table }} WHERE km_run_id = {{ literal . }} AND km_severity = 'error') e)
+      FROM (SELECT {{ include "recast" $.These }} FROM {{ $.Table }} WHERE km_run_id = {{ literal . }} AND km_severity = 'error') e)
     {{ end }}
     THEN 1 END) AS rejected_again,
   count(CASE WHEN NOT ({{ or (include "complete" .Key) "1 = 1" }}) AND ({{ .Condition }}) THEN 1 END) AS nameless

@@ -6,6 +6,10 @@
 SELECT least(now(), min(xact_start)) AS horizon
 FROM pg_stat_activity
 WHERE datname = current_database() AND backend_type = 'client backend'
+{{ else if eq .Dialect.Name "oracle" }}
+-- A column with no zone may be stamped in UTC or in the server's time, so the earlier of the two counts.
+SELECT FROM_TZ(CAST(least(SYSDATE, CAST(SYS_EXTRACT_UTC(SYSTIMESTAMP) AS DATE)) - coalesce(max(SYSDATE - start_date), 0) AS TIMESTAMP), '+00:00') AS horizon
+FROM gv$transaction
 {{ end }}
 
 -- Whatever the column holds, a transaction that is writing the table may yet commit a value below those now read.
@@ -14,6 +18,10 @@ WHERE datname = current_database() AND backend_type = 'client backend'
 SELECT virtualtransaction AS writer FROM pg_locks
 WHERE mode = 'RowExclusiveLock' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
   AND relation IN (SELECT to_regclass({{ literal .Table }}) UNION SELECT relid FROM pg_partition_tree(to_regclass({{ literal .Table }})))
+{{ else if eq .Dialect.Name "oracle" }}
+SELECT DISTINCT l.xidusn || '.' || l.xidslot || '.' || l.xidsqn AS writer
+FROM gv$locked_object l JOIN all_objects o ON o.object_id = l.object_id
+WHERE '"' || o.owner || '"."' || o.object_name || '"' = {{ literal .Table }}
 {{ end }}
 
 -- step: watermark
@@ -32,7 +40,7 @@ LEFT JOIN (
   SELECT km__hash, count(*) AS km__copies
   FROM (
     SELECT {{ fingerprint "b" .These }} AS km__hash
-    FROM (SELECT {{ .These | each "CAST({col} AS {type}) AS {col}" | join ", " }} FROM {{ .Others }} b) b
+    FROM (SELECT {{ include "recast" .These }} FROM {{ .Others }} b) b
   ) b
   GROUP BY km__hash
 ) b ON b.km__hash = s.km__hash

@@ -7,10 +7,15 @@
 CREATE TABLE {{ .Table }} ({{ .These | each "{col} {type}" | join ", " }})
 
 -- .Value is a name for the index, where the database makes none up.
+-- Oracle refuses an instant in a constraint, though not in a unique index.
 -- step: create_index
+{{ $primary := .Index.Flag "primary" }}{{ $unique := or $primary (.Index.Flag "unique") }}
+{{ if eq .Dialect.Name "oracle" }}
+  {{ range .These }}{{ if and (hasSuffix "WITH TIME ZONE" .Type) (contains (print .) $.Index.Fields.columns) }}{{ $primary = false }}{{ end }}{{ end }}
+{{ end }}
 {{ if not .Dialect.Indexes }}
-{{ else if .Index.Flag "primary" }}ALTER TABLE {{ .Table }} ADD PRIMARY KEY ({{ .Index.Fields.columns }})
-{{ else }}CREATE {{ if .Index.Flag "unique" }}UNIQUE {{ end }}INDEX {{ if eq .Dialect.Name "oracle" }}{{ .Value }} {{ end }}ON {{ .Table }} ({{ .Index.Fields.columns }})
+{{ else if $primary }}ALTER TABLE {{ .Table }} ADD PRIMARY KEY ({{ .Index.Fields.columns }})
+{{ else }}CREATE {{ if $unique }}UNIQUE {{ end }}INDEX {{ if eq .Dialect.Name "oracle" }}{{ .Value }} {{ end }}ON {{ .Table }} ({{ .Index.Fields.columns }})
 {{ end }}
 
 -- step: add_column
@@ -21,6 +26,9 @@ UPDATE {{ .Table }} SET {{ first .These }} = {{ .Value }}
 
 -- step: change_type
 ALTER TABLE {{ .Table }} {{ .These | each (ternary "MODIFY ({col} {type})" "ALTER COLUMN {col} TYPE {type} USING CAST({col} AS {type})" (eq .Dialect.Name "oracle")) | first }}
+
+-- step: drop_column
+ALTER TABLE {{ .Table }} DROP COLUMN {{ first .These }}
 
 -- step: clear
 DELETE FROM {{ .Table }}
@@ -33,8 +41,9 @@ CREATE {{ .Dialect.WorkTable }} {{ .Table }} AS
 {{ .Query }}
 
 -- An empty table with the columns of the relation .Query.
+-- Oracle would record that it is empty, and plan by that once it is full. With no statistics it takes a sample.
 -- step: define
-CREATE {{ .Dialect.WorkTable }} {{ .Table }} AS SELECT * FROM {{ .Query }} q WHERE 1 = 0
+CREATE {{ .Dialect.WorkTable }} {{ .Table }} AS SELECT {{ if eq .Dialect.Name "oracle" }}/*+ NO_GATHER_OPTIMIZER_STATISTICS */ {{ end }}* FROM {{ .Query }} q WHERE 1 = 0
 
 -- step: insert
 INSERT INTO {{ .Table }}{{ with .These }} ({{ names . }}){{ end }}

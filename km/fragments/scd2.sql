@@ -110,7 +110,7 @@ CAST(s.{{ .Options.effective }} AS {{ (column .Options.valid_from).Type }})
 -- The stored versions of those rows' keys. km__at is the time of the event that opened one, which backdating hides.
 -- fragment: scd2_versions
 {{ $from := column .Options.valid_from }}
-(SELECT {{ range .Columns }}{{ if $.Target.Has . }}t.{{ . }}{{ else }}CAST(NULL AS {{ .Type }}) AS {{ . }}{{ end }}, {{ end }}
+(SELECT {{ range .Columns }}{{ if $.Target.Has . }}t.{{ . }}{{ else }}{{ cast "NULL" . }} AS {{ . }}{{ end }}, {{ end }}
     t.{{ $from }} AS km__version,
     {{ if and .Options.initial_from (.Target.Has .Options.effective) }}
     CASE WHEN t.{{ $from }} = {{ typed $from .Options.initial_from }} AND t.{{ .Options.effective }} > t.{{ $from }}

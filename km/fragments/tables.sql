@@ -36,6 +36,10 @@ VALUES {{ range $i, $row := . }}{{ if $i }},
   {{ end }}({{ join ", " $row }}){{ end }}
 {{ end }}
 
+-- A select list that casts some columns to the types that they have now.
+-- fragment: recast
+{{ range $i, $c := . }}{{ if $i }}, {{ end }}{{ cast (print $c) $c }} AS {{ $c }}{{ end }}
+
 -- Holds for a row s in which none of some columns is NULL.
 -- fragment: complete
 {{ . | each "s.{col} IS NOT NULL" | join " AND " }}

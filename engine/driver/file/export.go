@@ -13,6 +13,7 @@ import (
 	"github.com/kmrun/kmrun/engine/driver/file/internal/record"
 	"github.com/kmrun/kmrun/engine/driver/file/internal/value"
 	"github.com/kmrun/kmrun/engine/driver/wire"
+	"github.com/kmrun/kmrun/engine/sqltext"
 )
 
 // ErrFault is wrapped by the error that ends an Export at its first faulty row.
@@ -25,6 +26,8 @@ type Request struct {
 	// Faults adds three text columns, which are NULL in a good row: its place (data/t.csv:3), its raw text, and what is
 	// wrong with it. A faulty row keeps the values that could be read. Without Faults it ends the export with ErrFault.
 	Faults bool
+	// MaxFault is the most bytes in each of those columns, or 0 for any number.
+	MaxFault int
 }
 
 // faultColumns is how many columns Request.Faults adds.
@@ -80,6 +83,7 @@ type exporter struct {
 	fields []field
 	wanted []dialect.Column
 	faults bool
+	limit  int
 	width  int
 	ahead  lookahead
 	added  []byte
@@ -90,7 +94,7 @@ func newExporter(file stored, t table, f Format, r Request) (*exporter, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &exporter{file: file, faults: r.Faults, width: len(r.Columns)}
+	e := &exporter{file: file, faults: r.Faults, limit: r.MaxFault, width: len(r.Columns)}
 	if r.Faults {
 		e.width += faultColumns
 	}
@@ -180,8 +184,8 @@ func (e *exporter) writeFaults(out *wire.Writer, row *record.Record, faults []st
 		return diag.Errorf(diag.Refused, e.file.at(row.Line), "%w: %s", ErrFault, strings.Join(faults, "; "))
 	case len(faults) > 0:
 		out.Text(e.file.at(row.Line).String())
-		out.Bytes(bytes.ReplaceAll(rawOf(row, e.wanted), []byte{0}, []byte(`\0`)))
-		out.Text(strings.Join(faults, "; "))
+		out.Text(sqltext.Cut(strings.ReplaceAll(string(rawOf(row, e.wanted)), "\x00", `\0`), e.limit))
+		out.Text(sqltext.Cut(strings.Join(faults, "; "), e.limit))
 	case e.faults:
 		for range faultColumns {
 			out.Null()
