@@ -1,0 +1,28 @@
+-- What H2 needs to pass for Oracle: the login's own schema, some of the dictionary's views, and functions.
+SET BUILTIN_ALIAS_OVERRIDE TRUE;
+CREATE SCHEMA etl;
+CREATE SCHEMA dbms_lob;
+CREATE SCHEMA dbms_crypto;
+CREATE SCHEMA utl_raw;
+
+CREATE VIEW all_users AS SELECT schema_name AS username FROM information_schema.schemata;
+CREATE VIEW all_objects AS SELECT 0 AS object_id, table_schema AS owner, table_name AS object_name,
+  DECODE(table_type, 'VIEW', 'VIEW', 'TABLE') AS object_type FROM information_schema.tables WHERE table_schema NOT IN ('PUBLIC', 'INFORMATION_SCHEMA');
+CREATE VIEW all_tab_columns AS SELECT table_schema AS owner, table_name, column_name FROM information_schema.columns;
+CREATE TABLE gv$transaction (start_date DATE);
+CREATE TABLE gv$locked_object (xidusn NUMBER, xidslot NUMBER, xidsqn NUMBER, object_id NUMBER);
+
+CREATE ALIAS standard_hash DETERMINISTIC FOR 'H2$Oracle.standardHash';
+CREATE ALIAS lengthb DETERMINISTIC FOR 'H2$Oracle.lengthInBytes';
+CREATE ALIAS to_number DETERMINISTIC FOR 'H2$Oracle.toNumber';
+CREATE ALIAS oracle_to_char DETERMINISTIC FOR 'H2$Oracle.toChar';
+CREATE ALIAS oracle_to_timestamp DETERMINISTIC FOR 'H2$Oracle.toTimestamp';
+CREATE ALIAS sys_extract_utc DETERMINISTIC FOR 'H2$Oracle.extractUTC';
+CREATE ALIAS from_tz DETERMINISTIC FOR 'H2$Oracle.fromZone';
+CREATE ALIAS sys_context FOR 'H2$Oracle.context';
+CREATE ALIAS dbms_lob.compare DETERMINISTIC FOR 'H2$Oracle.compare';
+CREATE ALIAS dbms_lob.getlength DETERMINISTIC FOR 'H2$Oracle.lengthOfLOB';
+CREATE ALIAS dbms_lob.substr DETERMINISTIC FOR 'H2$Oracle.startOfBLOB';
+CREATE ALIAS dbms_crypto.hash DETERMINISTIC FOR 'H2$Oracle.hashLOB';
+CREATE ALIAS utl_raw.length DETERMINISTIC FOR 'H2$Oracle.lengthInBytes';
+CREATE ALIAS utl_raw.cast_from_binary_double DETERMINISTIC FOR 'H2$Oracle.bitsOfDouble';
