@@ -9,7 +9,7 @@ import (
 )
 
 func connected(address string) *Project {
-	return &Project{connections: map[string]Name{"c": {address, diag.Pos{File: "kmrun.yaml", Line: 2, Col: 6}}}}
+	return &Project{secrets: &secrets{}, connections: map[string]Name{"c": {address, diag.Pos{File: "kmrun.yaml", Line: 2, Col: 6}}}}
 }
 
 func TestURL(t *testing.T) {
