@@ -32,6 +32,8 @@ type Executor struct {
 
 	mu          sync.Mutex
 	connections map[string]*connection
+	// shelves holds the work tables that streams keep between batches, as shelved keys.
+	shelves sync.Map
 }
 
 // Run is what the mappings of one run share.
@@ -48,6 +50,8 @@ type Run struct {
 
 	// feeds holds what each journal's subscribers get, once OpenJournals has run.
 	feeds map[*plan.Job]*feed
+	// series is set in a stream.
+	series *Series
 	// rehearsal is set in a dry run.
 	rehearsal *rehearsal
 	// gaveUp spares the other mappings the wait, once one has found a server to be down for good.
@@ -55,7 +59,7 @@ type Run struct {
 }
 
 func (r *Run) setting() plan.Setting {
-	return plan.Setting{RunID: r.ID, Now: r.Now, Reload: r.Reload, Static: r.Static, Dry: r.Dry()}
+	return plan.Setting{RunID: r.ID, Now: r.Now, Reload: r.Reload, Static: r.Static, Dry: r.Dry(), Batch: r.series.batch()}
 }
 
 // Observer hears how a mapping is getting on.

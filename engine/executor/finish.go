@@ -89,6 +89,8 @@ func (t *task) dropWork(ctx context.Context) error {
 		for _, entry := range listed {
 			if with.Table, with.Kind = entry.Name.Quote(with.Names.Dialect), "TABLE"; entry.View {
 				with.Kind = "VIEW"
+			} else if t.run.series.spares(t, shelved{connection, with.Table}) {
+				continue
 			}
 			if _, err := t.ask(ctx, connection, "drop_work", with); err != nil {
 				return err

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/journal"
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/plan"
@@ -176,22 +175,4 @@ func (opened OpenedJournals) Close(ctx context.Context) map[int][]string {
 		notes[feeds[0].index] = j.Notes
 	}
 	return notes
-}
-
-// foreseeWindow is the window that a run would give a mapping, as far as can be told without capturing.
-func (e *Executor) foreseeWindow(ctx context.Context, job *plan.Job) (*store.Window, error) {
-	source := job.Mapping.Source.Journal
-	if source == nil {
-		return nil, nil
-	}
-	j, err := e.Journals().Look(ctx, source.Journal)
-	if err != nil {
-		return nil, err
-	}
-	defer j.Close()
-	window, err := j.Window(ctx, source.Table)
-	if err == nil {
-		window.Copy = &store.Copy{Table: dialect.TableName{Schema: window.Changes.Schema, Name: "copy_of_" + source.Table.Name.Name}, Position: window.Head, TakenAt: "1970-01-01 00:00:00"}
-	}
-	return window, err
 }

@@ -37,7 +37,7 @@ func (t *task) step(ctx context.Context, step plan.Step) error {
 	}
 	if step.SQL != "" {
 		t.observer.Stepped(step.Name)
-		run := func() error { return t.statement(ctx, step) }
+		run := func() error { return t.run.series.statement(ctx, t, step) }
 		var err error
 		if step.Serial {
 			err = t.serially(ctx, step.Connection, run)

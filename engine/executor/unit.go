@@ -138,7 +138,9 @@ func (u *unit) settleDoubt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if u.inDoubt, u.committed = false, len(rows) > 0; u.committed {
+	// A stream's batch may have no record of its own.
+	state := first.setting.State
+	if u.inDoubt, u.committed = false, len(rows) > 0 || state != nil && state.RunID == first.run.ID; u.committed {
 		for _, t := range u.tasks {
 			t.tally, t.plan = t.sent.tally, t.sent.plan
 		}

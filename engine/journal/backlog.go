@@ -2,8 +2,6 @@ package journal
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"strconv"
 	"time"
 
@@ -68,27 +66,37 @@ func (l *Live) slices(ctx context.Context, key string, after, n int64) ([]Slice,
 	return cut, err
 }
 
-// Trim gives up the changes that every subscriber has applied, for a Sweeper to remove. It returns the subscribers,
-// with those that other processes have moved.
-func (l *Live) Trim(ctx context.Context) ([]store.Subscriber, error) {
+// Head is the number of the last transaction in the store.
+func (l *Live) Head() int64 { return l.state.Head }
+
+// Subscribers are as the last Trim found them, with those that other processes have moved.
+func (l *Live) Subscribers() []store.Subscriber { return l.subscribers }
+
+// Trim gives up the changes that every subscriber has applied, for a Sweeper to remove. It reports whether there were any.
+func (l *Live) Trim(ctx context.Context) (bool, error) {
 	if err := l.loadSubscribers(ctx); err != nil {
-		return nil, err
+		return false, err
 	}
 	spent, err := l.spent(ctx)
-	if err == nil && len(spent) > 0 {
-		err = l.commit(ctx, func() error {
-			for key, position := range spent {
-				l.state.Tables[key].Purged = position
-			}
-			return nil
-		})
+	if err != nil || len(spent) == 0 {
+		return false, err
 	}
-	return slices.Clone(l.subscribers), err
+	return true, l.commit(ctx, func() error {
+		for key, position := range spent {
+			l.state.Tables[key].Purged = position
+		}
+		return nil
+	})
 }
 
 // DropCopies removes all copies but those to keep.
 func (l *Live) DropCopies(ctx context.Context, keep map[dialect.TableName]bool) error {
-	return l.dropCopies(ctx, keep)
+	if l.copyless {
+		return nil
+	}
+	err := l.dropCopies(ctx, keep)
+	l.copyless = err == nil && len(keep) == 0
+	return err
 }
 
 // Sweeper deletes the changes that a stream has given up. It has a session of its own, so that no capture waits for it.
@@ -100,8 +108,8 @@ type Sweeper struct {
 	reclaimed time.Time
 }
 
-// Sweep takes a journal from Look. With last set, no other sweep is going to follow soon.
-func (s *Sweeper) Sweep(ctx context.Context, j *Journal, last bool) error {
+// Sweep takes a journal from Look.
+func (s *Sweeper) Sweep(ctx context.Context, j *Journal) error {
 	if s.swept == nil {
 		s.swept, s.sweeps, s.reclaimed = map[dialect.TableName]int64{}, map[dialect.TableName]int{}, time.Now()
 	}
@@ -116,13 +124,13 @@ func (s *Sweeper) Sweep(ctx context.Context, j *Journal, last bool) error {
 		s.swept[j.changes(key)] = table.Purged
 		s.sweeps[j.changes(key)]++
 	}
-	if !last && time.Since(s.reclaimed) < reclaimEvery {
+	if time.Since(s.reclaimed) < reclaimEvery {
 		return nil
 	}
 	s.reclaimed = time.Now()
 	s.sweeps[j.names.Table("journals")]++
-	for _, table := range slices.Collect(maps.Keys(s.sweeps)) {
-		if last || s.sweeps[table] >= sweptEnough {
+	for table, sweeps := range s.sweeps {
+		if sweeps >= sweptEnough {
 			delete(s.sweeps, table)
 			if err := j.do(ctx, "journal", "reclaim", j.on(table)); err != nil {
 				return err

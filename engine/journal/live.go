@@ -31,6 +31,8 @@ type Live struct {
 	tail     cdc.Tail
 	// catching means that the tail has yet to reach the bounds that the last check set.
 	catching bool
+	// copyless means that the store is known to have no copies.
+	copyless bool
 }
 
 // Round is what a stream has captured in one go.
@@ -193,6 +195,7 @@ func (l *Live) take(ctx context.Context, limit int64, check bool) (Round, error)
 		l.Pause()
 		return Round{More: true}, err
 	}
+	l.Captured += got.total()
 	if err := l.tail.Acknowledge(got.Position); err != nil {
 		return Round{}, err
 	}
@@ -206,6 +209,7 @@ func (l *Live) take(ctx context.Context, limit int64, check bool) (Round, error)
 // Copy takes copies of some tables, which last until a Trim that does not keep them. It captures too.
 func (l *Live) Copy(ctx context.Context, tables []*mapping.Table) (map[string]*store.Copy, error) {
 	l.Pause()
+	l.copyless = false
 	copies, err := l.copy(ctx, tables)
 	l.awaitAcknowledgement()
 	return copies, err

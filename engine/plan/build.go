@@ -34,6 +34,9 @@ type builder struct {
 	stream []Step
 	// progress holds further steps for the target's transaction, such as recording how far the source has been read.
 	progress []Step
+	// view is the real-time view that the run leaves, and types lists those that its work tables rest on.
+	view  *store.View
+	types string
 }
 
 // Build plans the mapping in the quickest mode that fits it, but no quicker than atLeast. The steps record what they
@@ -107,7 +110,7 @@ func (j *Job) WorkPrefix(setting Setting, connection string) string {
 // work names a table that is private to this attempt.
 func (d *Description) work(connection, name string) dialect.TableName {
 	names := store.Names{Dialect: d.dialects[connection], Schema: d.names.Schema}
-	return names.Table(d.WorkPrefix(d.Setting, connection) + store.Hash(d.RunID, fmt.Sprint(d.Attempt))[:6] + "_" + name)
+	return names.Table(d.WorkPrefix(d.Setting, connection) + d.workOwner() + "_" + name)
 }
 
 func (b *builder) workName(connection, name string) string {
@@ -136,7 +139,7 @@ func (b *builder) core(connection, file, name string, with operands) []Step {
 	if b.errs.Add(err); sql == "" {
 		return nil
 	}
-	return []Step{newStep(step, connection, sql)}
+	return []Step{b.keepable(newStep(step, connection, sql), file, with)}
 }
 
 // store makes a work table of a query's rows, and counts them if given a counter.

@@ -34,6 +34,8 @@ type Setting struct {
 	Static bool
 	// Dry means that the run shares one transaction with other mappings, which will be rolled back.
 	Dry bool
+	// Batch is set in a stream.
+	Batch *Batch
 
 	Staging, Home string
 	// Target is the table's name as the catalog has it or will have it. NewSchema means that its schema has to be made.
@@ -96,7 +98,7 @@ func (j *Job) Describe(ctx context.Context, catalog Catalog, setting Setting) (*
 			return d, err
 		}
 	}
-	for _, stage := range []func(context.Context, flow.Env) error{d.describeFlow, d.describeRules, d.describeKM, d.describeScripts} {
+	for _, stage := range []func(context.Context, flow.Env) error{d.describeFlow, d.describeRules, d.describeKM, d.describeScripts, d.describeViews} {
 		if err := stage(ctx, env); err != nil {
 			return nil, err
 		}

@@ -108,13 +108,8 @@ func (b *builder) feedView() *feedView {
 
 // loadFeed makes the mapping's window of the journal available in the staging area.
 func (b *builder) loadFeed(in *flow.Input) {
-	window, plan, at := b.Window, b.plan, b.dialects[in.At]
-	var stored []dialect.Column
-	for _, c := range window.Stored {
-		if slices.ContainsFunc(in.Used(), func(field *flow.Field) bool { return field.Name == c.Name }) {
-			stored = append(stored, c)
-		}
-	}
+	window, plan := b.Window, b.plan
+	stored := b.usedOfFeed(in)
 	with := operands{These: module.Columns(b.dialects[window.Connection], stored), Feed: b.feedView()}
 	if b.Strategy.Removes {
 		plan.Load = append(plan.Load, keep(truncatesResult, b.core(window.Connection, "feed", "truncates", with))...)
@@ -125,15 +120,27 @@ func (b *builder) loadFeed(in *flow.Input) {
 	for _, query := range b.core(window.Connection, "feed", "window", with) {
 		b.staged[in] = b.bring(&plan.Load, window.Connection, in.At, "window", query.SQL, slices.Concat(stored, flow.FeedColumns))
 	}
+	b.staged[in] = b.typedFeed(in, stored, b.staged[in], func(field *flow.Field) string { return b.fromText(in, field) })
+}
+
+// usedOfFeed gives the stored columns that the mapping reads.
+func (b *builder) usedOfFeed(in *flow.Input) []dialect.Column {
+	return slices.DeleteFunc(slices.Clone(b.Window.Stored), func(c dialect.Column) bool {
+		return !slices.ContainsFunc(in.Used(), func(field *flow.Field) bool { return field.Name == c.Name })
+	})
+}
+
+// typedFeed reads a relation of stored changes, and converts the columns that the store keeps as text.
+func (b *builder) typedFeed(in *flow.Input, stored []dialect.Column, relation string, convert func(*flow.Field) string) string {
 	var items []string
 	for i, field := range in.Used() {
-		value := at.Ident(field.Name)
+		value := b.dialects[in.At].Ident(field.Name)
 		if i < len(stored) && stored[i].Type.Kind == dialect.Text && field.Type.Kind != dialect.Text {
-			value = b.fromText(in, field) + " AS " + value
+			value = convert(field) + " AS " + value
 		}
 		items = append(items, value)
 	}
-	b.staged[in] = "(SELECT " + strings.Join(items, ", ") + " FROM " + b.staged[in] + " j)"
+	return "(SELECT " + strings.Join(items, ", ") + " FROM " + relation + " j)"
 }
 
 // fromText gives back its type to a column that the store keeps as text, and refuses a value that the type cannot hold.

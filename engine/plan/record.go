@@ -43,7 +43,9 @@ func (b *builder) bookkeeping(name string, with store.Operands) []Step {
 func (b *builder) recordRun() {
 	b.plan.Write = append(b.plan.Write, b.late(func() []Step {
 		with := b.operands()
-		with.Run = b.Record(b.Setting, b.tally, nil)
+		if with.Run = b.Record(b.Setting, b.tally, nil); b.Folds(b.tally) {
+			return b.foldRun(with)
+		}
 		var steps []Step
 		for _, statement := range RecordStatements {
 			steps = append(steps, b.bookkeeping(statement, with)...)
@@ -71,6 +73,8 @@ func (j *Job) Record(setting Setting, tally *Tally, failure error) store.Run {
 		run.Command = "check"
 	} else if setting.Dry {
 		run.Command = "dry-run"
+	} else if setting.Batch != nil {
+		run.Command = "stream"
 	}
 	if failure != nil {
 		run.Status, run.Error = "failed", j.planner.Project.Mask(failure.Error())
@@ -92,7 +96,7 @@ func (b *builder) forgetOthers() []Step {
 func (b *builder) saveState() []Step {
 	return b.late(func() []Step {
 		state := store.State{RunID: b.RunID, Clock: b.Now, Settings: b.settings(), Columns: map[string]store.Column{}, Recycling: b.recycles(), History: b.Strategy.ValidFrom != "",
-			HadViolations: b.tally.Violations() > 0, Increment: b.nextIncrement(), Subscription: b.nextSubscription(), Purged: b.Now}
+			HadViolations: b.tally.Violations() > 0, Increment: b.nextIncrement(), Subscription: b.nextSubscription(), View: b.view, Purged: b.Now}
 		for i, c := range b.Flow.Columns {
 			// The type is recorded as the catalog will give it back.
 			stored, err := b.home().ParseType(b.home().TypeName(c.Type))

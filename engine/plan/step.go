@@ -73,6 +73,8 @@ type Step struct {
 	Hint string
 	// Aside steps never join a transaction, since the database would commit it for them.
 	Aside bool
+	// Work is set in a stream, on a step that makes a work table.
+	Work *WorkTable
 	// Serial steps take turns with those of other mappings, since they may make the same thing.
 	Serial bool
 	// Result is one more than the index of the rule whose violations the step counts, or 0.

@@ -38,6 +38,10 @@ func (b *builder) writeTarget(header *module.Header) {
 		b.errs.Add(diag.Invalidf(b.Mapping.Target.Pos, "%s has to be created or altered, which this database cannot roll back", b.Target).
 			WithHint("try the mapping with `kmrun test`, or in a context with schemas of its own"))
 	}
+	dropView, createView := b.realtimeView()
+	if shape = append(dropView, shape...); b.commitsDDL(b.Home) {
+		plan.Publish, createView = append(createView, plan.Publish...), nil
+	}
 	if b.shapesEarly(prepare) {
 		plan.Prepare = slices.Concat(plan.Prepare, shape, deferred, prepare)
 		shape, deferred = nil, nil
@@ -54,8 +58,8 @@ func (b *builder) writeTarget(header *module.Header) {
 	}
 	tune, restore := b.walkIndexes()
 	plan.Write = slices.Concat(shape, survey.beforeScripts, b.before, tune, survey.steps, early, b.ikm.steps(module.Apply), restore, late,
-		deferred, b.after, b.keepWaiting(), b.progress, b.recordFiles(), b.forgetOthers(), b.saveState())
-	plan.Publish = slices.Concat(b.ikm.steps(module.Publish), plan.Publish, b.analyzeTarget(), b.purge())
+		deferred, createView, b.after, b.keepWaiting(), b.progress, b.recordFiles(), b.forgetOthers(), b.saveState())
+	plan.Publish = slices.Concat(b.ikm.steps(module.Publish), plan.Publish, b.analyzeTarget(), b.refreshViews(), b.purge())
 	plan.Cleanup = append(plan.Cleanup, b.ikm.steps(module.Cleanup)...)
 }
 

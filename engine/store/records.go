@@ -3,6 +3,8 @@ package store
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/kmrun/kmrun/engine/dialect"
 )
 
 // State is what one mapping remembers about one physical target. It is stored as JSON, with the data that it describes.
@@ -17,6 +19,8 @@ type State struct {
 	Increment *Increment `json:"increment,omitempty"`
 	// Subscription is set for a journal source.
 	Subscription *Subscription `json:"subscription,omitempty"`
+	// View is the real-time view that the mapping has made, if any.
+	View *View `json:"view,omitempty"`
 	// History means that the IKM kept versions.
 	History bool `json:"history,omitempty"`
 	// Recycling means that the mapping's waiting rows are up to date.
@@ -29,6 +33,12 @@ type State struct {
 	Filled bool `json:"filled,omitempty"`
 	// Purged is when old rejects and run records were last removed.
 	Purged time.Time `json:"purged"`
+}
+
+// View is a real-time view, with a hash of its definition.
+type View struct {
+	Name       dialect.TableName `json:"name"`
+	Definition string            `json:"definition"`
 }
 
 // Column is how a target column stood after a run.

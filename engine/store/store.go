@@ -73,6 +73,11 @@ func (*Operands) Version() int { return Version }
 
 // Render gives a statement of km/core/store.sql.
 func (o Operands) Render(library *module.Library, name string) (*module.Step, string, error) {
+	return o.RenderFrom(library, "store", name)
+}
+
+// RenderFrom gives a statement of any file in km/core.
+func (o Operands) RenderFrom(library *module.Library, file, name string) (*module.Step, string, error) {
 	module.SetDialect(&o.Scope, o.Names.Dialect)
-	return library.Core(&o.Scope).Render("store", name, &o)
+	return library.Core(&o.Scope).Render(file, name, &o)
 }

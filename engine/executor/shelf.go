@@ -1,0 +1,107 @@
+package executor
+
+import (
+	"context"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/plan"
+	"github.com/kmrun/kmrun/engine/sqltext"
+)
+
+// maxShelvedRows is how many rows may pass through a series' work tables before they are made anew. Emptying a table
+// leaves its space taken, and every scan has to step over that.
+const maxShelvedRows = 20_000
+
+// shelved is a work table that a stream keeps.
+type shelved struct{ connection, table string }
+
+// shelf holds the work tables that one batch leaves to the next, with their shapes. Making and dropping them each time
+// would cost more than a small batch's work, and bloat the database's catalog.
+type shelf struct {
+	kept, made map[shelved]string
+	// rows counts what has been read since the shelf was last empty.
+	rows int64
+	// lastRun is the batch that left the tables. Any other run on the target drops them.
+	lastRun string
+}
+
+// statement runs a step of a series, which may be nil, on a kept work table if it can.
+func (s *Series) statement(ctx context.Context, t *task, step plan.Step) error {
+	if s == nil {
+		return t.statement(ctx, step)
+	}
+	if step.Work == nil {
+		s.shelf.spoil(step.SQL)
+		return t.statement(ctx, step)
+	}
+	key, own := shelved{step.Connection, step.Work.Name}, step
+	own.Counter = ""
+	shape, kept := s.shelf.kept[key]
+	if s.shelf.made[key] = step.Work.Shape; !kept {
+		return t.statement(ctx, step)
+	}
+	if state := t.setting.State; shape == step.Work.Shape && state != nil && state.RunID == s.shelf.lastRun {
+		own.SQL, step.SQL = step.Work.Clear, step.Work.Fill
+	} else {
+		with, err := t.operands(step.Connection)
+		if err != nil {
+			return err
+		}
+		with.Table, with.Kind = key.table, "TABLE"
+		if _, own.SQL, err = with.Render(t.executor.Planner.Library, "drop_work"); err != nil {
+			return err
+		}
+	}
+	if err := t.statement(ctx, own); err != nil || step.SQL == "" {
+		return err
+	}
+	return t.statement(ctx, step)
+}
+
+// spoil gives up the tables that a KM's own DDL touches, since doing that twice may fail or pile up indexes.
+func (s *shelf) spoil(statement string) {
+	for key := range s.made {
+		if !strings.Contains(statement, key.table) {
+			continue
+		}
+		start := sqltext.Tokens(statement[:min(len(statement), 64)])
+		if len(start) > 0 && (start[0].Is("create") || start[0].Is("alter") || start[0].Is("drop")) && !makesTable(start) {
+			s.made[key] = ""
+		}
+	}
+}
+
+// makesTable reports whether a CREATE is that of another table, which only reads the work tables that it names.
+func makesTable(start []sqltext.Token) bool {
+	return start[0].Is("create") && len(start) > 2 && (start[1].Is("table") || start[2].Is("table"))
+}
+
+// spares reports whether a task leaves a work table in place: one of its own for the next batch, or another series'.
+func (s *Series) spares(t *task, key shelved) bool {
+	owner, _ := t.executor.shelves.Load(key)
+	if s == nil || owner != nil && owner != s {
+		return owner != nil
+	}
+	shape, made := s.shelf.made[key]
+	if !made {
+		shape = s.shelf.kept[key]
+	}
+	if shape != "" && t.unit.committed && t.setting.Attempt == 0 && s.shelf.rows+t.tally.Counts["read"] < maxShelvedRows {
+		s.shelf.kept[key] = shape
+		t.executor.shelves.Store(key, s)
+		return true
+	}
+	delete(s.shelf.kept, key)
+	delete(s.shelf.made, key)
+	t.executor.shelves.Delete(key)
+	return false
+}
+
+// clearShelf forgets the kept tables, so that the next run on their target drops them.
+func (s *Series) clearShelf() {
+	for key := range s.shelf.kept {
+		s.executor.shelves.Delete(key)
+	}
+	s.shelf = shelf{kept: map[shelved]string{}, made: map[shelved]string{}}
+	s.generation++
+}

@@ -1,0 +1,60 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+
+	"github.com/kmrun/kmrun/engine/executor"
+	"github.com/kmrun/kmrun/engine/stream"
+)
+
+// StreamOptions steer a Stream.
+type StreamOptions struct {
+	// Select holds selectors, as for a run. With none, every journal is captured and every mapping is chosen.
+	Select []string
+	// Jobs is how many batches run at once. The default is the number of processors, and at least two.
+	Jobs int
+	// Unregulated applies every change at once, whatever its mapping's freshness and the warehouse's load.
+	Unregulated bool
+	// Logger hears what the stream does. The default is slog's.
+	Logger *slog.Logger
+}
+
+// Stream keeps the mappings that read a journal up to date, with those that follow from them and those that have a freshness.
+type Stream struct {
+	project *Project
+	stream  *stream.Stream
+}
+
+// StreamStatus is where a stream's journals, mappings and warehouses stand.
+type StreamStatus = stream.Status
+
+// NewStream prepares a stream, which can be run once. It opens no connection.
+func (p *Project) NewStream(opts StreamOptions) (*Stream, error) {
+	config := stream.Config{Executor: p.executor, Slots: max(opts.Jobs, 0), Unregulated: opts.Unregulated, Logger: cmp.Or(opts.Logger, slog.Default()),
+		NewRun: func() *executor.Run { return newRun(RunOptions{}) }}
+	if len(opts.Select) == 0 {
+		config.Journals = p.spec.Journals
+	}
+	var err error
+	if config.Jobs, err = p.jobs(RunOptions{Select: opts.Select}); err != nil {
+		return nil, p.mask(err)
+	}
+	s, err := stream.New(config)
+	if err != nil {
+		return nil, p.mask(err)
+	}
+	return &Stream{project: p, stream: s}, nil
+}
+
+// Run streams until ctx ends, and then checkpoints and returns nil. Failures are logged and tried again, except for a
+// mistake that keeps a journal from starting. While another process streams a journal, this one stands by.
+func (s *Stream) Run(ctx context.Context) error { return s.project.mask(s.stream.Run(ctx)) }
+
+// Status asks no database, and can be called at any time.
+func (s *Stream) Status() StreamStatus { return s.stream.Status() }
+
+// Handler serves /metrics for Prometheus, and the health checks /healthz and /livez.
+func (s *Stream) Handler() http.Handler { return s.stream.Handler() }

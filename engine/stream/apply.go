@@ -1,0 +1,251 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/kmrun/kmrun/engine/executor"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+const (
+	// mostBackOff bounds the wait before a mapping is tried again, and mostOutageBackOff that for a lost connection.
+	mostBackOff       = time.Minute
+	mostOutageBackOff = 5 * time.Second
+	// reportEvery is how often a mapping's progress is logged.
+	reportEvery = time.Minute
+)
+
+// perform carries out a batch. It stops at the first unit that fails, since the later ones need it.
+func (s *Stream) perform(ctx context.Context, b *batch) {
+	defer s.update(func() { s.finish(b) })
+	if b.survey {
+		s.settle(ctx, b.unit, s.survey(ctx, b.unit))
+		return
+	}
+	for _, src := range s.sources {
+		if err := src.requestCopies(ctx, b.claims); err != nil {
+			s.settle(ctx, b.unit, err)
+			return
+		}
+	}
+	for _, t := range s.turns(b) {
+		if t.unit == b.unit && t.changes > smallBatch {
+			// Urgent ancestors must not wait for so long. If one moves on meanwhile, the child sees it as it is then.
+			s.update(func() { s.releaseAncestors(b) })
+		}
+		if err := s.take(ctx, t); err != nil {
+			s.settle(ctx, t.unit, err)
+			return
+		}
+	}
+}
+
+func (s *Stream) releaseAncestors(b *batch) {
+	for _, u := range b.claims[:len(b.claims)-1] {
+		u.claimed = false
+	}
+	b.claims = []*unit{b.unit}
+}
+
+// turn is one unit's part in a batch.
+type turn struct {
+	unit    *unit
+	windows []*store.Window
+	changes int64
+	// partial means that it leaves changes waiting.
+	partial bool
+}
+
+// turns fixes the windows of a batch. It gives none if a table has changed its shape since the batch was chosen.
+func (s *Stream) turns(b *batch) []turn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var turns []turn
+	for _, u := range b.claims {
+		t := turn{unit: u}
+		if u.source != nil {
+			if !u.surveyed || !u.source.offered || len(u.source.lacking(b.claims)) > 0 {
+				return nil
+			}
+			upTo := u.source.head
+			if u.source == b.unit.source {
+				upTo = s.reach(b)
+			}
+			t.partial = upTo < u.source.head
+			for _, m := range u.members {
+				n, _ := m.waiting(upTo)
+				t.changes, t.windows = t.changes+n, append(t.windows, m.window(upTo))
+			}
+			if t.changes == 0 && !u.needsCopy() {
+				continue
+			}
+		}
+		turns = append(turns, t)
+	}
+	return turns
+}
+
+func (m *member) window(upTo int64) *store.Window {
+	window := m.table.window
+	window.Head, window.Copy, window.Partial = upTo, m.copy, true
+	return &window
+}
+
+// take runs one turn. A unit that reads no journal runs only if something has made it stale.
+func (s *Stream) take(ctx context.Context, t turn) error {
+	u, started := t.unit, time.Now()
+	s.mu.Lock()
+	stale, copies := u.staleSince, u.needsCopy()
+	u.staleSince = time.Time{}
+	s.mu.Unlock()
+	if u.source == nil && stale.IsZero() {
+		return nil
+	}
+	outcomes := []executor.Outcome{{}}
+	if u.view != nil {
+		outcomes[0].Err = s.Executor.Refresh(ctx, u.view)
+	} else {
+		outcomes = u.series.Run(ctx, s.NewRun(), t.windows)
+	}
+	err := failure(outcomes)
+	s.update(func() {
+		if err != nil {
+			if !stale.IsZero() {
+				u.staleSince = stale
+			}
+			return
+		}
+		if u.draining = t.partial; !copies {
+			u.learn(t.changes, started, time.Now())
+		}
+		s.succeed(t, outcomes, started)
+	})
+	return err
+}
+
+// failure joins the different errors of mappings that commit together.
+func failure(outcomes []executor.Outcome) error {
+	var errs []error
+	for _, outcome := range outcomes {
+		if outcome.Err != nil && !slices.ContainsFunc(errs, func(err error) bool { return err.Error() == outcome.Err.Error() }) {
+			errs = append(errs, outcome.Err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// succeed takes in a turn that has committed.
+func (s *Stream) succeed(t turn, outcomes []executor.Outcome, started time.Time) {
+	u, now := t.unit, time.Now()
+	if u.failures > 0 {
+		s.Logger.Info("working again", "mapping", u.name)
+	}
+	wrote := !u.loaded
+	u.loaded, u.failures, u.refused, u.problem = true, 0, false, ""
+	for i, m := range u.members {
+		c := outcomes[i].Counts
+		wrote = wrote || c.Inserted+c.Updated+c.Deleted > 0 || c.Read == 0 && t.windows == nil
+		if t.windows != nil {
+			m.applied, m.resumes, m.needsCopy, m.copy = max(m.applied, t.windows[i].Head), true, false, nil
+		}
+		m.batches, m.counts = m.batches+1, sum(m.counts, c, 1)
+		for _, note := range outcomes[i].Notes {
+			s.Logger.Info(s.project.Mask(note), "mapping", m.name)
+		}
+		s.Logger.Debug("batch", "mapping", m.name, "read", c.Read, "took", now.Sub(started))
+		if now.Sub(m.reportedAt) >= reportEvery {
+			s.report(m, now)
+		}
+	}
+	for _, dependant := range u.dependants {
+		if wrote && dependant.source == nil {
+			dependant.markStale(now)
+		}
+	}
+	if u.periodic {
+		u.markStale(started)
+	}
+}
+
+// report logs what a mapping has done since it last did.
+func (s *Stream) report(m *member, now time.Time) {
+	if c := sum(m.counts, m.reported, -1); c != (store.Counts{}) {
+		s.Logger.Info("applied", "mapping", m.name, "read", c.Read, "inserted", c.Inserted, "updated", c.Updated, "deleted", c.Deleted, "rejected", c.Rejected)
+		m.reported, m.reportedAt = m.counts, now
+	}
+}
+
+func sum(a, b store.Counts, sign int64) store.Counts {
+	return store.Counts{Read: a.Read + sign*b.Read, Inserted: a.Inserted + sign*b.Inserted, Updated: a.Updated + sign*b.Updated,
+		Deleted: a.Deleted + sign*b.Deleted, Unchanged: a.Unchanged + sign*b.Unchanged, Superseded: a.Superseded + sign*b.Superseded,
+		Rejected: a.Rejected + sign*b.Rejected}
+}
+
+// settle takes in how a unit has failed, if it has. Its changes stay in the journal, and it is surveyed and tried again.
+func (s *Stream) settle(ctx context.Context, u *unit, err error) {
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	s.update(func() {
+		most := mostBackOff
+		if executor.Passing(err) {
+			most = mostOutageBackOff
+		} else {
+			u.refused = true
+		}
+		u.failures++
+		wait := backOff(u.failures, most)
+		u.surveyed, u.retryAt, u.problem = false, time.Now().Add(wait), s.describe(err)
+		for _, m := range u.members {
+			m.failed++
+		}
+		s.Logger.Error("mapping failed", "mapping", u.name, "error", u.problem, "retry_in", wait)
+	})
+}
+
+// survey finds out where a unit's mappings take up their journal, and whether they need a copy.
+func (s *Stream) survey(ctx context.Context, u *unit) error {
+	windows := make([]*store.Window, len(u.members))
+	s.update(func() {
+		u.surveyed = true // a change of shape from here on calls for another survey
+		for i, m := range u.members {
+			windows[i] = m.window(u.source.head)
+		}
+	})
+	resumptions, err := u.series.Resume(ctx, s.NewRun(), windows)
+	if err != nil {
+		return err
+	}
+	var hasView bool
+	s.update(func() {
+		u.loaded = true
+		for i, m := range u.members {
+			r := resumptions[i]
+			if m.resumes, m.needsCopy = r.Continues, r.Copy; r.Continues {
+				m.applied = r.After
+			}
+			if !r.Copy {
+				m.copy = nil
+			}
+			u.loaded, windows[i] = u.loaded && r.Continues, m.window(m.applied)
+			hasView = hasView || m.job.Mapping.Streaming.View != nil
+		}
+		if u.needsCopy() {
+			u.markStale(time.Now())
+			hasView = false
+			return
+		}
+		u.staleSince = time.Time{}
+		if changes, _ := u.backlog(); changes == 0 {
+			u.failures, u.refused, u.problem = 0, false, ""
+		}
+	})
+	if !hasView {
+		return nil
+	}
+	// A batch with no changes makes the real-time view, which matters most while the others are held back.
+	return failure(u.series.Run(ctx, s.NewRun(), windows))
+}

@@ -1,0 +1,235 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/journal"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+// members visits the mappings that read the journal.
+func (s *source) members(yield func(*unit, *member) bool) {
+	for _, u := range s.units {
+		for _, m := range u.members {
+			if !yield(u, m) {
+				return
+			}
+		}
+	}
+}
+
+func (m *member) subscriber(position int64) store.Subscriber {
+	name, target := m.job.Subscriber()
+	return store.Subscriber{Mapping: name, Target: target, Table: m.table.key, Position: position}
+}
+
+// among finds the store's note of the member.
+func (m *member) among(subscribers []store.Subscriber) (int64, bool) {
+	at := slices.IndexFunc(subscribers, func(s store.Subscriber) bool { return s == m.subscriber(s.Position) })
+	if at < 0 {
+		return 0, false
+	}
+	return subscribers[at].Position, true
+}
+
+// takeStock reads what the store holds, since another process may have had the journal. A mapping that is new to it
+// is subscribed at once, so that nothing is purged before its own position is known.
+func (s *source) takeStock(holding context.Context, live *journal.Live) error {
+	s.mu.Lock()
+	current := s.offered && s.head == live.Head()
+	s.offered, s.holding = current, holding
+	var unknown []store.Subscriber
+	for u, m := range s.members {
+		var known bool
+		if m.noted, known = m.among(live.Subscribers()); !known {
+			unknown = append(unknown, m.subscriber(0))
+		}
+		if m.copy = nil; !current || m.needsCopy {
+			u.surveyed, m.applied = false, m.noted
+		}
+	}
+	s.mu.Unlock()
+	if err := errors.Join(live.Subscribe(holding, unknown), live.DropCopies(holding, nil)); err != nil {
+		return err
+	}
+	if current {
+		return s.offer(holding, live, nil)
+	}
+	backlog, err := live.Backlog(holding, 0)
+	if err != nil {
+		return err
+	}
+	s.update(func() {
+		for _, t := range s.tables {
+			t.ledger = ledger{}
+		}
+	})
+	return s.offer(holding, live, backlog)
+}
+
+// offer tells the scheduler how the journal stands, and of its new changes.
+func (s *source) offer(ctx context.Context, live *journal.Live, fresh map[string][]journal.Slice) error {
+	windows := map[*table]*store.Window{}
+	for _, t := range s.tables {
+		var err error
+		if windows[t], err = live.Window(ctx, t.spec); err != nil {
+			return err
+		}
+	}
+	for _, note := range live.Notes {
+		s.log.Warn(s.project.Mask(note))
+	}
+	s.update(func() {
+		for u, m := range s.members {
+			if was, is := &m.table.window, windows[m.table]; was.Epoch != is.Epoch || was.Changes != is.Changes || !reflect.DeepEqual(was.Columns, is.Columns) {
+				u.surveyed, m.copy = false, nil
+			}
+		}
+		for t, window := range windows {
+			t.window = *window
+			t.ledger.add(fresh[t.key])
+			t.ledger.trim(window.Purged)
+		}
+		s.head, s.captured = live.Head(), s.captured+live.Captured
+	})
+	live.Notes, live.Captured = nil, 0
+	return nil
+}
+
+// tidy tells the store how far the mappings have come, and gives up the changes and the copies that nobody needs.
+func (s *source) tidy(ctx context.Context, live *journal.Live) error {
+	var moved []store.Subscriber
+	copies := map[dialect.TableName]bool{}
+	s.mu.Lock()
+	for _, m := range s.members {
+		if m.applied != m.noted {
+			moved, m.noted = append(moved, m.subscriber(m.applied)), m.applied
+		}
+		if m.copy != nil {
+			copies[m.copy.Table] = true
+		}
+	}
+	s.mu.Unlock()
+	if err := errors.Join(live.Subscribe(ctx, moved), live.DropCopies(ctx, copies)); err != nil {
+		return err
+	}
+	trimmed, err := live.Trim(ctx)
+	if err != nil {
+		return err
+	}
+	if trimmed {
+		signal(s.trimmed)
+	}
+	s.update(func() {
+		for u, m := range s.members {
+			// A run beside the stream has applied the mapping.
+			if position, _ := m.among(live.Subscribers()); position > m.noted {
+				u.surveyed, m.noted, m.applied = false, position, max(m.applied, position)
+			}
+		}
+	})
+	return s.offer(ctx, live, nil)
+}
+
+// sweep deletes the changes that have been given up.
+func (s *source) sweep(ctx context.Context, sweeper *journal.Sweeper) {
+	j, err := s.Executor.Journals().Look(ctx, s.spec)
+	if err == nil {
+		err = sweeper.Sweep(ctx, j)
+		j.Close()
+	}
+	if err != nil && ctx.Err() == nil {
+		s.log.Warn("the applied changes are left for a later purge", "error", s.describe(err))
+	}
+}
+
+func (s *source) keepSweeping(ctx context.Context, sweeper *journal.Sweeper) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.trimmed:
+			s.sweep(ctx, sweeper)
+		}
+	}
+}
+
+// copyRequest asks a journal's goroutine for the copies that some units lack.
+type copyRequest struct {
+	units []*unit
+	done  chan error
+}
+
+var errNoCapture = errors.New("it needs a copy of its table, and its journal is not capturing")
+
+// requestCopies waits until the units have their copies.
+func (s *source) requestCopies(ctx context.Context, units []*unit) error {
+	s.mu.Lock()
+	holding, lacking := s.holding, len(s.lacking(units)) > 0
+	s.mu.Unlock()
+	if !lacking {
+		return nil
+	}
+	request := copyRequest{units: units, done: make(chan error, 1)}
+	select {
+	case s.requests <- request:
+	case <-holding.Done():
+		return errNoCapture
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case err := <-request.done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// lacking gives the members of some units that need a copy of one of the journal's tables and have none.
+func (s *source) lacking(units []*unit) []*member {
+	var lacking []*member
+	for u, m := range s.members {
+		if m.needsCopy && m.copy == nil && slices.Contains(units, u) {
+			lacking = append(lacking, m)
+		}
+	}
+	return lacking
+}
+
+// copy takes the copies that some units lack. A unit keeps its own until it has applied it, however often it fails.
+func (s *source) copy(ctx context.Context, live *journal.Live, units []*unit) error {
+	s.mu.Lock()
+	lacking := s.lacking(units)
+	s.mu.Unlock()
+	var tables []*mapping.Table
+	for _, m := range lacking {
+		s.log.Info("copying", "table", m.table.key, "mapping", m.name)
+		tables = append(tables, m.table.spec)
+	}
+	before := live.Head()
+	copies, err := live.Copy(ctx, tables)
+	if err != nil {
+		return err
+	}
+	fresh, err := live.Backlog(ctx, before)
+	if err == nil {
+		err = s.offer(ctx, live, fresh)
+	}
+	if err != nil {
+		return err
+	}
+	s.update(func() {
+		for _, m := range lacking {
+			if m.copy = copies[m.table.key]; !m.resumes {
+				m.applied = m.copy.Position
+			}
+		}
+	})
+	return nil
+}

@@ -1,0 +1,154 @@
+package stream
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/executor"
+	"github.com/kmrun/kmrun/engine/journal"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/plan"
+)
+
+// link makes the units of some jobs, which are in dependency order.
+func (s *Stream) link(jobs []*plan.Job) error {
+	unitOf := map[*mapping.Mapping]*unit{}
+	for _, job := range jobs {
+		m := job.Mapping
+		var parents []*unit
+		for _, parent := range s.project.Parents(m) {
+			if unitOf[parent] != nil {
+				parents = append(parents, unitOf[parent])
+			}
+		}
+		if !s.follows(job, len(parents) > 0) {
+			continue
+		}
+		_, home, err := job.Connections(s.Executor.Dialect)
+		if err != nil {
+			return err
+		}
+		var u *unit
+		if group := s.project.Group(m); group != nil {
+			u = unitOf[group[0]]
+		}
+		if u == nil {
+			u = s.newUnit(m.Name, home, m.Streaming.Freshness, m.Streaming.Priority)
+		}
+		s.join(u, job)
+		unitOf[m], u.periodic = u, u.source == nil && len(parents) == 0
+		for _, parent := range parents {
+			s.depend(u, parent)
+		}
+	}
+	for _, job := range jobs {
+		if u := unitOf[job.Mapping]; u != nil {
+			s.linkViews(u, job.Mapping.Streaming)
+		}
+	}
+	return nil
+}
+
+// follows reports whether the stream keeps a mapping up to date.
+func (s *Stream) follows(job *plan.Job, downstream bool) bool {
+	m := job.Mapping
+	if m.Source.Journal != nil || m.Streaming.Freshness.Given() {
+		return true
+	}
+	if downstream && !job.Strategy.Repeatable && !job.Strategy.Removes && m.Source.Incremental == nil {
+		s.Logger.Warn("left to kmrun run, since each run adds all its rows again; give it a freshness to stream it all the same", "mapping", m.Name)
+		return false
+	}
+	return downstream
+}
+
+func (s *Stream) newUnit(name, connection string, freshness mapping.Freshness, priority int) *unit {
+	w := s.warehouses[connection]
+	if w == nil {
+		w = &warehouse{name: connection, Regulation: s.project.Regulation(connection)}
+		s.warehouses[connection] = w
+	}
+	u := &unit{name: name, warehouse: w, within: w.allows(freshness), priority: priority, pace: pace{limit: smallBatch}}
+	s.units = append(s.units, u)
+	return u
+}
+
+// join adds a mapping to a unit, which is as urgent as the most urgent of its members.
+func (s *Stream) join(u *unit, job *plan.Job) {
+	m := &member{name: job.Mapping.Name, job: job}
+	u.members = append(u.members, m)
+	u.within, u.priority = min(u.within, u.warehouse.allows(job.Mapping.Streaming.Freshness)), max(u.priority, job.Mapping.Streaming.Priority)
+	feed := job.Mapping.Source.Journal
+	if feed == nil {
+		return
+	}
+	if u.source == nil {
+		u.source = s.sourceOf(feed.Journal)
+		u.source.units = append(u.source.units, u)
+	}
+	m.table = u.source.tables[journal.Key(feed.Table)]
+}
+
+func (s *Stream) sourceOf(spec *mapping.Journal) *source {
+	for _, known := range s.sources {
+		if known.spec == spec {
+			return known
+		}
+	}
+	src := &source{Stream: s, spec: spec, tables: map[string]*table{}, state: Starting, retained: -1,
+		requests: make(chan copyRequest), trimmed: make(chan struct{}, 1), log: s.Logger.With("journal", spec.Name)}
+	for i := range spec.Tables {
+		t := &table{spec: &spec.Tables[i], key: journal.Key(&spec.Tables[i])}
+		src.tables[t.key] = t
+	}
+	s.sources = append(s.sources, src)
+	return src
+}
+
+func (s *Stream) depend(u, parent *unit) {
+	if parent == u || slices.Contains(parent.dependants, u) {
+		return
+	}
+	parent.dependants = append(parent.dependants, u)
+	needed := slices.Concat(u.ancestors, parent.ancestors, []*unit{parent})
+	u.ancestors = slices.DeleteFunc(slices.Clone(s.units), func(other *unit) bool { return !slices.Contains(needed, other) })
+}
+
+// linkViews gives each materialized view one unit, however many mappings name it.
+func (s *Stream) linkViews(parent *unit, streaming mapping.Streaming) {
+	for _, refresh := range streaming.Refresh {
+		view := refresh.View
+		at := slices.IndexFunc(s.units, func(u *unit) bool {
+			return u.view != nil && u.view.Connection == view.Connection && strings.EqualFold(u.name, view.Name.String())
+		})
+		if at < 0 {
+			u := s.newUnit(view.Name.String(), view.Connection, refresh.Freshness, streaming.Priority)
+			at, u.view, u.members = len(s.units)-1, view, []*member{{name: u.name}}
+		}
+		u := s.units[at]
+		u.within, u.priority = min(u.within, u.warehouse.allows(refresh.Freshness)), max(u.priority, streaming.Priority)
+		s.depend(u, parent)
+	}
+}
+
+// work is what the executor runs for a unit of mappings.
+func (s *Stream) work(u *unit) []executor.Work {
+	work := make([]executor.Work, len(u.members))
+	for i, m := range u.members {
+		work[i] = executor.Work{Job: m.job, Observer: observer{s, m.name}}
+	}
+	return work
+}
+
+// observer logs why a mapping waits.
+type observer struct {
+	stream  *Stream
+	mapping string
+}
+
+func (o observer) Waiting(why string) {
+	o.stream.Logger.Info("waiting", "mapping", o.mapping, "why", o.stream.project.Mask(why))
+}
+
+func (observer) Stepped(string)      {}
+func (observer) Loaded(int64, int64) {}

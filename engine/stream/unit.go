@@ -1,0 +1,173 @@
+package stream
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/kmrun/kmrun/engine/executor"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/plan"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+// everything is a position past all changes.
+const everything = math.MaxInt64
+
+// unit is what a stream schedules: a mapping, the mappings that commit together, or a materialized view.
+type unit struct {
+	name    string
+	members []*member
+	// source is set if the members read a journal. Any other unit is run whole, when what it reads has changed.
+	source    *source
+	view      *mapping.Table
+	series    *executor.Series
+	warehouse *warehouse
+	// within is how long a change may wait.
+	within   time.Duration
+	priority int
+	// ancestors are all the units that it needs, in an order in which they can run. Dependants read its target.
+	ancestors, dependants []*unit
+	// periodic means that nothing tells when its sources change.
+	periodic bool
+
+	// The stream's mutex guards the rest.
+
+	// surveyed means that the members' positions are known, and loaded that the target has had its first load.
+	surveyed, loaded bool
+	// staleSince is when it came to need a run that no waiting change accounts for.
+	staleSince time.Time
+	// claimed means that a batch has it, and held that it waits for the warehouse.
+	claimed, held bool
+	pace
+	failures int
+	// refused means that one of those failures was not that of a connection.
+	refused bool
+	retryAt time.Time
+	problem string
+}
+
+// member is one mapping of a unit, or stands for its view.
+type member struct {
+	name string
+	job  *plan.Job
+	// table is its journal's table, of which it has applied all up to a position. The store has been told of noted.
+	table          *table
+	applied, noted int64
+	// resumes means that its target is there and follows the journal, which does not rule out that it needs a copy.
+	resumes, needsCopy bool
+	copy               *store.Copy
+
+	counts, reported store.Counts
+	reportedAt       time.Time
+	batches, failed  int64
+}
+
+// table is one of a journal's.
+type table struct {
+	spec *mapping.Table
+	key  string
+	// window is what the journal last offered.
+	window store.Window
+	ledger ledger
+}
+
+// waiting counts the changes up to a position that the member has yet to apply, and gives the time of the first.
+func (m *member) waiting(upTo int64) (int64, time.Time) {
+	if m.table == nil {
+		return 0, time.Time{}
+	}
+	return m.table.ledger.between(m.applied, upTo)
+}
+
+// backlog counts the unit's waiting changes, and says since when it has had work. That is zero if it has none.
+func (u *unit) backlog() (changes int64, since time.Time) {
+	since = u.staleSince
+	for _, m := range u.members {
+		n, oldest := m.waiting(everything)
+		if changes += n; n > 0 && (since.IsZero() || oldest.Before(since)) {
+			since = oldest
+		}
+	}
+	return changes, since
+}
+
+func (u *unit) needsCopy() bool {
+	return slices.ContainsFunc(u.members, func(m *member) bool { return m.needsCopy })
+}
+
+// markStale notes that the unit has to run, unless it has had to for longer.
+func (u *unit) markStale(now time.Time) {
+	if u.staleSince.IsZero() {
+		u.staleSince = now
+	}
+}
+
+const (
+	// A batch has between these many changes at most, so that it takes about batchTime.
+	smallBatch = 20_000
+	largeBatch = 2_000_000
+	batchTime  = 500 * time.Millisecond
+	// leastSpacing is the time from the start of one batch to that of the next, while there is no backlog. Work that
+	// can wait is spaced by a quarter of its freshness, up to mostSpacing.
+	leastSpacing = 100 * time.Millisecond
+	mostSpacing  = 5 * time.Second
+)
+
+// pace is what a unit's batches have shown of its speed.
+type pace struct {
+	limit int64
+	// quickest stands for a batch's fixed cost, and perChange for the rest.
+	quickest, last, perChange time.Duration
+	startedAt, finishedAt     time.Time
+	// draining means that the last batch left changes that were waiting when it began.
+	draining bool
+}
+
+// learn takes in a batch that has succeeded.
+func (p *pace) learn(changes int64, started, finished time.Time) {
+	took := finished.Sub(started)
+	if p.startedAt, p.finishedAt, p.last = started, finished, took; p.quickest == 0 || took < p.quickest {
+		p.quickest = took
+	}
+	if changes < smallBatch/2 {
+		return
+	}
+	p.perChange = took / time.Duration(changes)
+	// Where any batch is slow, smaller ones would only never catch up.
+	if aim := max(batchTime, 4*p.quickest); took > 2*aim {
+		p.limit = max(p.limit/2, smallBatch)
+	} else if took < aim && changes >= p.limit/2 {
+		p.limit = min(p.limit*2, largeBatch)
+	}
+}
+
+// estimate is how long some changes will take.
+func (p *pace) estimate(changes int64) time.Duration {
+	const untried = 20 * time.Microsecond
+	perChange := p.perChange
+	if perChange == 0 {
+		perChange = untried
+	}
+	return p.last + time.Duration(changes)*perChange
+}
+
+// restsUntil spaces the batches out, so that a trickle of changes does not keep a processor busy.
+func (u *unit) restsUntil(due bool) time.Time {
+	switch {
+	case u.draining:
+		return time.Time{}
+	case u.periodic:
+		return u.startedAt.Add(max(u.within/2, leastSpacing, 2*u.last))
+	case due && u.source != nil:
+		return u.startedAt.Add(leastSpacing)
+	case due: // it is run whole, so it may take half of the time
+		return u.startedAt.Add(max(leastSpacing, 2*u.last))
+	}
+	return u.startedAt.Add(max(leastSpacing, min(u.within/4, mostSpacing), 4*u.last))
+}
+
+// backOff is the wait after some failures in a row.
+func backOff(failures int, most time.Duration) time.Duration {
+	return min(250*time.Millisecond<<min(failures-1, 16), most)
+}
