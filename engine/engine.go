@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/kmrun/kmrun/engine/cdc"
+	"github.com/kmrun/kmrun/engine/cdc/logminer"
 	"github.com/kmrun/kmrun/engine/cdc/pgoutput"
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/driver"
@@ -69,7 +70,7 @@ type opener func(url, projectDir string) (driver.Database, error)
 func (p *Project) newExecutor(openDuckDB opener) *executor.Executor {
 	openers := map[string]opener{"duckdb": openDuckDB, "postgres": postgres.Open, "postgresql": postgres.Open, "mysql": mysql.Open, "mariadb": mysql.Open,
 		"oracle": oracle.Open}
-	return &executor.Executor{Planner: p.planner, Readers: map[string]cdc.Reader{"pgoutput": pgoutput.Reader{}}, Open: func(url string) (driver.Database, error) {
+	return &executor.Executor{Planner: p.planner, Readers: map[string]cdc.Reader{"pgoutput": pgoutput.Reader{}, "logminer": logminer.Reader{}}, Open: func(url string) (driver.Database, error) {
 		scheme, _, _ := strings.Cut(url, ":")
 		if open := openers[scheme]; open != nil {
 			return open(url, p.spec.Dir)

@@ -152,13 +152,20 @@ func (j *Journal) begin(ctx context.Context, k *jkm) error {
 }
 
 func (j *Journal) recordStart(ctx context.Context, k *jkm, fresh bool) error {
-	if j.state.Status = store.Running; fresh && len(k.context.Results["position"]) > 0 {
-		j.state.Position = k.context.Results["position"][0]["position"]
+	var position string
+	for _, row := range k.context.Results["position"] {
+		position = row["position"]
+	}
+	if j.state.Status = store.Running; fresh {
+		j.state.Position = position
 	}
 	for _, t := range k.context.Tables {
 		if fresh || j.state.Tables[t.key] == nil {
 			if err := j.adopt(ctx, t); err != nil {
 				return err
+			}
+			if k.reader != nil {
+				j.state.Tables[t.key].Since = position
 			}
 		}
 	}

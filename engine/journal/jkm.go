@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/kmrun/kmrun/engine/cdc"
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/store"
@@ -39,6 +41,8 @@ type table struct {
 	// ID stands for the table in the JKM's own records.
 	ID           string
 	Columns, Key []module.Column
+	// Wanted are the columns that the journal captures: all, unless the project lists some.
+	Wanted []module.Column
 	// Grew means that it has got columns since the last capture.
 	Grew bool
 
@@ -123,7 +127,11 @@ func (j *Journal) installed() (*jkm, error) {
 }
 
 func (j *Journal) newTable(key string, name dialect.TableName) *table {
-	return &table{Schema: name.Schema, Name: name.Name, ID: "t" + store.Hash(key), key: key, quoted: name.Quote(j.origin), captured: cdc.Table{Name: name}}
+	t := &table{Schema: name.Schema, Name: name.Name, ID: "t" + store.Hash(key), key: key, quoted: name.Quote(j.origin), captured: cdc.Table{Name: name}}
+	if known := j.state.Tables[key]; known != nil {
+		t.captured.Since = known.Since
+	}
+	return t
 }
 
 // statement is a rendered step.
@@ -190,7 +198,11 @@ func (k *jkm) step(ctx context.Context, step *module.Step, with handler) error {
 		if with.pipe == nil || step.Pipe != "journal" {
 			return diag.Invalidf(step.Pos, "a JKM can have only pipe=journal, in the actions snapshot and read")
 		}
-		return s.fail(with.pipe(s))
+		err := with.pipe(s)
+		if _, refused := errors.AsType[*driver.Error](err); k.reader != nil && !refused {
+			s.sql = "" // the reader's own errors are not about the statement
+		}
+		return s.fail(err)
 	}
 	result, err := store.Fetch(ctx, k.j.source, sql, step.Assert)
 	switch {

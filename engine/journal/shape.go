@@ -68,6 +68,8 @@ func catalogKey(t *dialect.Table) []string {
 func (j *Journal) setColumns(t *table, columns []dialect.Column, key []string) {
 	t.captured.Columns, t.captured.Stored, t.captured.Key = columns, j.stored(columns), key
 	t.Columns = module.Columns(j.origin, columns)
+	only, _ := j.wanted(t.key, columns, key) // chooseColumns reports a name that is wrong
+	t.Wanted = module.Columns(j.origin, among(columns, only))
 	t.Key = slices.DeleteFunc(slices.Clone(t.Columns), func(c module.Column) bool { return !slices.Contains(key, c.Name) })
 }
 

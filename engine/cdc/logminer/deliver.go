@@ -1,0 +1,168 @@
+package logminer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kmrun/kmrun/engine/cdc"
+	"github.com/kmrun/kmrun/engine/cdc/logminer/sqlredo"
+	"github.com/kmrun/kmrun/engine/driver"
+)
+
+// commit is the transaction that is being written to the journal.
+type commit struct {
+	scn int64
+	at  time.Time
+	// numbered means that it has written a change, and so has the journal's last position.
+	numbered bool
+	sequence int64
+}
+
+// apply acts on one record whose SCN is safely mined.
+func (r *round) apply(ctx context.Context, mined record) error {
+	switch op := mined.operation(); op {
+	case opCommit, opRollback:
+		t := r.buffer.find(mined.xid())
+		if t == nil {
+			return nil
+		}
+		r.buffer.remove(t)
+		defer t.close()
+		if op == opRollback || mined.scn() <= r.position.read {
+			return nil
+		}
+		return r.deliver(ctx, t, mined)
+	case opTruncate, opRecopy, opStop:
+		return r.applyDDL(r.tables[mined.table()], mined)
+	default:
+		return r.buffer.add(mined, r.tables[mined.table()].hasLOBs)
+	}
+}
+
+func (r *round) applyDDL(t *table, ddl record) error {
+	switch op := ddl.operation(); {
+	case ddl.scn() <= max(r.position.read, t.since):
+		return nil
+	case op == opStop:
+		return &cdc.Gap{Reason: fmt.Sprintf("%s %s at SCN %d", t.Name, ddl.body(), ddl.scn())}
+	case op == opRecopy:
+		r.recopy(t, fmt.Sprintf("%s at SCN %d may have changed rows without logging them", ddl.body(), ddl.scn()))
+		return nil
+	}
+	if err := r.begin(ddl); err != nil {
+		return err
+	}
+	clear(t.row)
+	return r.write(t, cdc.Truncate, t.row, 1)
+}
+
+func (r *round) recopy(t *table, reason string) {
+	if !t.recopied {
+		r.request.JKM.Recopy(t.index, reason)
+	}
+	t.recopied = true
+}
+
+func (r *round) begin(end record) error {
+	at, err := sqlredo.ParseMoment(end.body())
+	if r.commit = (commit{scn: end.scn(), at: at}); err != nil {
+		return fmt.Errorf("the time of the commit at SCN %d: %w", end.scn(), err)
+	}
+	return nil
+}
+
+// deliver writes a committed transaction's changes.
+func (r *round) deliver(ctx context.Context, t *transaction, end record) (err error) {
+	if err := r.begin(end); err != nil {
+		return err
+	}
+	var takenBy []uint32
+	if slices.ContainsFunc(t.uses, func(u usage) bool { return u.seen&movesKey != 0 }) {
+		if takenBy, err = findShifts(t, r.tables); err != nil {
+			return err
+		}
+	}
+	ordinal := int64(0)
+	err = t.each(func(change record) error {
+		ordinal++
+		leaves := r.commit.sequence + 1
+		if takenBy != nil {
+			// Each change has three places: its own delete, that of the row whose key it takes, and its row.
+			if leaves, r.commit.sequence = 3*ordinal-2, 3*ordinal-1; takenBy[ordinal] > 0 {
+				leaves = 3*int64(takenBy[ordinal]) - 1
+			}
+		}
+		return r.deliverChange(ctx, change, t.use(change.table()), leaves)
+	})
+	for i := 0; i < len(t.uses) && err == nil; i++ {
+		err = r.selectNow(ctx, r.tables[t.uses[i].table])
+	}
+	return err
+}
+
+// deliverChange writes one change. If that frees a key, leaves is the sequence of the delete.
+func (r *round) deliverChange(ctx context.Context, change record, use *usage, leaves int64) error {
+	t := r.tables[change.table()]
+	switch {
+	case r.commit.scn <= t.since || change.is(idle):
+		return nil
+	case change.is(unreadable):
+		return unreadableChange(t, change)
+	}
+	selects := use.unsure || use.seen&partial != 0 || use.seen&short != 0 && r.commit.at.After(t.altered)
+	write := func(operation string, fields [][]byte, sequence int64) error {
+		if r.commit.sequence = max(r.commit.sequence, sequence); selects {
+			return r.selectLater(ctx, t, operation, fields, sequence)
+		}
+		return r.write(t, operation, fields, sequence)
+	}
+	old, row := t.split(change)
+	if old != nil {
+		if err := write(cdc.Delete, old, leaves); err != nil || row == nil {
+			return err
+		}
+	}
+	if old != nil || change.operation() == opInsert {
+		return write(cdc.Insert, row, r.commit.sequence+1)
+	}
+	return write(cdc.Update, row, r.commit.sequence+1)
+}
+
+func unreadableChange(t *table, change record) error {
+	reason := fmt.Sprintf("a change to %s at SCN %d cannot be read: %s", t.Name, change.scn(), change.body())
+	if strings.HasPrefix(string(change.body()), sqlredo.ErrMismatch.Error()) {
+		reason += "; capture before altering a table, or give the JKM `dictionary: redo`, which follows DDL"
+	}
+	return &cdc.Gap{Reason: reason}
+}
+
+// write adds a change whose fields have the text of redo.
+func (r *round) write(t *table, operation string, fields [][]byte, sequence int64) error {
+	if err := t.out.Row(len(fields) + len(cdc.ChangeColumns)); err != nil {
+		return err
+	}
+	for i, field := range fields {
+		if len(field) == 0 {
+			t.out.Null()
+		} else if err := r.encoder.write(t.out, field, &t.Columns[i].Type, &t.Stored[i].Type); err != nil {
+			return driver.Refuse(t.Columns[i].Name, fmt.Errorf("in %s at SCN %d: %w", t.Name, r.commit.scn, err))
+		}
+	}
+	r.endRow(t, operation, sequence)
+	return nil
+}
+
+// endRow writes the journal's own columns. A copy is told from its changes by their commit's SCN.
+func (r *round) endRow(t *table, operation string, sequence int64) {
+	if r.delivered++; !r.commit.numbered {
+		r.head, r.commit.numbered = r.head+1, true
+	}
+	t.out.Text(operation)
+	t.out.Int(r.head, 64)
+	t.out.Int(sequence, 64)
+	t.out.Timestamp(timestampOf(r.commit.at))
+	t.out.Int(r.commit.scn, 64)
+}

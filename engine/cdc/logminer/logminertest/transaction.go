@@ -1,0 +1,187 @@
+package logminertest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+const noRowID = "AAAAAAAAAAAAAAAAAA"
+
+// Tx is an open transaction. The caller keeps two of them from touching one key.
+type Tx struct {
+	server  *Server
+	thread  *thread
+	slot    int
+	xid     string
+	started int64
+	// batches are what it has done, each undone as a whole and in its own order.
+	batches [][]change
+}
+
+// change is what happened to one row. Before is nil for an insert, and after for a delete.
+type change struct {
+	table         *Table
+	rowID         string
+	before, after Row
+}
+
+// Begin starts a transaction on an instance, counted from 0.
+func (s *Server) Begin(instance int) *Tx {
+	defer s.lock()()
+	return s.begin(instance)
+}
+
+func (s *Server) begin(instance int) *Tx {
+	tx := &Tx{server: s, thread: s.threads[instance%len(s.threads)]}
+	for s.open[tx.slot] != nil {
+		tx.slot++
+	}
+	s.serial++
+	tx.xid, s.open[tx.slot] = fmt.Sprintf("0A00%04X%08X", tx.slot, s.serial), tx
+	return tx
+}
+
+func (tx *Tx) log(e *entry) *entry {
+	s := tx.server
+	if tx.started == 0 {
+		tx.started = s.nextSCN()
+		tx.thread.write(&entry{scn: tx.started, xid: tx.xid, operation: 6, sql: "set transaction read write;"})
+	}
+	e.xid, e.started, e.firstPiece = tx.xid, tx.started, s.scn
+	if e.scn = s.nextSCN(); e.operation > 3 || s.random.IntN(4) > 0 {
+		e.firstPiece = e.scn
+	}
+	tx.thread.write(e)
+	return e
+}
+
+// view is the table as the transaction sees it, by ROWID.
+func (tx *Tx) view(t *Table) map[string]Row {
+	rows := maps.Clone(t.rows)
+	for _, c := range slices.Concat(tx.batches...) {
+		if c.table != t {
+			continue
+		}
+		if rows[c.rowID] = c.after; c.after == nil {
+			delete(rows, c.rowID)
+		}
+	}
+	return rows
+}
+
+// Rows is the table as the transaction sees it, by key.
+func (tx *Tx) Rows(t *Table) map[string]Row {
+	defer tx.server.lock()()
+	rows := map[string]Row{}
+	for _, row := range tx.view(t) {
+		rows[row[0].(string)] = row
+	}
+	return rows
+}
+
+// Insert adds rows as one array.
+func (tx *Tx) Insert(t *Table, rows ...Row) {
+	defer tx.server.lock()()
+	var batch []change
+	for _, row := range rows {
+		tx.server.serial++
+		id := fmt.Sprintf("A%05d%012X", t.object, tx.server.serial)
+		if n := len(t.freed); n > 0 {
+			id, t.freed = t.freed[n-1], t.freed[:n-1]
+		}
+		batch = append(batch, change{t, id, nil, row})
+		tx.logChange(batch[len(batch)-1])
+	}
+	tx.batches = append(tx.batches, batch)
+}
+
+// Edit gives the row that has a key a new one, or deletes it if that is nil.
+type Edit struct {
+	Key string
+	Row Row
+}
+
+// Change is one statement. It finds all of its rows first, so their keys may shift.
+func (tx *Tx) Change(t *Table, edits ...Edit) {
+	defer tx.server.lock()()
+	view := tx.view(t)
+	for _, edit := range edits {
+		for id, row := range view {
+			if row[0] == edit.Key {
+				tx.batches = append(tx.batches, []change{{t, id, row, edit.Row}})
+				tx.logChange(change{t, id, row, edit.Row})
+			}
+		}
+	}
+}
+
+// FailInsert tries a row whose key is taken, which leaves one of two traces.
+func (tx *Tx) FailInsert(t *Table, row Row) {
+	defer tx.server.lock()()
+	id := fmt.Sprintf("A%05d%012d", t.object, 7)
+	if tx.server.random.IntN(2) == 0 {
+		tx.log(&entry{operation: 1, undoes: true, table: t, rowID: id, sql: insertSQL(t, row)})
+		return
+	}
+	tx.log(&entry{operation: 1, table: t, rowID: noRowID, sql: insertSQL(t, row)})
+	tx.logUndo(change{t, id, nil, row})
+}
+
+// Log writes any row into the redo.
+func (tx *Tx) Log(t *Table, operation int64, sql string) {
+	defer tx.server.lock()()
+	tx.log(&entry{operation: operation, table: t, rowID: noRowID, sql: sql})
+}
+
+// Savepoint returns a place to roll back to.
+func (tx *Tx) Savepoint() int { return len(tx.batches) }
+
+// RollbackTo undoes all that followed a savepoint.
+func (tx *Tx) RollbackTo(savepoint int) {
+	defer tx.server.lock()()
+	for ; len(tx.batches) > savepoint; tx.batches = tx.batches[:len(tx.batches)-1] {
+		for _, c := range tx.batches[len(tx.batches)-1] {
+			if tx.logUndo(c); c.before == nil {
+				c.table.freed = append(c.table.freed, c.rowID)
+			}
+		}
+	}
+}
+
+// Rollback ends the transaction, with nothing done.
+func (tx *Tx) Rollback() {
+	tx.RollbackTo(0)
+	defer tx.server.lock()()
+	tx.end(36)
+}
+
+// Die ends it as its instance's crash does, with no trace in the redo.
+func (tx *Tx) Die() {
+	defer tx.server.lock()()
+	delete(tx.server.open, tx.slot)
+}
+
+// Commit does not wait for the redo to be written.
+func (tx *Tx) Commit() {
+	defer tx.server.lock()()
+	scn := tx.end(7)
+	for _, t := range tx.server.tables {
+		if slices.ContainsFunc(tx.batches, func(batch []change) bool { return batch[0].table == t }) {
+			t.rows = tx.view(t)
+			t.record(scn)
+		}
+	}
+}
+
+func (tx *Tx) end(operation int64) int64 {
+	s := tx.server
+	delete(s.open, tx.slot)
+	if s.committed && s.random.IntN(2) == 0 { // commits can share an SCN, which a change that follows them cannot
+		tx.thread.write(&entry{scn: s.scn, xid: tx.xid, started: tx.started, operation: operation})
+	} else {
+		tx.log(&entry{operation: operation})
+	}
+	s.fresh, s.committed = false, true
+	return s.scn
+}

@@ -1,0 +1,271 @@
+package logminertest
+
+import (
+	"context"
+	"database/sql"
+	sqldriver "database/sql/driver"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	_ "github.com/duckdb/duckdb-go/v2" // evaluates queries on the views
+
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver/oracle/oracletest"
+)
+
+// oracleFunctions are those that the JKM uses, as far as it uses them.
+const oracleFunctions = `
+SET threads = 1; PRAGMA disable_optimizer;
+CREATE MACRO nvl(a, b) AS coalesce(a, b);
+CREATE MACRO to_number(a) AS CAST(a AS BIGINT);
+CREATE MACRO rawtohex(a) AS a;
+CREATE MACRO sys_extract_utc(a) AS a;
+CREATE MACRO from_tz(a, zone) AS a - CAST(ltrim(zone, '+') || ':00' AS INTERVAL);
+CREATE MACRO to_char(a, mask) AS CASE mask WHEN 'TZH:TZM' THEN '+02:00' ELSE strftime(CAST(a AS TIMESTAMP), '%Y-%m-%d %H:%M:%S') END`
+
+func (s *Server) startEngine() (err error) {
+	if s.engine, err = sql.Open("duckdb", ""); err == nil {
+		s.engine.SetMaxOpenConns(1)
+		_, err = s.engine.Exec(oracleFunctions)
+	}
+	return err
+}
+
+// view is a view's columns and rows. Its first row only gives the columns their types.
+type view struct {
+	columns []string
+	rows    [][]sqldriver.Value
+}
+
+func newView(columns string, sample ...sqldriver.Value) *view {
+	return &view{strings.Fields(columns), [][]sqldriver.Value{sample}}
+}
+
+func (v *view) add(row ...sqldriver.Value) { v.rows = append(v.rows, row) }
+
+// sql gives the rows as one JSON text, which DuckDB binds far sooner than a list of values.
+func (v *view) sql(name string) string {
+	var items []string
+	for i, sample := range v.rows[0] {
+		pattern := `CAST(r[%d] AS BIGINT) AS "%s"`
+		switch sample.(type) {
+		case string:
+			pattern = `r[%d] AS "%s"`
+		case []byte:
+			pattern = `from_base64(r[%d]) AS "%s"`
+		case time.Time:
+			pattern = `CAST(r[%d] AS TIMESTAMP) AS "%s"`
+		}
+		items = append(items, fmt.Sprintf(pattern, i+1, v.columns[i]))
+	}
+	for _, row := range v.rows[1:] {
+		for i := range row {
+			if row[i] == "" {
+				row[i] = nil
+			}
+		}
+	}
+	text, _ := json.Marshal(v.rows[1:]) // the values are plain
+	return fmt.Sprintf(`"%s" AS (SELECT %s FROM (SELECT unnest(from_json(%s, '[["VARCHAR"]]')) AS r))`, name, strings.Join(items, ", "), quote(string(text)))
+}
+
+// answer is a query's result.
+type answer struct {
+	columns []oracletest.Column
+	values  [][]sqldriver.Value
+}
+
+var (
+	viewName   = regexp.MustCompile(`\b(G?V\$[A-Z_]+|all_[a-z_]+|session_privs|user_users|DUAL)\b`)
+	oracleOnly = regexp.MustCompile(`\b[a-z_]+#|\bUSER\b|\bSYSTIMESTAMP\b|SYS_CONTEXT\('USERENV', '\w+'\)`)
+)
+
+// evaluate runs a query on the views. Its columns are named as Oracle would name them.
+func (m *session) evaluate(ctx context.Context, query string) (a answer, err error) {
+	var with []string
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(viewName.FindAllString(query, -1)))) {
+		v := m.view(name, query)
+		if v == nil || slices.Contains(m.Lacks, strings.Replace(name, "V$", "V_$", 1)) {
+			return a, oracletest.Error(942, "table or view does not exist")
+		}
+		with = append(with, v.sql(name))
+	}
+	id, name := "3", container
+	if !m.Pluggable {
+		id = "0"
+	} else if m.inRoot {
+		id, name = "1", "CDB$ROOT"
+	}
+	words := map[string]string{"USER": quote(User), "SYSTIMESTAMP": "TIMESTAMP " + quote(TimeOf(m.scn).Format(time.DateTime)),
+		"SYS_CONTEXT('USERENV', 'CON_ID')": quote(id), "SYS_CONTEXT('USERENV', 'CON_NAME')": quote(name)}
+	translated := oracleOnly.ReplaceAllStringFunc(strings.ReplaceAll(query, "SYSTIMESTAMP, 'TZH", "NULL, 'TZH"), func(word string) string {
+		if meaning := words[word]; meaning != "" {
+			return meaning
+		}
+		return `"` + word + `"`
+	})
+	translated = "WITH " + strings.Join(with, ", ") + " SELECT * FROM (" + translated + ")"
+	a, known := m.answers[translated]
+	if !known {
+		if a, err = m.ask(ctx, translated, query); err == nil {
+			m.answers[translated] = a
+		}
+	}
+	return a, err
+}
+
+func (s *Server) ask(ctx context.Context, translated, query string) (a answer, err error) {
+	rows, err := s.engine.QueryContext(ctx, translated)
+	if err != nil {
+		return a, oracletest.Error(900, strings.SplitN(err.Error(), "\n", 2)[0])
+	}
+	defer rows.Close()
+	types, err := rows.ColumnTypes()
+	for _, t := range types {
+		c := oracletest.Column{Name: t.Name(), Type: "NUMBER", Scale: -127}
+		if !strings.Contains(query, `"`+c.Name+`"`) {
+			c.Name = strings.ToUpper(c.Name)
+		}
+		if name := t.DatabaseTypeName(); name == "VARCHAR" || name == "BLOB" {
+			c.Type, c.Length = "VARCHAR2", 4000
+		}
+		a.columns = append(a.columns, c)
+	}
+	for err == nil && rows.Next() {
+		texts, places := make([]sql.NullString, len(types)), make([]any, len(types))
+		for i := range texts {
+			places[i] = &texts[i]
+		}
+		row := make([]sqldriver.Value, len(types))
+		err = rows.Scan(places...)
+		for i, text := range texts {
+			if text.Valid {
+				row[i] = text.String
+			}
+		}
+		a.values = append(a.values, row)
+	}
+	if err == nil {
+		err = rows.Err()
+	}
+	return a, err
+}
+
+var yesNo = map[bool]string{true: "YES", false: "NO"}
+
+func (m *session) view(name, query string) *view {
+	switch name {
+	case "DUAL":
+		return &view{[]string{"dummy"}, [][]sqldriver.Value{{""}, {"X"}}}
+	case "V$LOGMNR_CONTENTS":
+		sample := []sqldriver.Value{0, time.Time{}, 0, "", 0, 0, "", "", 0, "", []byte{}, 0, 0, "", ""}
+		return &view{contentColumns, append([][]sqldriver.Value{sample}, m.contents()...)}
+	case "V$DATABASE":
+		facts := map[string]sqldriver.Value{"dbid": 1717, "resetlogs_change#": 900, "resetlogs_time": TimeOf(900), "log_mode": "ARCHIVELOG",
+			"open_mode": "READ WRITE", "force_logging": "NO", "supplemental_log_data_min": "YES", "supplemental_log_data_all": "NO"}
+		if strings.Contains(query, "current_scn") {
+			facts["current_scn"] = m.currentSCN()
+		}
+		maps.Copy(facts, m.Database)
+		v := &view{slices.Sorted(maps.Keys(facts)), make([][]sqldriver.Value, 2)}
+		for _, column := range v.columns {
+			v.rows[0], v.rows[1] = append(v.rows[0], facts[column]), append(v.rows[1], facts[column])
+		}
+		return v
+	case "GV$TRANSACTION":
+		v := newView("start_scn", 0)
+		for _, tx := range m.open {
+			v.add(tx.started)
+		}
+		return v
+	case "V$THREAD", "V$LOG", "V$LOGFILE", "V$ARCHIVED_LOG":
+		return m.logViews()[name]
+	}
+	return m.dictionaryViews()[name]
+}
+
+func (s *Server) logViews() map[string]*view {
+	threads := newView("thread# status sequence# last_redo_change# checkpoint_change# enable_change# disable_change#", 0, "", 0, 0, 0, 0, 0)
+	online := newView("group# thread# sequence# first_change# next_change# status", 0, 0, 0, 0, 0, "")
+	members := newView("group# member status", 0, "", "")
+	archives := newView("thread# sequence# first_change# next_change# name status dictionary_begin dictionary_end completion_time blocks block_size "+
+		"resetlogs_change# resetlogs_time standby_dest", 0, 0, 0, 0, "", "", "", "", time.Time{}, 0, 0, 0, time.Time{}, "")
+	threads.add(9, "CLOSED", 0, 0, 0, 0, 0) // one that was set up for a standby and never used
+	for _, t := range s.threads {
+		threads.add(t.number, "OPEN", t.current().sequence, t.written, t.current().first, 900, 0)
+		for _, f := range t.online() {
+			next, status := f.next, "ACTIVE"
+			if next == 0 {
+				next, status = 1<<48-1, "CURRENT"
+			}
+			online.add(f.group(), t.number, f.sequence, f.first, next, status)
+			members.add(f.group(), f.onlineName(), nil)
+			members.add(f.group(), "/broken"+f.onlineName(), "INVALID")
+		}
+		for _, f := range t.logs[:len(t.logs)-1] {
+			add := func(name sqldriver.Value, status string, resetlogs int64, standby string) {
+				archives.add(t.number, f.sequence, f.first, f.next, name, status, yesNo[f.dictionary], yesNo[f.dictionary], localTime(f.next), 2, 512, resetlogs, TimeOf(resetlogs), standby)
+			}
+			add("standby_service", "A", 900, "YES")
+			add("/archive/older_incarnation", "A", 1, "NO")
+			if f.deleted {
+				add(nil, "D", 900, "NO")
+			} else if f.unlisted == 0 {
+				add(f.archiveName(), "A", 900, "NO")
+			}
+		}
+	}
+	return map[string]*view{"V$THREAD": threads, "V$LOG": online, "V$LOGFILE": members, "V$ARCHIVED_LOG": archives}
+}
+
+func (m *session) dictionaryViews() map[string]*view {
+	views := map[string]*view{
+		"session_privs":      newView("privilege", ""),
+		"user_users":         newView("common", ""),
+		"all_objects":        newView("owner object_name object_type object_id last_ddl_time", "", "", "", 0, time.Time{}),
+		"all_tables":         newView("owner table_name temporary external logging", "", "", "", "", ""),
+		"all_tab_cols":       newView("owner table_name column_name column_id data_type data_type_owner data_length hidden_column virtual_column", "", "", "", 0, "", "", 0, "", ""),
+		"all_log_groups":     newView("owner table_name log_group_type", "", "", ""),
+		"all_tab_partitions": newView("table_owner table_name logging", "", "", ""),
+		"all_nested_tables":  newView("owner parent_table_name parent_table_column", "", "", ""),
+		"all_tab_privs":      newView("table_schema table_name privilege", "", "", ""),
+		"all_constraints":    newView("owner table_name constraint_name constraint_type deferrable delete_rule", "", "", "", "", "", ""),
+		"all_cons_columns":   newView("owner constraint_name column_name", "", "", ""),
+	}
+	views["user_users"].add(yesNo[!slices.Contains(m.Lacks, "COMMON")])
+	for _, privilege := range []string{"LOGMINING", "SET CONTAINER", "FLASHBACK ANY TABLE", "ALTER ANY TABLE"} {
+		if !slices.Contains(m.Lacks, privilege) {
+			views["session_privs"].add(privilege)
+		}
+	}
+	for name := range strings.FieldsSeq("V_$DATABASE V_$THREAD V_$LOG V_$LOGFILE V_$ARCHIVED_LOG V_$LOGMNR_CONTENTS GV_$TRANSACTION DBMS_LOGMNR DBMS_LOGMNR_D") {
+		if !slices.Contains(m.Lacks, name) {
+			views["all_objects"].add("SYS", name, "VIEW", 1, localTime(0))
+		}
+	}
+	for _, t := range m.visibleTables() {
+		name := t.catalogName()
+		views["all_objects"].add(Owner, name, "TABLE", t.object, localTime(t.altered))
+		if views["all_tables"].add(Owner, name, "N", "NO", yesNo[t.Logging]); t.Logged {
+			views["all_log_groups"].add(Owner, name, "ALL COLUMN LOGGING")
+		}
+		for i, c := range t.Columns {
+			kind, _, _ := strings.Cut(dialect.Oracle.TypeName(c.Type), "(")
+			views["all_tab_cols"].add(Owner, name, dialect.ToOracleCatalog(c.Name), i+1, kind, map[bool]string{true: "SYS"}[c.Type.Kind == dialect.Native], c.Type.Length, "NO", "NO")
+		}
+	}
+	return views
+}
+
+// visibleTables are none in a container database's root.
+func (m *session) visibleTables() []*Table {
+	if m.Pluggable && m.inRoot {
+		return nil
+	}
+	return m.tables
+}

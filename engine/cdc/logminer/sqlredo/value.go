@@ -1,0 +1,127 @@
+package sqlredo
+
+import (
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Form is how a value is written. Only its column's type says what it means, since numbers come in quotes too.
+type Form int
+
+// The forms.
+const (
+	// Unknown is a value that LogMiner cannot show.
+	Unknown Form = iota
+	Null
+	Plain
+	// Hex is binary data, as hexadecimal digits.
+	Hex
+	// Time is a date or a timestamp, for ParseMoment.
+	Time
+	// Span is an interval, for ParseInterval.
+	Span
+	// EmptyLOB is an empty LOB, or stands in for one that later records write.
+	EmptyLOB
+)
+
+// Value is a literal, with its quotes and escapes undone.
+type Value struct {
+	Form Form
+	Text string
+}
+
+func (p *parser) value() Value {
+	switch p.kind {
+	case number:
+		return Value{Plain, p.take(number, "")}
+	case quoted:
+		return Value{Plain, p.take(quoted, "")}
+	default:
+	}
+	switch function := p.take(word, "a value"); function {
+	case "NULL", "null":
+		return Value{Form: Null}
+	case "TO_DATE", "TO_TIMESTAMP", "TO_TIMESTAMP_TZ":
+		return Value{Time, p.moment()}
+	case "TO_YMINTERVAL", "TO_DSINTERVAL":
+		return Value{Span, p.argument()}
+	case "HEXTORAW":
+		return Value{Hex, p.argument()}
+	case "XMLType", "XMLTYPE":
+		return Value{Plain, p.argument()}
+	case "UNISTR":
+		return Value{Plain, p.national()}
+	case "EMPTY_CLOB", "EMPTY_BLOB":
+		p.expect("(")
+		p.expect(")")
+		return Value{Form: EmptyLOB}
+	case "Unsupported":
+		p.skip("Type")
+	default:
+		p.fail("a known form of value")
+	}
+	return Value{}
+}
+
+func (p *parser) argument() string {
+	p.expect("(")
+	text := p.take(quoted, "text")
+	p.expect(")")
+	return text
+}
+
+// moment refuses any mask but the session's own, since the default one loses the century and the time.
+func (p *parser) moment() string {
+	p.expect("(")
+	text := p.take(quoted, "a date")
+	if p.skip(",") {
+		if p.kind == quoted && !strings.HasPrefix(strings.TrimPrefix(p.text, "S"), "YYYY-MM-DD HH24:MI:SS") {
+			p.fail("the mask YYYY-MM-DD HH24:MI:SS")
+		}
+		p.take(quoted, "a mask")
+	}
+	if p.skip(",") {
+		p.take(quoted, "a language setting")
+	}
+	p.expect(")")
+	return text
+}
+
+// national joins the pieces of a UNISTR before it decodes them, since a cut can fall inside a surrogate pair.
+func (p *parser) national() string {
+	var joined strings.Builder
+	for joined.WriteString(p.argument()); p.skip("||"); joined.WriteString(p.argument()) {
+		p.expect("UNISTR")
+	}
+	escaped := joined.String()
+	text := make([]byte, 0, len(escaped))
+	unit := func() rune {
+		if len(escaped) >= 5 && escaped[0] == '\\' {
+			if code, err := strconv.ParseUint(escaped[1:5], 16, 16); err == nil {
+				escaped = escaped[5:]
+				return rune(code)
+			}
+		}
+		p.fail("UNISTR with well-formed UTF-16")
+		return 0
+	}
+	for escaped != "" && p.err == nil {
+		switch {
+		case escaped[0] != '\\':
+			text, escaped = append(text, escaped[0]), escaped[1:]
+		case strings.HasPrefix(escaped, `\\`):
+			text, escaped = append(text, '\\'), escaped[2:]
+		default:
+			r := unit()
+			if utf16.IsSurrogate(r) {
+				if r = utf16.DecodeRune(r, unit()); r == utf8.RuneError {
+					p.fail("UNISTR with well-formed UTF-16")
+				}
+			}
+			text = utf8.AppendRune(text, r)
+		}
+	}
+	return string(text)
+}
