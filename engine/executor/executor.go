@@ -54,6 +54,8 @@ type Run struct {
 	series *Series
 	// rehearsal is set in a dry run.
 	rehearsal *rehearsal
+	// found remembers, by connection, the work tables that were there when the first mapping had finished.
+	found sync.Map
 	// gaveUp spares the other mappings the wait, once one has found a server to be down for good.
 	gaveUp atomic.Bool
 }

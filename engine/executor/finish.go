@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/kmrun/kmrun/engine/plan"
@@ -70,34 +69,6 @@ func (t *task) cleanUp(ctx context.Context) error {
 		t.tally.Notes = append(t.tally.Notes, fmt.Sprintf("some work tables or files are left for the next run to remove: %v", cause(err)))
 	}
 	return first
-}
-
-func (t *task) dropWork(ctx context.Context) error {
-	for _, connection := range slices.Compact([]string{t.setting.Home, t.setting.Staging}) {
-		with, err := t.operands(connection)
-		if err != nil {
-			return err
-		}
-		s, err := t.session(ctx, connection, false)
-		if err != nil {
-			return err
-		}
-		listed, err := s.List(ctx, with.Names.Schema, t.job.WorkPrefix(t.setting, connection))
-		if err != nil {
-			return err
-		}
-		for _, entry := range listed {
-			if with.Table, with.Kind = entry.Name.Quote(with.Names.Dialect), "TABLE"; entry.View {
-				with.Kind = "VIEW"
-			} else if t.run.series.spares(t, shelved{connection, with.Table}) {
-				continue
-			}
-			if _, err := t.ask(ctx, connection, "drop_work", with); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // dropUnpublished removes half-written target files. It waits until it is sure that none of them was committed.

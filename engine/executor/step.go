@@ -71,6 +71,7 @@ func (t *task) join(ctx context.Context, connection string, atSource bool) (driv
 
 // statement runs a step's SQL, and keeps a record of it.
 func (t *task) statement(ctx context.Context, step plan.Step) error {
+	t.noteWork(step)
 	started := time.Now()
 	rows, err := t.send(ctx, step)
 	if !t.run.Brief {

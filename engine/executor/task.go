@@ -31,6 +31,7 @@ type task struct {
 	*workspace
 	tally *plan.Tally
 	plan  *plan.Plan
+	log   workLog
 	// open holds the sessions that have joined the current transaction, and is nil outside one.
 	open map[driver.Session]bool
 
@@ -47,7 +48,7 @@ type task struct {
 func (t *task) begin(n int) (err error) {
 	setting := t.run.setting()
 	setting.Attempt = n
-	t.tally, t.plan = plan.NewTally(t.started), nil
+	t.tally, t.plan, t.log = plan.NewTally(t.started), nil, workLog{}
 	if feed := t.run.feeds[t.job]; feed != nil {
 		if setting.Window, err = feed.window, feed.err; err != nil {
 			return err
