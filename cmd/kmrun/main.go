@@ -7,14 +7,21 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/kmrun/kmrun/engine"
 	"github.com/kmrun/kmrun/engine/diag"
 )
 
+// ballast is never touched, so it takes no memory. It spares a small heap a collection for every few megabytes of garbage.
+const ballast = 12 << 20
+
 func main() {
-	os.Exit(run(interruptible(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	held := make([]byte, ballast)
+	status := run(interruptible(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	runtime.KeepAlive(held)
+	os.Exit(status)
 }
 
 // run carries out a command line and returns its exit status.

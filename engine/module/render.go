@@ -223,28 +223,28 @@ var blankLines = regexp.MustCompile(`[ \t]*\n\s*\n`)
 // tidy drops the blank lines that actions leave and a closing semicolon, and leaves strings alone. Single is false if
 // the text is several statements. A procedural block keeps its semicolons.
 func tidy(text string) (statement string, single bool) {
-	tokens := sqltext.Tokens(text)
-	isBlock := len(tokens) > 0 && (tokens[0].Is("begin") || tokens[0].Is("declare"))
-	for i, token := range tokens {
-		isBlock = isBlock || tokens[0].Is("create") && token.Is("begin")
-		if token.Is(";") && !isBlock {
-			if i < len(tokens)-1 {
-				return "", false
-			}
-			tokens = tokens[:i]
-		}
-	}
 	var out strings.Builder
 	out.Grow(len(text))
-	for i, token := range tokens {
-		if i > 0 {
-			gap := text[tokens[i-1].End:token.Start]
-			if strings.Count(gap, "\n") > 1 {
-				gap = blankLines.ReplaceAllString(gap, "\n")
-			}
-			out.WriteString(gap)
+	var first, last sqltext.Token
+	isBlock, closed := false, false
+	for token := range sqltext.All(text) {
+		if closed {
+			return "", false
 		}
+		if last.End == 0 {
+			first, last.End, isBlock = token, token.Start, token.Is("begin") || token.Is("declare")
+		}
+		isBlock = isBlock || token.Kind == sqltext.Word && first.Is("create") && token.Is("begin")
+		if closed = !isBlock && token.Kind == sqltext.Symbol && token.Text == ";"; closed {
+			continue
+		}
+		gap := text[last.End:token.Start]
+		if len(gap) > 1 && strings.Count(gap, "\n") > 1 {
+			gap = blankLines.ReplaceAllString(gap, "\n")
+		}
+		out.WriteString(gap)
 		out.WriteString(text[token.Start:token.End])
+		last = token
 	}
 	return out.String(), true
 }

@@ -2,7 +2,9 @@
 package sqltext
 
 import (
+	"iter"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -39,24 +41,31 @@ var (
 )
 
 // Tokens splits sql. A string or comment that never ends runs to the end of the text.
-func Tokens(sql string) []Token {
-	tokens := make([]Token, 0, min(len(sql)/4, 4096))
-	for at := 0; at < len(sql); {
-		rest := sql[at:]
-		if skip := blankLength(rest); skip > 0 {
-			at += skip
-			continue
+func Tokens(sql string) []Token { return slices.Collect(All(sql)) }
+
+// All yields the Tokens one by one.
+func All(sql string) iter.Seq[Token] {
+	return func(yield func(Token) bool) {
+		for at := 0; at < len(sql); {
+			rest := sql[at:]
+			if skip := blankLength(rest); skip > 0 {
+				at += skip
+				continue
+			}
+			kind, length := scan(rest)
+			token := Token{Kind: kind, Text: rest[:length], Start: at, End: at + length}
+			if kind == Quoted {
+				quote := rest[:1]
+				if token.Text = strings.TrimSuffix(token.Text[1:], quote); strings.Contains(token.Text, quote) {
+					token.Text = strings.ReplaceAll(token.Text, quote+quote, quote)
+				}
+			}
+			if !yield(token) {
+				return
+			}
+			at += length
 		}
-		kind, length := scan(rest)
-		token := Token{Kind: kind, Text: rest[:length], Start: at, End: at + length}
-		if kind == Quoted {
-			quote := rest[:1]
-			token.Text = strings.ReplaceAll(strings.TrimSuffix(token.Text[1:], quote), quote+quote, quote)
-		}
-		tokens = append(tokens, token)
-		at += length
 	}
-	return tokens
 }
 
 // Blank reports whether sql holds nothing but white space and comments.
@@ -91,6 +100,8 @@ func Statements(script string) []string {
 
 func blankLength(s string) int {
 	switch {
+	case s[0] > '/':
+		return 0
 	case strings.HasPrefix(s, "--"):
 		return through(s, 2, "\n")
 	case strings.HasPrefix(s, "/*"):

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -34,8 +35,15 @@ func commonType(oid uint32, modifier int32) (t dialect.Type, found bool) {
 		return dialect.Type{Kind: dialect.Text}, false
 	}
 	spelling += wire.SpellModifier(oid, modifier)
-	return describedType{Spelling: spelling, Class: baseClass}.parse(), true
+	parsed, known := parsedTypes.Load(spelling)
+	if !known {
+		parsed, _ = parsedTypes.LoadOrStore(spelling, describedType{Spelling: spelling, Class: baseClass}.parse())
+	}
+	return parsed.(dialect.Type), true
 }
+
+// parsedTypes remembers the common types by their spellings, since every column of every result needs one.
+var parsedTypes sync.Map
 
 // commonColumns reports any other type as text, and lists the columns that have one.
 func commonColumns(fields []pgconn.FieldDescription) (columns []dialect.Column, uncommon []int) {
