@@ -30,7 +30,7 @@ func Resolve(name string, names []string) (index int, err error) {
 	for _, matches := range []func(a, b string) bool{
 		func(a, b string) bool { return a == b },
 		strings.EqualFold,
-		func(a, b string) bool { return strings.EqualFold(squeeze(a), squeeze(b)) },
+		func(a, b string) bool { return strings.EqualFold(Squeeze(a), Squeeze(b)) },
 	} {
 		index = -1
 		for i, candidate := range names {
@@ -49,8 +49,8 @@ func Resolve(name string, names []string) (index int, err error) {
 	return index, nil
 }
 
-// squeeze drops the spaces around a name and turns each run of spaces and underscores into one underscore.
-func squeeze(name string) string {
+// Squeeze drops the spaces around a name and turns each run of spaces and underscores into one underscore.
+func Squeeze(name string) string {
 	var out strings.Builder
 	inRun := false
 	for _, r := range strings.TrimSpace(name) {

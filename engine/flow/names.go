@@ -63,15 +63,19 @@ func (b *binder) expression(connection string, sql mapping.SQL, names scope) str
 				in.useAll()
 			}
 		default:
-			typeOrUnit := at(i-1).Is("as") || at(i-1).Is("::") || at(i-1).Kind == sqltext.String || at(i+1).Kind == sqltext.String ||
-				at(i-2).Is("extract") || at(i-1).Is("at") || at(i-2).Is("at") || token.Kind == sqltext.Word && slices.Contains(keywords, strings.ToLower(token.Text))
-			if respelled := names.unqualified(token); respelled != "" && !nested && !typeOrUnit {
+			if respelled := names.unqualified(token); respelled != "" && !nested && !NamesNoColumn(at, i) {
 				spelling = respelled
 			}
 		}
 		out.WriteString(spelling)
 	}
 	return out.String()
+}
+
+// NamesNoColumn reports whether the word at(i) is a keyword, a type or a unit, even if a column has its name.
+func NamesNoColumn(at func(int) sqltext.Token, i int) bool {
+	return at(i-1).Is("as") || at(i-1).Is("::") || at(i-1).Kind == sqltext.String || at(i+1).Kind == sqltext.String ||
+		at(i-2).Is("extract") || at(i-1).Is("at") || at(i-2).Is("at") || at(i).Kind == sqltext.Word && slices.Contains(keywords, strings.ToLower(at(i).Text))
 }
 
 // checkBalance keeps a piece of SQL from reaching out of the parentheses that it is put in.

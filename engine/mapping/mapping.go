@@ -38,8 +38,9 @@ type File struct {
 
 // Mapping says what one target holds.
 type Mapping struct {
-	Name string
-	Pos  diag.Pos
+	Name        string
+	Pos         diag.Pos
+	Description string
 
 	Source   Source
 	Joins    []Join
@@ -133,12 +134,13 @@ type Target struct {
 
 // Column is one column of the target. With neither Expr nor Value it is the source's column of the same name.
 type Column struct {
-	Name     Name
-	Expr     SQL // a spelled-out NULL is the expression NULL
-	Value    *Value
-	Type     Name
-	OnChange Name // empty, or one of OnChangeValues
-	Tags     []string
+	Name        Name
+	Expr        SQL // a spelled-out NULL is the expression NULL
+	Value       *Value
+	Type        Name
+	OnChange    Name // empty, or one of OnChangeValues
+	Tags        []string
+	Description string
 }
 
 // OnChangeValues are the ways in which a column can follow its source.

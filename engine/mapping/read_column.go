@@ -42,11 +42,11 @@ func (l *loader) column(f Field) Column {
 		}
 		return c
 	}
-	r := l.record(f, "expr", "value", "type", "on_change", "tags")
+	r := l.record(f, "expr", "value", "type", "on_change", "tags", "description")
 	c.Expr = l.columnExpression(r["expr"])
 	c.Type = l.name(r["type"])
 	c.OnChange = l.choice(r["on_change"], "on_change value", OnChangeValues...)
-	c.Tags = texts(l.names(r["tags"]))
+	c.Tags, c.Description = texts(l.names(r["tags"])), l.name(r["description"]).Text
 	switch value := r["value"].Value; {
 	case !r.has("value"):
 	case r.has("expr"):

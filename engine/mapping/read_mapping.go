@@ -12,7 +12,7 @@ import (
 const maxSources = 256
 
 var mappingFields = []string{
-	"source", "joins", "where", "group_by", "having", "distinct", "columns", "automap", "key", "target", "checks",
+	"description", "source", "joins", "where", "group_by", "having", "distinct", "columns", "automap", "key", "target", "checks",
 	"ikm", "ckm", "staging", "before", "after", "needs", "tags", "tests",
 	"freshness", "priority", "realtime_view", "refresh",
 }
@@ -121,6 +121,7 @@ func (l *loader) readMapping(file *mappingFile) {
 		Needs:    l.names(r["needs"]),
 		Tags:     texts(l.names(r["tags"])),
 	}
+	m.Description = l.name(r["description"]).Text
 	m.Automap = l.bool(r["automap"]) || len(m.Columns) == 0
 	file.sources, ok = l.readFlow(m, r)
 	m.Target = l.target(r["target"])

@@ -14,6 +14,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/mapping"
 )
 
@@ -156,7 +157,7 @@ func (d *document) setColumns(found []column, exact bool, edit func(entry *yaml.
 func matchNames(columns []column, names []string) []int {
 	matches := slices.Repeat([]int{-1}, len(columns))
 	taken := make([]bool, len(names))
-	for _, fold := range []func(string) string{strings.ToLower, func(name string) string { return underscored(strings.ToLower(name)) }} {
+	for _, fold := range []func(string) string{strings.ToLower, func(name string) string { return dialect.Squeeze(strings.ToLower(name)) }} {
 		free := map[string]int{}
 		for i, name := range names {
 			if !taken[i] {
@@ -171,10 +172,6 @@ func matchNames(columns []column, names []string) []int {
 	}
 	return matches
 }
-
-var gaps = regexp.MustCompile(`[\s_]+`)
-
-func underscored(name string) string { return gaps.ReplaceAllString(strings.TrimSpace(name), "_") }
 
 // bury keeps a removed entry as a comment if it has a description, comments or options. key is nil for a list's.
 func (d *document) bury(key, value *yaml.Node) {

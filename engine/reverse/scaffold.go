@@ -145,12 +145,12 @@ func (s *subject) draft(d dialect.Dialect, outcome *Outcome) error {
 func (s *subject) targetNames() map[string]string {
 	uses, names := map[string]int{}, map[string]string{}
 	for _, c := range s.columns {
-		uses[underscored(strings.ToLower(c.Name))]++
+		uses[dialect.Squeeze(strings.ToLower(c.Name))]++
 	}
 	for _, c := range s.columns {
 		folded := strings.ToLower(c.Name)
-		if names[folded] = c.Name; uses[underscored(folded)] == 1 && strings.Contains(c.Name, " ") {
-			names[folded] = underscored(c.Name)
+		if names[folded] = c.Name; uses[dialect.Squeeze(folded)] == 1 && strings.Contains(c.Name, " ") {
+			names[folded] = dialect.Squeeze(c.Name)
 		}
 	}
 	return names

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kmrun/kmrun/engine"
+	"github.com/kmrun/kmrun/engine/diag"
+)
+
+func (a *app) docsCommand() *cobra.Command {
+	var opts engine.DocsOptions
+	cmd := &cobra.Command{
+		Use:   "docs [FILE]",
+		Short: "Write one HTML page that describes the project",
+		Long: `Write one HTML page with the project's lineage, and each mapping's columns, rules, SQL and recent runs. The page needs
+no network. FILE is docs.html in the project unless it is given; - is the standard output.
+
+Nothing is changed in any database. What a connection that cannot be reached would have told is left out, and named.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			path := filepath.Join(a.dir, "docs.html")
+			if len(args) > 0 {
+				path = args[0]
+			}
+			if err := checkReplaceable(path); err != nil {
+				return err
+			}
+			return a.withProject(func(p *engine.Project) error {
+				var page bytes.Buffer
+				opts.Now = a.now.Time
+				lacks, err := p.Docs(cmd.Context(), &page, opts)
+				if err != nil {
+					return err
+				}
+				for _, lack := range lacks {
+					fmt.Fprintln(a.stderr, printableLines(lack))
+				}
+				return a.writePage(path, page.Bytes())
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&opts.Offline, "offline", false, "open no connection, and take tables from models/")
+	return cmd
+}
+
+// checkReplaceable keeps a slip, such as the name of a mapping's file, from costing that file.
+func checkReplaceable(path string) error {
+	info, err := os.Stat(path)
+	if ext := filepath.Ext(path); err == nil && info.Size() > 0 && ext != ".html" && ext != ".htm" {
+		return diag.Invalidf(diag.Pos{}, "%s exists, and is no HTML page", path).WithHint("name a file that ends in .html")
+	}
+	return nil
+}
+
+func (a *app) writePage(path string, page []byte) error {
+	if path == "-" {
+		_, err := a.stdout.Write(page)
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	if err := os.WriteFile(path, page, 0o666); err != nil {
+		return err
+	}
+	if a.output != textOutput {
+		return a.writeList("file", []string{path})
+	}
+	_, err := fmt.Fprintln(a.stdout, "Wrote", printable(path))
+	return err
+}

@@ -1,0 +1,18 @@
+package plan
+
+import (
+	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/module"
+)
+
+// Rules are the flow's: its key's, the declared ones and the target's constraints.
+func (d *Description) Rules() []*flow.Rule { return d.rules }
+
+// Added are the columns that the IKM fills.
+func (d *Description) Added() []module.Column {
+	columns := make([]module.Column, len(d.added))
+	for i, c := range d.added {
+		columns[i] = c.Column
+	}
+	return columns
+}
