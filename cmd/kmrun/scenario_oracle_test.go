@@ -11,7 +11,7 @@ import (
 )
 
 // oracleSchemas are those that scenarios write to. On Oracle each is a user, which kmrun does not create.
-var oracleSchemas = strings.Fields("kmrun dw stg")
+var oracleSchemas = strings.Fields("kmrun dw stg src dw_prod")
 
 var trailingZeros = regexp.MustCompile(`^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$`)
 
@@ -33,7 +33,7 @@ func oracleWarehouse(create func(testing.TB) string) warehouse {
 
 func TestOracleScenarios(t *testing.T) {
 	h2 := oraclecheck.StartH2(t)
-	t.Run("h2", func(t *testing.T) {
-		testscript.Run(t, oracleWarehouse(func(t testing.TB) string { return h2.NewDatabase(t, oracleSchemas...) }).params(scenarioDir))
-	})
+	w := oracleWarehouse(func(t testing.TB) string { return h2.NewDatabase(t, oracleSchemas...) })
+	runnable, _ := oraclecheck.Scenarios(t, scenarioDir, true)
+	t.Run("h2", func(t *testing.T) { testscript.Run(t, w.params(runnable)) })
 }

@@ -212,6 +212,9 @@ func (t *task) stage(ctx context.Context, description *plan.Description) error {
 		return err
 	}
 	if t.plan = staged; loaded {
+		if err := t.steps(ctx, staged.StageTables); err != nil {
+			return err
+		}
 		return t.transaction(ctx, false, staged.Stage)
 	}
 	if err := t.steps(ctx, staged.WorkTables); err != nil {

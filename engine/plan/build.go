@@ -37,6 +37,8 @@ type builder struct {
 	// view is the real-time view that the run leaves, and types lists those that its work tables rest on.
 	view  *store.View
 	types string
+	// shapesAside means that the target is made or altered beside its transaction.
+	shapesAside bool
 }
 
 // Build plans the mapping in the quickest mode that fits it, but no quicker than atLeast. The steps record what they

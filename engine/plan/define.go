@@ -32,14 +32,26 @@ func (b *builder) hoistDefinitions() {
 		for i, step := range *group {
 			(*group)[i].Aside = step.Aside || step.SQL != "" && step.Late == nil && b.commitsDDL(step.Connection) && onlyCreates(step.SQL)
 		}
-		// What the IKM defines may rest on the tables of its own checks, so then it waits for its turn.
-		if group != &plan.Write || !b.IKM.HasPhase(module.Checks) {
+		// What the IKM defines may rest on the tables of its own checks, or on the target's new shape, so then it waits for its turn.
+		if group != &plan.Write || !b.IKM.HasPhase(module.Checks) && !b.shapesAside {
 			var definitions []Step
 			definitions, *group = splitAside(*group)
-			plan.WorkTables = append(plan.WorkTables, definitions...)
+			if plan.WorkTables = append(plan.WorkTables, definitions...); group != &plan.Load {
+				plan.StageTables = append(plan.StageTables, definitions...)
+			}
 		}
 	}
 	plan.Prepare = append(plan.Prepare, plan.WorkTables...)
+}
+
+// shapeAside has the target take its shape at the start of its transaction, in another session, since that commits. A
+// run that the checks refuse then leaves the target alone.
+func (b *builder) shapeAside(steps []Step) []Step {
+	for i := range steps {
+		steps[i].Aside = steps[i].SQL != ""
+	}
+	b.shapesAside = len(steps) > 0
+	return steps
 }
 
 // onlyCreates reports whether a statement makes something without reading any rows.

@@ -63,6 +63,8 @@ type Description struct {
 	target   targetView
 	rules    []*flow.Rule
 	slice    string
+	// shaped means that an earlier plan gives the target its shape for good, so one that follows it must not.
+	shaped bool
 	// columns are the flow's as templates see them, and added the ones that the IKM adds to the target.
 	columns []module.Column
 	added   []addedColumn

@@ -117,8 +117,14 @@ func (b *builder) loadFeed(in *flow.Input) {
 	if b.resumption.Missed {
 		plan.Load = append(plan.Load, b.note("the journal no longer had the changes since this mapping's last run, so it took a new copy"))
 	}
+	brought := slices.Concat(stored, flow.FeedColumns)
+	for i, field := range in.Used() {
+		if i < len(stored) && stored[i].Type.Kind == dialect.Text && field.Type.IsLongText() {
+			brought[i].Type = field.Type
+		}
+	}
 	for _, query := range b.core(window.Connection, "feed", "window", with) {
-		b.staged[in] = b.bring(&plan.Load, window.Connection, in.At, "window", query.SQL, slices.Concat(stored, flow.FeedColumns))
+		b.staged[in] = b.bring(&plan.Load, window.Connection, in.At, "window", query.SQL, brought)
 	}
 	b.staged[in] = b.typedFeed(in, stored, b.staged[in], func(field *flow.Field) string { return b.fromText(in, field) })
 }
@@ -137,6 +143,8 @@ func (b *builder) typedFeed(in *flow.Input, stored []dialect.Column, relation st
 		value := b.dialects[in.At].Ident(field.Name)
 		if i < len(stored) && stored[i].Type.Kind == dialect.Text && field.Type.Kind != dialect.Text {
 			value = convert(field) + " AS " + value
+		} else if field.Type.IsLongText() {
+			value = b.dialects[in.At].Cast(value, field.Type) + " AS " + value
 		}
 		items = append(items, value)
 	}

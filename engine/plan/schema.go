@@ -127,5 +127,8 @@ func (b *builder) shapeTarget(header *module.Header) (steps, deferred []Step) {
 // transaction, so that a failed run leaves no trace on it.
 func (b *builder) shapesEarly(prepare []Step) bool {
 	bare := b.target.Exists && b.target.Empty && slices.ContainsFunc(b.added, func(c addedColumn) bool { return !c.stored })
-	return len(prepare) > 0 || bare || !b.home().Features().TransactionalDDL
+	if features := b.home().Features(); !features.TransactionalDDL && (!features.Transactions || b.plan.Mode == Streamed) {
+		b.shaped = true
+	}
+	return len(prepare) > 0 || bare || b.shaped
 }

@@ -36,7 +36,8 @@ type Plan struct {
 	// ErrorTable repeats those of them that make the error table, in case they are rolled back.
 	ErrorTable []Step
 	// WorkTables repeats those that make work tables, for a run that goes over to this plan from a quicker one.
-	WorkTables []Step
+	// StageTables are the ones that it needs if it keeps what that plan has loaded.
+	WorkTables, StageTables []Step
 	// Load and Stage share one transaction on each connection, so each server is read from one snapshot.
 	Load, Stage []Step
 	// Probe opens the target's transaction. Unless it finds a suspect, Write follows it there.

@@ -45,6 +45,8 @@ func (b *builder) writeTarget(header *module.Header) {
 	if b.shapesEarly(prepare) {
 		plan.Prepare = slices.Concat(plan.Prepare, shape, deferred, prepare)
 		shape, deferred = nil, nil
+	} else if b.commitsDDL(b.Home) {
+		shape, deferred = b.shapeAside(slices.Concat(shape, deferred)), nil
 	}
 	if past := b.past(); past != nil && past.Filled && b.target.Empty && b.Mapping.Target.Table != nil && (b.increment.past != nil || b.resumption.Continues && !b.resumption.Copy) {
 		shape = append(shape, b.note("%s has been emptied since the last run, and gets only new rows; --reload brings back the old ones", b.Target))

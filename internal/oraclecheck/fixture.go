@@ -52,7 +52,7 @@ func (s statement) respell(from, to int) string {
 			return token.Text + " = 1", i + 1
 		case s.is(i, "information_schema . tables|columns"):
 			return fixtureViews[s.at(i+2).Text], i + 3
-		case s.is(i, "generate_series ( 1 , ? ) ? ( ? )"):
+		case s.is(i, "generate_series ( ? , ? ) ? ( ? )"):
 			return "(SELECT level AS " + s.at(i+8).Text + " FROM DUAL CONNECT BY level <= " + s.at(i+4).Text + ") " + s.at(i+6).Text, i + 10
 		case s.is(i+1, "%"):
 			return "mod(" + token.Text + ", " + s.at(i+2).Text + ")", i + 3

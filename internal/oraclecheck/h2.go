@@ -50,6 +50,8 @@ type database struct {
 	address string
 	// locks has a channel for each of DBMS_LOCK's numbers, which holds a value while a session has the lock.
 	locks sync.Map
+	// defining is held for DDL, which H2 cannot do in two sessions at once.
+	defining sync.Mutex
 }
 
 // NewDatabase returns an oracle:// URL that works in this process until the test ends. The database has the login's

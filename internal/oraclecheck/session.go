@@ -74,6 +74,10 @@ func (s *session) send(verb string, st statement) (result, error) {
 	if err := s.object(st); err != nil {
 		return result{}, err
 	}
+	if st.defines() {
+		s.defining.Lock()
+		defer s.defining.Unlock()
+	}
 	r, err := s.ask(verb, st.forH2())
 	if err != nil {
 		return r, err

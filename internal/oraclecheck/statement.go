@@ -87,6 +87,8 @@ func (s statement) rewrite(from, to int, rule func(i int) (replacement string, n
 	return out.String()
 }
 
+func (s statement) defines() bool { return s.is(0, "create|alter|drop|truncate|comment|grant|rename") }
+
 // filledTable is the name in a CREATE TABLE AS.
 func (s statement) filledTable() string {
 	if as := s.find(0, "as"); s.is(0, "create table") && as < len(s.tokens) {
