@@ -2,6 +2,7 @@ package main
 
 import (
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -11,7 +12,7 @@ import (
 )
 
 // oracleSchemas are those that scenarios write to. On Oracle each is a user, which kmrun does not create.
-var oracleSchemas = strings.Fields("kmrun dw stg src dw_prod")
+var oracleSchemas = strings.Fields("kmrun dw stg src dw_prod dw_apart elsewhere")
 
 var trailingZeros = regexp.MustCompile(`^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$`)
 
@@ -27,13 +28,61 @@ func oracleRow(row string) string {
 	return strings.Join(fields, ",")
 }
 
-func oracleWarehouse(create func(testing.TB) string) warehouse {
-	return warehouse{name: "oracle", like: "postgres", create: create, respell: oraclecheck.Fixture, row: oracleRow}
+func oracleWarehouse(create func(t testing.TB, schemas ...string) string) warehouse {
+	return warehouse{name: "oracle", like: "postgres", respell: oraclecheck.Fixture, row: oracleRow,
+		create: func(t testing.TB) string { return create(t, oracleSchemas...) }}
 }
 
+// TestOracleScenarios runs the scenarios' Oracle SQL on H2, and then has a grammar parse all of it.
 func TestOracleScenarios(t *testing.T) {
+	t.Parallel()
 	h2 := oraclecheck.StartH2(t)
-	w := oracleWarehouse(func(t testing.TB) string { return h2.NewDatabase(t, oracleSchemas...) })
-	runnable, _ := oraclecheck.Scenarios(t, scenarioDir, true)
+	w := oracleWarehouse(h2.NewDatabase)
+	runnable, excepted := oraclecheck.Scenarios(t, scenarioDir, true)
 	t.Run("h2", func(t *testing.T) { testscript.Run(t, w.params(runnable)) })
+	t.Run("exceptions", func(t *testing.T) {
+		params := w.params(excepted)
+		params.ContinueOnError = false
+		testscript.RunT(expectingFailure{t}, params)
+	})
+	t.Run("grammar", func(t *testing.T) {
+		statements := oraclecheck.Distinct(append(h2.Statements(), oracleKMStatements(t)...))
+		t.Logf("%d statements of distinct shapes", len(statements))
+		for i, mistake := range oraclecheck.SyntaxErrors(t, statements) {
+			if mistake != "" {
+				t.Errorf("%s\n%s", mistake, statements[i])
+			}
+		}
+	})
 }
+
+// TestLiveOracleScenarios runs them on the server that KMRUN_TEST_ORACLE names, one at a time.
+func TestLiveOracleScenarios(t *testing.T) {
+	runnable, _ := oraclecheck.Scenarios(t, scenarioDir, false)
+	testscript.Run(t, oracleWarehouse(oraclecheck.Live(t).NewDatabase).params(runnable))
+}
+
+// expectingFailure passes the scripts that fail, so that no exception outlives its reason.
+type expectingFailure struct{ *testing.T }
+
+func (e expectingFailure) Run(name string, script func(testscript.T)) {
+	e.T.Run(name, func(t *testing.T) {
+		passed := make(chan bool, 1)
+		go func() {
+			defer close(passed)
+			script(expectingFailure{t})
+			passed <- true
+		}()
+		if <-passed {
+			t.Error("it passes, so take it out of oracle.txt")
+		}
+	})
+}
+
+func (expectingFailure) FailNow()      { runtime.Goexit() }
+func (expectingFailure) Parallel()     {}
+func (expectingFailure) Verbose() bool { return false }
+
+// Skip is for a script that needs a server which is missing.
+func (e expectingFailure) Skip(...any) { e.FailNow() }
+func (e expectingFailure) SkipNow()    { e.FailNow() }

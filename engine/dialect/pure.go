@@ -10,7 +10,7 @@ var pure = wordSet(`
 	all and any array as between by case distinct else escape except exists filter for from group having ilike in
 	intersect is join like not on or over row select some then union using values when where within
 
-	cast try_cast coalesce nullif ifnull nvl if greatest least
+	cast try_cast coalesce nullif ifnull nvl nvl2 if greatest least
 
 	bit char character dec decimal float interval numeric time timestamp timestamptz varchar varying
 
@@ -23,7 +23,7 @@ var pure = wordSet(`
 	sha1 sha256 split_part starts_with string_split string_to_array strpos substr substring to_hex translate trim
 	ucase unhex upper
 
-	date date_add date_diff date_part date_sub date_trunc datediff day dayofweek dayofyear epoch epoch_ms extract
+	add_months date date_add date_diff date_part date_sub date_trunc datediff day dayofweek dayofyear epoch epoch_ms extract
 	hour last_day make_date make_interval make_time make_timestamp minute month quarter second strftime strptime
 	to_char to_date to_number to_timestamp try_strptime week year
 

@@ -63,7 +63,10 @@ func (f *Flow) uniqueMatch(in *Input) string {
 	}
 	field := func(reference []sqltext.Token) *Field {
 		if source := (scope{inputs: f.Inputs}).input(reference[0].Text); source != nil && reference[1].Is(".") {
-			return source.byName[reference[2].Text]
+			spelled := in.on[reference[2].Start:reference[2].End]
+			if i := slices.IndexFunc(source.Fields, func(field *Field) bool { return f.staging.Ident(field.Name) == spelled }); i >= 0 {
+				return source.Fields[i]
+			}
 		}
 		return nil
 	}

@@ -197,6 +197,7 @@ func (f *Flow) Windowed() bool {
 func (c *Column) Varies() bool {
 	return c.Field == nil && (!pure(c.Expr) || slices.ContainsFunc(sqltext.Tokens(c.Expr), func(t sqltext.Token) bool {
 		word := strings.ToLower(t.Text)
-		return t.Kind == sqltext.Word && (strings.HasPrefix(word, "current_") || strings.HasPrefix(word, "localtime"))
+		return t.Kind == sqltext.Word && (strings.HasPrefix(word, "current_") || strings.HasPrefix(word, "localtime") ||
+			slices.Contains([]string{"sysdate", "systimestamp", "rownum"}, word))
 	}))
 }

@@ -175,7 +175,7 @@ func (f *Flow) narrowKey() {
 		}
 	}
 	for i, narrow := range dialect.Indexable(f.home, types) {
-		if c := f.Key[i]; !narrow.Equal(types[i]) && c.declared == nil && (c.Stored == nil || c.Stored.Type.Equal(narrow)) {
+		if c := f.Key[i]; !narrow.Equal(types[i]) && (c.declared == nil || c.declared.Equal(TextType)) && (c.Stored == nil || c.Stored.Type.Equal(narrow)) {
 			c.declared = &narrow
 		}
 	}

@@ -22,7 +22,10 @@ func (b *builder) prepareOwnTables() {
 		errorColumns = append(errorColumns, dialect.Column{Name: name, Type: t})
 	}
 	b.fit(b.errorTable(), append(errorColumns, dialect.Column{Name: flow.RowColumn, Type: flow.BigintType}), true)
-	if b.plan.ErrorTable = slices.Clone(b.plan.Prepare); b.Static {
+	if !b.commitsDDL(b.Home) {
+		b.plan.ErrorTable = slices.Clone(b.plan.Prepare)
+	}
+	if b.Static {
 		return
 	}
 	if b.recycles() {

@@ -38,6 +38,10 @@ SELECT {{ .Columns | each "f.{col}" | join ", " }},
 FROM {{ .Flow }} f
 WHERE {{ include "broken" .Rule }}
 
+-- The column that tells the stored flow's rows apart.
+-- fragment: row_identity
+km__row
+
 -- Holds for a row f that breaks a rule. As in SQL's own constraints, NULL breaks no rule but not_null.
 -- fragment: broken
 {{ .Applies }} AND
@@ -54,9 +58,9 @@ WHERE {{ include "broken" .Rule }}
   EXISTS (SELECT 1 FROM {{ .Others }} p WHERE {{ matches "p" "f" .Columns }}{{ with .PerKey }} AND {{ differs "p" "f" . }}{{ end }})
 {{ else if eq .Kind "unique" }}
   {{ $same := print "(PARTITION BY " (comparable "s" .Columns) ")" }}
-  f.km__row IN (
-    SELECT km__row FROM (
-      SELECT s.km__row, CASE WHEN
+  f.{{ include "row_identity" . }} IN (
+    SELECT km__identity FROM (
+      SELECT s.{{ include "row_identity" . }} AS km__identity, CASE WHEN
         {{ if .PerKey }}min({{ fingerprint "s" .PerKey }}) OVER {{ $same }} <> max({{ fingerprint "s" .PerKey }}) OVER {{ $same }}{{ else }}count(*) OVER {{ $same }} > 1{{ end }}
         THEN 1 ELSE 0 END AS km__repeated
       FROM {{ .Flow }} s

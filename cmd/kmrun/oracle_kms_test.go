@@ -1,0 +1,5 @@
+package main
+
+import "testing"
+
+func oracleKMStatements(t *testing.T) []string { return nil }

@@ -1,0 +1,82 @@
+package oraclecheck
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kmrun/kmrun/engine/sqltext"
+	"github.com/kmrun/kmrun/internal/testdb"
+)
+
+//go:embed parse.js
+var parseScript string
+
+// SyntaxErrors parses statements with the PL/SQL grammar of npm's antlr4ts-sql, and gives each one's first error, or "".
+// It skips the test unless .ci/run has installed that.
+func SyntaxErrors(t testing.TB, statements []string) []string {
+	t.Helper()
+	cache, cacheErr := os.UserCacheDir()
+	modules := filepath.Join(cache, "kmrun", "antlr4ts-sql", "node_modules")
+	_, moduleErr := os.Stat(filepath.Join(modules, "antlr4ts-sql"))
+	node, nodeErr := exec.LookPath("node")
+	if err := errors.Join(cacheErr, moduleErr, nodeErr); err != nil {
+		testdb.Require(t, fmt.Errorf("node or antlr4ts-sql is %w: %w", testdb.ErrMissing, err))
+	}
+	input, err := json.Marshal(statements)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var complaints bytes.Buffer
+	cmd := exec.CommandContext(t.Context(), node, "-e", parseScript)
+	cmd.Env, cmd.Stdin, cmd.Stderr = append(os.Environ(), "NODE_PATH="+modules), bytes.NewReader(input), &complaints
+	output, err := cmd.Output()
+	var found []string
+	if err = cmp.Or(err, json.Unmarshal(output, &found)); err != nil || len(found) != len(statements) {
+		t.Fatalf("the parser failed: %v\n%s", err, &complaints)
+	}
+	return found
+}
+
+// Distinct keeps the shortest statement of each shape. Statements have the same shape if they differ only in quoted
+// names, in constants, and in how often a list repeats an item.
+func Distinct(statements []string) []string {
+	statements = slices.Clone(statements)
+	slices.SortFunc(statements, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Compact(statements), func(sql string) bool {
+		s := parse(sql)
+		shape := s.shape(0, len(s.tokens))
+		repeated := seen[shape]
+		seen[shape] = true
+		return repeated
+	})
+}
+
+func (s statement) shape(from, to int) string {
+	var items []string
+	item := ""
+	for i := from; i < to; i++ {
+		switch token := s.at(i); {
+		case token.Is(","):
+			items, item = append(items, item), ""
+		case token.Is("("):
+			end := s.closing(i)
+			item, i = item+"("+s.shape(i+1, end)+")", end
+		case token.Kind == sqltext.Word || token.Kind == sqltext.Symbol:
+			item += " " + strings.ToLower(token.Text)
+		default:
+			item += fmt.Sprint(" ", token.Kind)
+		}
+	}
+	return strings.Join(slices.Compact(append(items, item)), ",")
+}
