@@ -24,7 +24,8 @@ type Server struct {
 	turn    sync.Mutex
 }
 
-// Live opens the server that KMRUN_TEST_ORACLE names, whose user has to be a DBA. It skips the test if there is none.
+// Live opens the server that KMRUN_TEST_ORACLE names, whose user has to be a DBA who may grant DBMS_CRYPTO.
+// It skips the test if there is none.
 func Live(t testing.TB) *Server {
 	t.Helper()
 	address := os.Getenv("KMRUN_TEST_ORACLE")
@@ -54,7 +55,8 @@ func (s *Server) NewDatabase(t testing.TB, schemas ...string) string {
 		}
 	})
 	password := "p" + rand.Text()
-	statements := []string{dropUsers, "CREATE ROLE " + marker, "CREATE USER etl IDENTIFIED BY " + password, "GRANT " + marker + ", DBA TO etl"}
+	statements := []string{dropUsers, "CREATE ROLE " + marker, "CREATE USER etl IDENTIFIED BY " + password, "GRANT " + marker + ", DBA TO etl",
+		"GRANT EXECUTE ON SYS.DBMS_CRYPTO TO etl"}
 	for _, schema := range schemas {
 		name := dialect.Oracle.Ident(schema)
 		statements = append(statements, "CREATE USER "+name+" NO AUTHENTICATION", "GRANT "+marker+", UNLIMITED TABLESPACE TO "+name)
