@@ -4,6 +4,15 @@ import (
 	"github.com/kmrun/kmrun/engine/module"
 )
 
+// KMStep is a step of a KM, as it is written.
+type KMStep struct {
+	Name       string `json:"name"`
+	Phase      string `json:"phase"`
+	Attributes string `json:"attributes,omitempty"`
+	Place      string `json:"place"` // file:line
+	Template   string `json:"template"`
+}
+
 // KMs describes the built-in KMs and those of the project in dir, which need not hold one.
 func KMs(dir string) ([]KM, error) {
 	modules, err := module.NewLibrary(dir).All()
@@ -12,7 +21,11 @@ func KMs(dir string) ([]KM, error) {
 		kms[i] = KM{Kind: string(m.Kind), Name: m.Name, Description: m.Description, File: m.File, BuiltIn: m.BuiltIn,
 			Extends: m.Extends.Text, Source: m.Source, Options: []KMOption{}}
 		for _, option := range m.Options {
-			kms[i].Options = append(kms[i].Options, KMOption{Name: option.Name, Type: option.Type, Default: option.Default.Text, Values: option.Values, Help: option.Help})
+			kms[i].Options = append(kms[i].Options, KMOption{Name: option.Name, Type: option.Type, Default: option.Default.Text, Values: option.Values,
+				Required: option.Required, Help: option.Help})
+		}
+		for _, step := range m.Steps {
+			kms[i].Steps = append(kms[i].Steps, KMStep{Name: step.Name, Phase: string(step.Phase), Attributes: step.Attributes, Place: step.Pos.String(), Template: step.Text})
 		}
 	}
 	return kms, err

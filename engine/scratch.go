@@ -70,16 +70,6 @@ type scratchArea struct {
 	project *Project
 }
 
-func (a scratchArea) StartJournal(ctx context.Context, name string) error {
-	_, err := a.project.StartJournal(ctx, name)
-	return err
-}
-
-func (a scratchArea) StopJournal(ctx context.Context, name string) error {
-	_, err := a.project.StopJournal(ctx, name)
-	return err
-}
-
 func (a scratchArea) Run(ctx context.Context, now time.Time, reload bool) ([]trial.Outcome, error) {
 	opts := RunOptions{Now: now, Reload: reload}
 	jobs, err := a.project.jobs(opts)

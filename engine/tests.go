@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kmrun/kmrun/engine/conformance"
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/trial"
@@ -57,56 +58,60 @@ func (p *Project) Test(ctx context.Context, opts TestOptions) ([]TestResult, err
 		return nil, p.mask(err)
 	}
 	library := module.NewLibrary(p.spec.Dir).Add(trial.KMs())
-	var tests []pendingTest
+	var groups []testGroup
 	for _, m := range mappings {
 		for _, test := range m.Tests {
-			if strings.Contains(test.Name, opts.Match) {
-				c := trial.Case{Planner: p.planner, Mapping: m, Test: test}
-				tests = append(tests, pendingTest{TestResult{Subject: m.Name, Name: test.Name, Engine: server.engine, File: test.Pos.File, Line: test.Pos.Line},
-					server.equip(c, library).Run})
+			if !strings.Contains(test.Name, opts.Match) {
+				continue
 			}
+			c := server.equip(trial.Case{Planner: p.planner, Mapping: m, Test: test}, library)
+			subject := TestResult{Subject: m.Name, Engine: server.engine, File: test.Pos.File, Line: test.Pos.Line}
+			groups = append(groups, testGroup{subject, func(ctx context.Context, try tryFunc) error {
+				try(func() (string, error) { return test.Name, c.Run(ctx) })
+				return nil
+			}})
 		}
 	}
-	if len(tests) == 0 && opts.Match != "" {
+	if len(groups) == 0 && opts.Match != "" {
 		return nil, diag.Invalidf(diag.Pos{}, "no test has %q in its name", opts.Match)
 	}
-	return p.runTests(ctx, tests, opts.Jobs)
+	return p.runTests(ctx, groups, opts.Jobs)
 }
 
-type pendingTest struct {
-	result TestResult
-	run    func(context.Context) error
+// testGroup is some tests of one subject, which run one after another.
+type testGroup struct {
+	subject TestResult
+	run     func(context.Context, tryFunc) error
 }
 
-// skip is why a test does not apply.
-type skip string
+// tryFunc runs a test, records its result, and reports whether it passed.
+type tryFunc = func(test func() (name string, err error)) bool
 
-func (s skip) Error() string { return string(s) }
-
-func (p *Project) runTests(ctx context.Context, tests []pendingTest, jobs int) ([]TestResult, error) {
-	results := make([]TestResult, len(tests))
-	var group errgroup.Group
-	group.SetLimit(cmp.Or(max(jobs, 0), runtime.GOMAXPROCS(0)))
-	for i, test := range tests {
-		group.Go(func() error {
-			started, r := time.Now(), test.result
-			err := ctx.Err()
-			if err == nil {
-				err = test.run(ctx)
+func (p *Project) runTests(ctx context.Context, groups []testGroup, jobs int) ([]TestResult, error) {
+	byGroup := make([][]TestResult, len(groups))
+	var workers errgroup.Group
+	workers.SetLimit(cmp.Or(max(jobs, 0), runtime.GOMAXPROCS(0)))
+	for i, group := range groups {
+		try := func(test func() (string, error)) bool {
+			if ctx.Err() != nil {
+				return false
 			}
-			if why, skipped := errors.AsType[skip](err); skipped {
-				r.Status, r.Error = Skipped, p.spec.Mask(string(why))
-			} else if err != nil && ctx.Err() != nil {
-				r.Status, r.Error = Skipped, "the tests were interrupted"
-			} else if r.Status, r.Err = Succeeded, p.mask(err); err != nil {
-				r.Status, r.Error = Failed, r.Err.Error()
+			r := p.tryTest(group.subject, test)
+			if ctx.Err() == nil {
+				byGroup[i] = append(byGroup[i], r)
 			}
-			r.DurationMS = time.Since(started).Milliseconds()
-			results[i] = r
+			return r.Status == Succeeded
+		}
+		workers.Go(func() error {
+			if err := group.run(ctx, try); err != nil {
+				try(func() (string, error) { return "setting up", err })
+			}
 			return nil
 		})
 	}
-	if _ = group.Wait(); ctx.Err() != nil { // failures are in the results
+	_ = workers.Wait() // failures are in the results
+	results := slices.Concat(byGroup...)
+	if ctx.Err() != nil {
 		return results, fmt.Errorf("the tests were interrupted: %w", context.Cause(ctx))
 	}
 	var kinds []diag.Kind
@@ -119,4 +124,17 @@ func (p *Project) runTests(ctx context.Context, tests []pendingTest, jobs int) (
 		return results, nil
 	}
 	return results, diag.Errorf(slices.Min(kinds), diag.Pos{}, "%d of %d tests failed", len(kinds), len(results))
+}
+
+func (p *Project) tryTest(r TestResult, test func() (string, error)) TestResult {
+	started := time.Now()
+	name, err := test()
+	r.Name, r.Status, r.DurationMS = name, Succeeded, time.Since(started).Milliseconds()
+	if why, skipped := errors.AsType[conformance.Inapplicable](err); skipped {
+		r.Status, r.Error = Skipped, p.spec.Mask(why.Error())
+	} else if err != nil {
+		r.Status, r.Err = Failed, p.mask(err)
+		r.Error = r.Err.Error()
+	}
+	return r
 }

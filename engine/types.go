@@ -136,17 +136,20 @@ type KM struct {
 	BuiltIn     bool       `json:"built_in"`
 	Extends     string     `json:"extends,omitempty"`
 	Options     []KMOption `json:"options"`
+	// Steps are those that run, the inherited ones included.
+	Steps []KMStep `json:"steps,omitempty"`
 	// Source is the file's text.
 	Source string `json:"source,omitempty"`
 }
 
 // KMOption describes an option, the inherited ones included.
 type KMOption struct {
-	Name    string   `json:"name"`
-	Type    string   `json:"type"`
-	Default string   `json:"default,omitempty"`
-	Values  []string `json:"values,omitempty"`
-	Help    string   `json:"help,omitempty"`
+	Name     string   `json:"name"`
+	Type     string   `json:"type"`
+	Default  string   `json:"default,omitempty"`
+	Values   []string `json:"values,omitempty"`
+	Required bool     `json:"required,omitempty"`
+	Help     string   `json:"help,omitempty"`
 }
 
 // Types for reading a query's result.

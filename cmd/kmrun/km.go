@@ -1,8 +1,14 @@
 package main
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
 	"io"
+	"regexp"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -11,19 +17,84 @@ import (
 )
 
 func (a *app) kmCommand() *cobra.Command {
-	return commandGroup("km", "List and show knowledge modules", &cobra.Command{
+	list := &cobra.Command{
 		Use:   "list",
 		Short: "List the built-in KMs and the project's",
 		Args:  cobra.NoArgs,
 		RunE:  func(*cobra.Command, []string) error { return a.listKMs() },
-	}, &cobra.Command{
-		Use:     "show KIND/NAME",
-		Short:   "Print a KM's file",
-		Long:    "Print a KM's file. As CSV, list its options, the inherited ones included; as JSON, give both.",
-		Example: "  kmrun km show ikm/merge > my_merge.sql",
-		Args:    oneArgument("KIND/NAME, such as ikm/merge"),
-		RunE:    func(_ *cobra.Command, args []string) error { return a.showKM(args[0]) },
-	})
+	}
+	return commandGroup("km", "List, show, start and test knowledge modules", list, a.kmShowCommand(), a.kmNewCommand(), a.kmTestCommand())
+}
+
+func (a *app) kmShowCommand() *cobra.Command {
+	var source, resolved bool
+	cmd := &cobra.Command{
+		Use:   "show KIND/NAME",
+		Short: "Print a KM with its options and steps",
+		Long: "Print a KM's file, and below it as comments its options and steps, the inherited ones included.\n" +
+			"As CSV, list the options; as JSON, give everything.",
+		Example: "  kmrun km show ikm/scd1 --resolved\n  kmrun km show ikm/merge --source > km/ikm/my_merge.sql",
+		Args: cobra.MatchAll(oneArgument("KIND/NAME, such as ikm/merge"), func(cmd *cobra.Command, _ []string) error {
+			return cmd.ValidateFlagGroups() // cobra's own check comes too late to count as a mistake of usage
+		}),
+		RunE: func(_ *cobra.Command, args []string) error {
+			km, err := a.findKM(args[0])
+			switch {
+			case err != nil:
+				return err
+			case source:
+				return a.writeKM(km, km.Source)
+			case resolved:
+				return a.writeKM(km, optionsComment(km)+resolvedSteps(km))
+			}
+			return a.writeKM(km, strings.TrimRight(km.Source, "\n")+"\n\n"+optionsComment(km)+stepsComment(km))
+		},
+	}
+	cmd.Flags().BoolVar(&source, "source", false, "print the file alone")
+	cmd.Flags().BoolVar(&resolved, "resolved", false, "print the template of each step that runs, inherited or not")
+	cmd.MarkFlagsMutuallyExclusive("source", "resolved")
+	return cmd
+}
+
+func (a *app) kmNewCommand() *cobra.Command {
+	var extends string
+	cmd := &cobra.Command{
+		Use:     "new KIND/NAME",
+		Short:   "Start a KM in the project",
+		Long:    "Write a short, working KM to km/KIND/NAME.sql. The kinds are lkm, ckm, ikm, jkm, rkm and skm.",
+		Example: "  kmrun km new ikm/audited --extends merge",
+		Args:    oneArgument("KIND/NAME, such as ikm/mine"),
+		RunE: func(_ *cobra.Command, args []string) error {
+			file, err := engine.NewKM(a.dir, args[0], extends)
+			if err != nil {
+				return err
+			}
+			if a.output != textOutput {
+				return a.writeList("file", []string{file})
+			}
+			return a.writeAbout(file, "written; try it with: kmrun km test "+shellWord(args[0])+directoryFlag(a.dir))
+		},
+	}
+	cmd.Flags().StringVar(&extends, "extends", "", "inherit the steps of the KM `NAME`")
+	return cmd
+}
+
+func (a *app) kmTestCommand() *cobra.Command {
+	var opts engine.KMTestOptions
+	cmd := &cobra.Command{
+		Use:   "test [KIND[/NAME]...]",
+		Short: "Run KMs through the scenarios of their kind",
+		Long: "Run KMs through the scenarios of their kind, in scratch databases: on embedded DuckDB, and on the warehouse's\n" +
+			"server if that is PostgreSQL. The default is the project's own KMs, or the built-in ones if it has none.",
+		RunE: func(cmd *cobra.Command, selectors []string) error {
+			opts.Select, opts.Context = selectors, a.context
+			results, err := engine.TestKMs(cmd.Context(), a.dir, opts)
+			return errors.Join(err, a.writeTests(results, err))
+		},
+	}
+	cmd.Flags().StringArrayVar(&opts.Connections, "connection", nil, "use the server of connection `NAME`, in place of the warehouse's; may be repeated")
+	cmd.Flags().VarP(countFlag{&opts.Jobs, 1}, "jobs", "j", "how many KMs or engines are tested at once (default: one per processor)")
+	return cmd
 }
 
 func (a *app) listKMs() error {
@@ -33,7 +104,7 @@ func (a *app) listKMs() error {
 	}
 	var rows [][]string
 	for i, km := range kms {
-		kms[i].Source = ""
+		kms[i].Source, kms[i].Steps = "", nil
 		from := km.File
 		if km.BuiltIn {
 			from = "built in"
@@ -46,16 +117,14 @@ func (a *app) listKMs() error {
 	return a.writeTable(textColumns("km", "from", "description"), rows)
 }
 
-func (a *app) showKM(name string) error {
+// findKM minds the mistakes of other KMs only if it has not found the one that is wanted.
+func (a *app) findKM(name string) (engine.KM, error) {
 	kms, err := engine.KMs(a.dir)
-	if err != nil {
-		return err
-	}
 	var names, otherKinds []string
 	for _, km := range kms {
 		full := km.Kind + "/" + km.Name
 		if full == name {
-			return a.writeKM(km)
+			return km, nil
 		}
 		if names = append(names, full); km.Name == name {
 			otherKinds = append(otherKinds, full)
@@ -64,10 +133,10 @@ func (a *app) showKM(name string) error {
 	if otherKinds != nil {
 		names = otherKinds
 	}
-	return diag.Unknown(diag.Pos{}, "KM", name, names)
+	return engine.KM{}, cmp.Or(err, error(diag.Unknown(diag.Pos{}, "KM", name, names)))
 }
 
-func (a *app) writeKM(km engine.KM) error {
+func (a *app) writeKM(km engine.KM, text string) error {
 	switch a.output {
 	case jsonOutput:
 		return a.writeJSON(km)
@@ -78,10 +147,78 @@ func (a *app) writeKM(km engine.KM) error {
 		}
 		return a.writeTable(textColumns("option", "type", "default", "values", "help"), rows)
 	}
-	source := km.Source // exact when redirected, so that the copy is the same KM
-	if a.stdout.terminal {
-		source = printableLines(source)
+	if a.stdout.terminal { // and otherwise exact, so that a copy is the same KM
+		text = printableLines(text)
 	}
-	_, err := io.WriteString(a.stdout, source)
+	_, err := io.WriteString(a.stdout, text)
 	return err
+}
+
+func optionsComment(km engine.KM) string {
+	var rows [][]string
+	for _, option := range km.Options {
+		setting := "= " + option.Default
+		if option.Required {
+			setting = "required"
+		} else if option.Default == "" {
+			setting = ""
+		}
+		rows = append(rows, []string{option.Name, cmp.Or(strings.Join(option.Values, "|"), option.Type), setting, option.Help})
+	}
+	return commentTable("Options:", rows)
+}
+
+func stepsComment(km engine.KM) string {
+	var rows [][]string
+	for _, step := range km.Steps {
+		rows = append(rows, []string{step.Name, step.Place, step.Attributes})
+	}
+	return commentTable("Steps, in order within each phase:", rows)
+}
+
+func resolvedSteps(km engine.KM) string {
+	var text strings.Builder
+	for _, step := range km.Steps {
+		fmt.Fprintf(&text, "\n-- from %s\n-- step: %s\n%s\n", step.Place, strings.TrimSpace(step.Name+" "+step.Attributes), step.Template)
+	}
+	return text.String()
+}
+
+func commentTable(title string, rows [][]string) string {
+	if rows == nil {
+		return ""
+	}
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = strings.Join(strings.Fields(cell), " ")
+		}
+		fmt.Fprintf(table, "--   %s\n", strings.Join(row, "\t"))
+	}
+	_ = table.Flush() // a Builder takes anything
+	return "-- " + title + "\n" + trailingSpace.ReplaceAllString(text.String(), "")
+}
+
+var trailingSpace = regexp.MustCompile(`(?m) +$`)
+
+// writeKMContext is `plan --km-context`.
+func (a *app) writeKMContext(ctx context.Context, p *engine.Project, mapping string, opts engine.RunOptions) error {
+	entries, err := p.KMContext(ctx, mapping, opts)
+	if len(entries) == 0 && err != nil {
+		return err
+	}
+	var rows [][]string
+	var text strings.Builder
+	for i, entry := range entries {
+		if rows = append(rows, []string{entry.KM, entry.Name, entry.Value}); entry.Name == entries[0].Name {
+			fmt.Fprintf(&text, "%s%s\n", strings.Repeat("\n", min(i, 1)), a.stdout.paint(bold, printable(entry.KM)))
+		}
+		fmt.Fprintln(&text, strings.TrimRight(fmt.Sprintf("  %-26s %s", printable(entry.Name), printable(entry.Value)), " "))
+	}
+	if a.output != textOutput {
+		return errors.Join(err, a.writeTable(textColumns("km", "name", "value"), rows))
+	}
+	_, written := io.WriteString(a.stdout, text.String())
+	return errors.Join(err, written)
 }

@@ -39,7 +39,7 @@ var (
 		Load:       {"streams": boolean},
 		Journalize: {"reader": {}, "included": {}},
 	}
-	commonFields = []string{"description", "extends", "requires", "options", "invalid"}
+	commonFields = []string{"description", "extends", "requires", "options", "test_options", "invalid"}
 	requirable   = []string{"key"}
 )
 
@@ -83,6 +83,8 @@ func (m *Module) setHeaderField(field mapping.Field) error {
 		}
 	case "options":
 		m.Options, err = parseOptions(value)
+	case "test_options":
+		return m.setTestOptions(value)
 	case "invalid":
 		return m.declare(field, shape{})
 	default:

@@ -12,6 +12,9 @@ func (m *Module) inherit(parent *Module) error {
 	if m.Description == "" {
 		m.Description = parent.Description
 	}
+	if m.testOptions == nil {
+		m.testOptions = parent.testOptions
+	}
 	m.Requires = append(slices.Clone(parent.Requires), m.Requires...)
 	// Two declarations speak of a KM's own steps, and so do not pass to a child whose steps could belie them.
 	inherited := maps.Clone(parent.declared)

@@ -45,9 +45,10 @@ type Module struct {
 	Options  []Option
 	Steps    []*Step
 
-	declared  map[string]declaration
-	templates map[string]*parse.Tree
-	machines  sync.Pool
+	testOptions [][]mapping.Field
+	declared    map[string]declaration
+	templates   map[string]*parse.Tree
+	machines    sync.Pool
 	// readsMissing means that the KM's own file mentions .Missing.
 	readsMissing bool
 }
@@ -89,6 +90,8 @@ type Step struct {
 	Name  string
 	Pos   diag.Pos
 	Phase Phase
+	// Attributes and Text are the rest of its marker line and its template, as they are written.
+	Attributes, Text string
 	// When names an option that must be set, If a fragment that must not render blank, and Dialects the databases that
 	// the step is for.
 	When, If string

@@ -101,13 +101,14 @@ func (m *Module) addSection(s *section) error {
 		}
 		return parseTemplate(m.templates, name, strings.TrimRight(body, " \t\n"), start)
 	}
-	step := &Step{Name: name, Pos: s.pos, Phase: Apply, template: s.pos.String()}
+	step := &Step{Name: name, Pos: s.pos, Phase: Apply, Text: strings.TrimSpace(body), template: s.pos.String()}
 	if m.Kind == Check {
 		step.Phase = Checks
 	}
 	var errs diag.List
 	for _, word := range s.words[1:] {
 		errs.Add(step.set(word))
+		step.Attributes = strings.TrimSpace(step.Attributes + " " + word.Text)
 	}
 	errs.Add(step.validate())
 	if slices.ContainsFunc(m.Steps, step.clashes) {

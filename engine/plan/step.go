@@ -50,6 +50,14 @@ type Plan struct {
 	Publish, Cleanup []Step
 	// MustCheck means that no probe can vouch for the flow.
 	MustCheck bool
+	// Contexts are what the templates of each of its KMs see.
+	Contexts []Context
+}
+
+// Context is what one KM's templates see.
+type Context struct {
+	KM   string
+	Data any
 }
 
 // Step is one statement.

@@ -11,8 +11,9 @@ import (
 // binding is a KM in use: its renderer, and what its step attributes mean for this mapping.
 type binding struct {
 	*module.Renderer
-	b     *builder
-	scope *module.Scope
+	b       *builder
+	scope   *module.Scope
+	context any
 	// place is where its steps run unless they say otherwise, and source where on=source runs.
 	place, source string
 	// prefix keeps its work tables and results apart from those of the mapping's other KMs.
@@ -24,7 +25,7 @@ type binding struct {
 }
 
 func (b *builder) bind(km Bound, scope *module.Scope, context any, place, prefix string) *binding {
-	return &binding{Renderer: km.Renderer(scope, context), b: b, scope: scope, place: place, prefix: prefix}
+	return &binding{Renderer: km.Renderer(scope, context), b: b, scope: scope, context: context, place: place, prefix: prefix}
 }
 
 func newStep(from *module.Step, connection, sql string) Step {
@@ -37,6 +38,9 @@ func newStep(from *module.Step, connection, sql string) Step {
 
 // steps renders the KM's steps of one phase.
 func (k *binding) steps(phase module.Phase) []Step {
+	if seen := (Context{k.Module.Title(), k.context}); !slices.Contains(k.b.plan.Contexts, seen) {
+		k.b.plan.Contexts = append(k.b.plan.Contexts, seen)
+	}
 	var steps []Step
 	for i, step := range k.Module.Steps {
 		connection := k.connection(step)

@@ -14,6 +14,7 @@ import (
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/journal"
 	"github.com/kmrun/kmrun/engine/mapping"
 )
 
@@ -55,6 +56,15 @@ func (t *trial) copyJournals() {
 			t.journals = append(t.journals, j)
 		}
 	}
+}
+
+func (t *trial) onJournal(ctx context.Context, spec *mapping.Journal, do func(*journal.Journal, context.Context) error) error {
+	j, err := t.area.Journals().Open(ctx, spec)
+	if err != nil {
+		return err
+	}
+	defer j.Close()
+	return do(j, ctx)
 }
 
 // givenChanges is the JKM for a run.

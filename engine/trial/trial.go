@@ -16,6 +16,7 @@ import (
 	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/driver/file"
 	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/journal"
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/plan"
@@ -39,8 +40,7 @@ type Case struct {
 type Area interface {
 	Session(ctx context.Context, connection string) (driver.Session, error)
 	Dialect(connection string) (dialect.Dialect, error)
-	StartJournal(ctx context.Context, name string) error
-	StopJournal(ctx context.Context, name string) error
+	Journals() journal.Env
 	// Run runs all the mappings, and gives their outcomes in order.
 	Run(ctx context.Context, now time.Time, reload bool) ([]Outcome, error)
 	Close() error
@@ -117,7 +117,7 @@ func (t *trial) close(ctx context.Context) error {
 	}
 	for _, j := range t.journals {
 		if t.OwnKMs { // a server drops no database that has a replication slot in use
-			errs = append(errs, t.area.StopJournal(context.WithoutCancel(ctx), j.Name))
+			errs = append(errs, t.onJournal(context.WithoutCancel(ctx), j, (*journal.Journal).Stop))
 		}
 	}
 	return errors.Join(append(errs, t.area.Close())...)
@@ -194,7 +194,7 @@ func (t *trial) run(ctx context.Context, i int) error {
 			j.JKM = givenChanges(run.Now)
 		}
 		if i == 0 {
-			if err := t.area.StartJournal(ctx, j.Name); err != nil {
+			if err := t.onJournal(ctx, j, (*journal.Journal).Start); err != nil {
 				return err
 			}
 		}
