@@ -31,12 +31,13 @@ type Project struct {
 	spec     *mapping.Project
 	planner  *plan.Planner
 	executor *executor.Executor
+	options  Options
 }
 
 // Load reads the project in a folder. Its error lists every mistake that can be found without a connection.
 func Load(dir string, opts Options) (*Project, error) {
 	spec, err := mapping.Load(dir, mapping.Options{Context: opts.Context, Vars: opts.Vars})
-	p := &Project{spec: spec, planner: &plan.Planner{Project: spec, Library: module.NewLibrary(spec.Dir)}}
+	p := &Project{spec: spec, options: opts, planner: &plan.Planner{Project: spec, Library: module.NewLibrary(spec.Dir)}}
 	p.executor = p.newExecutor(duckdb.Open)
 	var errs diag.List
 	errs.Add(err)
@@ -101,7 +102,7 @@ func (p *Project) Validate(opts RunOptions) error {
 }
 
 func (p *Project) jobs(opts RunOptions) ([]*plan.Job, error) {
-	mappings, err := p.spec.Select(opts.Select)
+	mappings, err := p.choose(opts.Select, opts.ChangedSince, false)
 	if err != nil {
 		return nil, err
 	}

@@ -32,16 +32,22 @@ func (p *Project) KMContext(ctx context.Context, name string, opts RunOptions) (
 	if err != nil {
 		return nil, p.mask(err)
 	}
-	reader := p.reader()
-	defer reader.Close()
-	previewer, run := reader.Previewer(), newRun(opts)
-	var preview executor.Preview
-	// A parent's plan only says what its target will look like, and the mapping's own error tells if that was needed.
+	previewer := &executor.Previewer{Executor: p.reader(), Run: newRun(opts), KeepGoing: true}
+	defer previewer.Executor.Close()
 	for _, job := range jobs {
-		if preview, err = previewer.Preview(ctx, run, job); job.Mapping.Name == name {
-			break
+		if feed := job.Mapping.Source.Journal; feed != nil {
+			if _, err := previewer.Journal(ctx, feed.Journal); err != nil {
+				return nil, p.journalError(feed.Journal.Name, err)
+			}
 		}
 	}
+	var preview executor.Preview
+	// A parent's plan only says what its target will look like, and the mapping's own error tells if that was needed.
+	previewer.Mappings(ctx, jobs, 1, func(i int, planned executor.Preview, failure error) {
+		if jobs[i].Mapping.Name == name {
+			preview, err = planned, failure
+		}
+	})
 	entries := []ContextEntry{}
 	planned := cmp.Or(preview.Staged, preview.Quick)
 	if planned == nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kmrun/kmrun/engine/executor"
 	"github.com/kmrun/kmrun/engine/plan"
+	"github.com/kmrun/kmrun/engine/revision"
 	"github.com/kmrun/kmrun/engine/store"
 )
 
@@ -37,17 +38,39 @@ func newRun(opts RunOptions) *executor.Run {
 }
 
 func (p *Project) execute(ctx context.Context, opts RunOptions, static bool) (*Result, error) {
+	ctx, cancel := within(ctx, "the run", opts.Timeout)
+	defer cancel()
+	result := &Result{Status: Failed, Mappings: []MappingResult{}}
+	var last resumption
+	if opts.Resume && !static {
+		var err error
+		if last, err = p.resume(ctx, &opts); err != nil {
+			return result, p.mask(err)
+		}
+	}
+	if opts.ChangedSince != "" { // the ref may have moved by the time that the run is resumed
+		commit, err := revision.Find(p.spec.Dir, opts.ChangedSince)
+		if err != nil {
+			return result, err
+		}
+		opts.ChangedSince = commit.ID
+	}
+	return result, p.deferring(opts, func(p *Project, opts RunOptions) error { return p.executeInto(ctx, result, opts, last, static) })
+}
+
+func (p *Project) executeInto(ctx context.Context, result *Result, opts RunOptions, last resumption, static bool) error {
 	run := newRun(opts)
-	run.Static = static
-	result := &Result{RunID: run.ID, Status: Failed, Mappings: []MappingResult{}}
+	run.Static, result.RunID, result.Resumes = static, run.ID, last.Resumes
+	run.Request = request{p.spec.Context, opts.Select, opts.ChangedSince, opts.Defer, opts.Reload, last.Resumes}.String()
 	jobs, err := p.jobs(opts)
 	if err != nil {
-		return result, p.mask(err)
+		return p.mask(err)
 	}
+	jobs = slices.DeleteFunc(jobs, func(job *plan.Job) bool { return last.succeeded[job.Mapping.Name] })
 	if static {
 		jobs = slices.DeleteFunc(jobs, func(job *plan.Job) bool { return job.Mapping.Target.Table == nil })
 	}
-	s := &schedule{project: p, run: run, progress: opts.Progress, slots: cmp.Or(max(opts.Jobs, 0), runtime.GOMAXPROCS(0))}
+	s := &schedule{project: p, run: run, progress: opts.Progress, mappingTimeout: opts.MappingTimeout, slots: cmp.Or(max(opts.Jobs, 0), runtime.GOMAXPROCS(0))}
 	if result.DryRun = opts.DryRun && !static; result.DryRun {
 		s.slots = 1
 		run.Rehearse()
@@ -64,7 +87,7 @@ func (p *Project) execute(ctx context.Context, opts RunOptions, static bool) (*R
 	if err == nil {
 		result.Status = Succeeded
 	}
-	return result, p.mask(err)
+	return p.mask(err)
 }
 
 // entry is one mapping's part in a run.

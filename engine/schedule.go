@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/kmrun/kmrun/engine/executor"
 	"github.com/kmrun/kmrun/engine/mapping"
@@ -16,6 +17,8 @@ type schedule struct {
 	project *Project
 	run     *executor.Run
 	slots   int
+	// mappingTimeout is for the mappings that have none of their own.
+	mappingTimeout time.Duration
 
 	mu       sync.Mutex
 	progress func(Event)
@@ -129,8 +132,10 @@ func (s *schedule) link(entries []*entry) []*node {
 
 func (s *schedule) execute(ctx context.Context, n *node) {
 	if n.skipped == "" && ctx.Err() != nil {
-		n.skipped = "the run was interrupted"
+		n.skipped = whyEnded(ctx)
 	}
+	ctx, cancel := within(ctx, "the mapping", s.timeout(n))
+	defer cancel()
 	n.skipped = cmp.Or(n.skipped, s.run.Spoiled())
 	var work []executor.Work
 	for _, e := range n.entries {

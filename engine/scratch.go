@@ -24,8 +24,10 @@ type scratchServer struct {
 	create func(ctx context.Context, privileged bool) (url string, drop func() error, err error)
 }
 
+const inMemory = "duckdb::memory:"
+
 var embedded = scratchServer{engine: "duckdb", create: func(context.Context, bool) (string, func() error, error) {
-	return "duckdb::memory:", func() error { return nil }, nil
+	return inMemory, func() error { return nil }, nil
 }}
 
 // scratchServer reads a connection's URL, and opens nothing.
@@ -57,11 +59,17 @@ func (p *Project) scratchServer(connection string) (scratchServer, error) {
 func (s scratchServer) equip(c trial.Case, library *module.Library) trial.Case {
 	c.Scratch = func(ctx context.Context) (string, func() error, error) { return s.create(ctx, c.OwnKMs) }
 	c.Open = func(spec *mapping.Project) trial.Area {
-		p := &Project{spec: spec, planner: &plan.Planner{Project: spec, Library: library}}
-		p.executor = p.newExecutor(func(_, dir string) (driver.Database, error) { return duckdb.OpenSealed(dir) })
+		p := scratchProject(spec, library)
 		return scratchArea{p.executor, p}
 	}
 	return c
+}
+
+// scratchProject takes any DuckDB connection for a new database in memory, which reaches no file outside its folder.
+func scratchProject(spec *mapping.Project, library *module.Library) *Project {
+	p := &Project{spec: spec, planner: &plan.Planner{Project: spec, Library: library}}
+	p.executor = p.newExecutor(func(_, dir string) (driver.Database, error) { return duckdb.OpenSealed(dir) })
+	return p
 }
 
 // scratchArea runs a scratch project.

@@ -22,6 +22,8 @@ import (
 type TestOptions struct {
 	// Select holds selectors of mappings, as for Run.
 	Select []string
+	// ChangedSince is as for Run, and also keeps the mappings whose tests have changed.
+	ChangedSince string
 	// Match keeps the tests whose name holds this text.
 	Match string
 	// Connection names the server on which the scratch databases are made. The default is embedded DuckDB.
@@ -49,7 +51,7 @@ type TestResult struct {
 // Test runs the tests of the chosen mappings, each in scratch databases and a scratch folder of its own. It never
 // opens a connection but the one that opts names. Beside results, the error only sums them up.
 func (p *Project) Test(ctx context.Context, opts TestOptions) ([]TestResult, error) {
-	mappings, err := p.spec.Select(opts.Select)
+	mappings, err := p.choose(opts.Select, opts.ChangedSince, true)
 	if err != nil {
 		return nil, p.mask(err)
 	}

@@ -21,6 +21,14 @@ type Options struct {
 type RunOptions struct {
 	// Select holds selectors: name, name+, +name or tag:x. With none, every mapping is chosen.
 	Select []string
+	// ChangedSince, a Git ref, keeps those whose definition, variables or KMs have changed since, and their dependants.
+	ChangedSince string
+	// Defer names the context in which to read the targets of mappings that are not chosen.
+	Defer string
+	// Resume makes Run leave out what the last run has done, and choose as that did unless told otherwise.
+	Resume bool
+	// Timeout bounds the whole run, and MappingTimeout each mapping that has no timeout of its own. 0 is no limit.
+	Timeout, MappingTimeout time.Duration
 	// Jobs is how many mappings run at once. The default is the number of processors.
 	Jobs int
 	// Now is the run's clock. The default is the time at which the run starts.
@@ -49,6 +57,8 @@ type Result struct {
 	Status   Status          `json:"status"`
 	DryRun   bool            `json:"dry_run,omitempty"`
 	Mappings []MappingResult `json:"mappings"`
+	// Resumes is the ID of the run that this one goes on with.
+	Resumes string `json:"resumes,omitempty"`
 }
 
 // MappingResult is the outcome of one mapping.

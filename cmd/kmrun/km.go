@@ -94,7 +94,7 @@ func (a *app) kmTestCommand() *cobra.Command {
 	}
 	cmd.Flags().StringArrayVar(&opts.Connections, "connection", nil, "use the server of connection `NAME`, in place of the warehouse's; may be repeated")
 	cmd.Flags().VarP(countFlag{&opts.Jobs, 1}, "jobs", "j", "how many KMs or engines are tested at once (default: one per processor)")
-	return cmd
+	return a.reporting(cmd)
 }
 
 func (a *app) listKMs() error {

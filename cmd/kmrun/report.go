@@ -51,6 +51,9 @@ func (a *app) writeResult(result *engine.Result, counts []count, failure error) 
 		return a.writeTable(append(columns, numberColumn("duration_ms")), rows)
 	case len(result.Mappings) > 0:
 		return a.writeResultText(result, counts)
+	case failure == nil && result.Resumes != "":
+		_, err := fmt.Fprintf(a.stdout, "There was nothing to do: the last run on record, %s, is complete.\n", result.Resumes)
+		return err
 	case failure == nil:
 		_, err := fmt.Fprintln(a.stdout, "There was nothing to do.")
 		return err

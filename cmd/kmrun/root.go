@@ -20,6 +20,11 @@ type app struct {
 	now     timeFlag
 	output  outputFlag
 
+	changedSince, deferTo string
+	pipeline              pipeline
+	// github takes commands for the runner of GitHub Actions, and is nil elsewhere.
+	github io.Writer
+
 	// started is set once the command line is accepted. Any error before that is a mistake of usage.
 	started bool
 	// stopping means that a journal is being stopped, which no mistake in a mapping may prevent.
@@ -37,7 +42,7 @@ Exit status: 0 success, 1 a step failed, 2 the project or the command line is wr
 		Version:          version(),
 		SilenceErrors:    true,
 		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { a.started = true },
+		PersistentPreRun: func(*cobra.Command, []string) { a.started = true; a.detectGitHub() },
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
@@ -53,6 +58,7 @@ Exit status: 0 success, 1 a step failed, 2 the project or the command line is wr
 	root.AddCommand(a.initCommand(), a.runCommand(), a.planCommand(), a.validateCommand(), a.testCommand(), a.checkCommand(),
 		a.errorsCommand(), a.runsCommand(), a.sqlCommand(), a.journalCommand(), a.streamCommand(), a.doctorCommand(), a.kmCommand())
 	root.AddCommand(a.reverseCommand(), a.docsCommand())
+	a.addCompletion(root)
 	return root
 }
 
@@ -66,7 +72,7 @@ func (a *app) withProject(job func(*engine.Project) error) error {
 }
 
 func (a *app) runOptions(selectors []string) engine.RunOptions {
-	return engine.RunOptions{Select: selectors, Now: a.now.Time}
+	return engine.RunOptions{Select: selectors, ChangedSince: a.changedSince, Defer: a.deferTo, Now: a.now.Time}
 }
 
 // commandGroup is a command that only holds others.

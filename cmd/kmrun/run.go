@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -13,15 +14,16 @@ const selectorHelp = `With no selector every mapping is chosen. A selector is a 
 depend on it), +name (it and all that it depends on) or tag:x.`
 
 func (a *app) runCommand() *cobra.Command {
-	var reload, dry bool
+	var reload, dry, resume bool
 	cmd := a.executingCommand(runCounts, func(ctx context.Context, p *engine.Project, opts engine.RunOptions) (*engine.Result, error) {
-		opts.Reload, opts.DryRun = reload, dry
+		opts.Reload, opts.DryRun, opts.Resume = reload, dry, resume
 		return p.Run(ctx, opts)
 	})
 	cmd.Use = "run [SELECTOR...]"
 	cmd.Short = "Run mappings in dependency order"
 	cmd.Long = "Run mappings in dependency order. One that fails skips those that depend on it, and the others go on.\n\n" + selectorHelp
 	cmd.Flags().BoolVar(&reload, "reload", false, "make incremental and journal sources read everything again")
+	cmd.Flags().BoolVar(&resume, "resume", false, "run only what the last run left undone")
 	cmd.Flags().BoolVar(&dry, "dry-run", false, "find the real counts and rejects, and then roll back")
 	return cmd
 }
@@ -29,6 +31,7 @@ func (a *app) runCommand() *cobra.Command {
 // executingCommand is what run and check share: progress, and a report that is written on failure too.
 func (a *app) executingCommand(counts []count, execute func(context.Context, *engine.Project, engine.RunOptions) (*engine.Result, error)) *cobra.Command {
 	var jobs int
+	var timeout, mappingTimeout time.Duration
 	cmd := &cobra.Command{
 		RunE: func(cmd *cobra.Command, selectors []string) error {
 			result := notRun()
@@ -37,12 +40,18 @@ func (a *app) executingCommand(counts []count, execute func(context.Context, *en
 				defer progress.close()
 				opts := a.runOptions(selectors)
 				opts.Jobs, opts.Progress = jobs, progress.report
+				opts.Timeout, opts.MappingTimeout, a.pipeline.files = timeout, mappingTimeout, p.MappingFiles()
 				result, err = execute(cmd.Context(), p, opts)
 				return err
 			})
+			a.pipeline.addResult(result, counts)
 			return errors.Join(err, a.writeResult(result, counts, err))
 		},
 	}
 	cmd.Flags().VarP(countFlag{&jobs, 1}, "jobs", "j", "how many mappings run at once (default: one per processor)")
-	return cmd
+	cmd.Flags().Var(timeoutFlag{&timeout}, "timeout", "roll back what is still running after this time, as in 1h30m")
+	cmd.Flags().Var(timeoutFlag{&mappingTimeout}, "mapping-timeout", "the same for each mapping that has no timeout of its own")
+	a.changedFlag(cmd)
+	a.deferFlag(cmd)
+	return a.reporting(cmd)
 }

@@ -22,7 +22,7 @@ func (a *app) testCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, selectors []string) error {
 			var results []engine.TestResult
 			err := a.withProject(func(p *engine.Project) (err error) {
-				opts.Select = selectors
+				opts.Select, opts.ChangedSince = selectors, a.changedSince
 				results, err = p.Test(cmd.Context(), opts)
 				return err
 			})
@@ -33,10 +33,12 @@ func (a *app) testCommand() *cobra.Command {
 	flags.StringVar(&opts.Connection, "connection", "", "make the scratch databases on the server of connection `NAME`")
 	flags.StringVar(&opts.Match, "match", "", "run only the tests whose name holds `TEXT`")
 	flags.VarP(countFlag{&opts.Jobs, 1}, "jobs", "j", "how many tests run at once (default: one per processor)")
-	return cmd
+	a.changedFlag(cmd)
+	return a.reporting(cmd)
 }
 
 func (a *app) writeTests(results []engine.TestResult, failure error) error {
+	a.pipeline.addTests(results)
 	switch a.output {
 	case jsonOutput:
 		report := struct {

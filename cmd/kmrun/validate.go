@@ -3,7 +3,9 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,15 +14,35 @@ import (
 )
 
 func (a *app) validateCommand() *cobra.Command {
-	return &cobra.Command{
+	var offline, strict bool
+	cmd := &cobra.Command{
 		Use:   "validate [SELECTOR...]",
-		Short: "List the project's mistakes, without connecting",
-		Long:  "List all the mistakes that can be found without a connection, each with its file, line and column.\n\n" + selectorHelp,
-		RunE: func(_ *cobra.Command, selectors []string) error {
-			err := a.withProject(func(p *engine.Project) error { return p.Validate(a.runOptions(selectors)) })
-			return errors.Join(err, a.writeVerdict(err))
+		Short: "List the project's mistakes, changing nothing",
+		Long: "List the project's mistakes, each with its file, line and column. A mapping's SQL is checked on its connections\n" +
+			"if they can be reached, and otherwise against the project's models.\n\n" + selectorHelp,
+		RunE: func(cmd *cobra.Command, selectors []string) error {
+			var verdicts []engine.Verdict
+			err := a.withProject(func(p *engine.Project) (err error) {
+				verdicts, err = p.ValidateSQL(cmd.Context(), a.runOptions(selectors), offline)
+				a.pipeline.files = p.MappingFiles()
+				return err
+			})
+			for i, v := range verdicts {
+				if v.Unchecked != nil && strict {
+					cause := mistakesIn(v.Unchecked)[0]
+					verdicts[i] = engine.Verdict{Mapping: v.Mapping, Mistakes: diag.Invalidf(diag.Pos{File: a.pipeline.files[v.Mapping]},
+						"its SQL cannot be checked: %s", cause.Message).WithHint("%s", cause.Hint)}
+					err = errors.Join(err, verdicts[i].Mistakes)
+				}
+			}
+			a.pipeline.addVerdicts(verdicts)
+			return errors.Join(err, a.writeVerdict(verdicts, err))
 		},
 	}
+	cmd.Flags().BoolVar(&offline, "offline", false, "connect to nothing, and check SQL against the models alone")
+	cmd.Flags().BoolVar(&strict, "strict", false, "take SQL that cannot be checked for a mistake")
+	a.changedFlag(cmd)
+	return a.reporting(cmd)
 }
 
 // mistake is one error, taken apart for an editor or a script. The unknown parts of its place are zero.
@@ -45,11 +67,22 @@ func mistakesIn(err error) []mistake {
 	return mistakes
 }
 
-func (a *app) writeVerdict(failure error) error {
+func (a *app) writeVerdict(verdicts []engine.Verdict, failure error) error {
+	type gap struct {
+		Mapping string `json:"mapping"`
+		Reason  string `json:"reason"`
+	}
+	var gaps []gap
+	for _, v := range verdicts {
+		if v.Unchecked != nil {
+			gaps = append(gaps, gap{v.Mapping, mistakesIn(v.Unchecked)[0].Message})
+		}
+	}
 	verdict := struct {
-		Status   engine.Status `json:"status"`
-		Mistakes []mistake     `json:"mistakes"`
-	}{engine.Succeeded, mistakesIn(failure)}
+		Status    engine.Status `json:"status"`
+		Mistakes  []mistake     `json:"mistakes"`
+		Unchecked []gap         `json:"unchecked,omitempty"`
+	}{engine.Succeeded, mistakesIn(failure), gaps}
 	if failure != nil {
 		verdict.Status = engine.Failed
 	}
@@ -62,9 +95,14 @@ func (a *app) writeVerdict(failure error) error {
 			rows = append(rows, []string{m.File, strconv.Itoa(m.Line), strconv.Itoa(m.Col), m.Message, m.Hint})
 		}
 		return a.writeTable(textColumns("file", "line", "col", "message", "hint"), rows)
-	case failure == nil:
-		_, err := fmt.Fprintln(a.stdout, "No mistakes found.")
-		return err
 	}
-	return nil
+	var text strings.Builder
+	for _, g := range gaps {
+		fmt.Fprintf(&text, "%s: its SQL was not checked: %s\n", a.stdout.paint(bold, printable(g.Mapping)), printable(g.Reason))
+	}
+	if failure == nil {
+		text.WriteString("No mistakes found.\n")
+	}
+	_, err := io.WriteString(a.stdout, text.String())
+	return err
 }

@@ -62,6 +62,8 @@ func (s Suite) Run(ctx context.Context) error {
 		return s.play(ctx, nil, "first", "rules", "names")
 	case module.Journalize:
 		return s.play(ctx, nil, "first", "values", "order")
+	case module.Reverse:
+		return s.reverse(ctx)
 	}
 	return nil
 }

@@ -45,6 +45,8 @@ type Run struct {
 	Reload     bool
 	// Static checks targets in place of loading them.
 	Static bool
+	// Request says in JSON what the run was asked to do, for its records.
+	Request string
 	// Brief leaves the steps out of the run's record.
 	Brief bool
 
@@ -61,7 +63,7 @@ type Run struct {
 }
 
 func (r *Run) setting() plan.Setting {
-	return plan.Setting{RunID: r.ID, Now: r.Now, Reload: r.Reload, Static: r.Static, Dry: r.Dry(), Batch: r.series.batch()}
+	return plan.Setting{RunID: r.ID, Request: r.Request, Now: r.Now, Reload: r.Reload, Static: r.Static, Dry: r.Dry(), Batch: r.series.batch()}
 }
 
 // Observer hears how a mapping is getting on.
@@ -92,7 +94,7 @@ func (e *Executor) Execute(ctx context.Context, run *Run, work []Work) []Outcome
 		u.tasks = append(u.tasks, &task{executor: e, run: run, job: w.Job, observer: w.Observer, started: time.Now(), unit: u})
 	}
 	if run.Dry() {
-		return []Outcome{u.tasks[0].outcome(u.tasks[0].rehearse(ctx))}
+		return []Outcome{u.tasks[0].outcome(orInterrupted(ctx, u.tasks[0].rehearse(ctx)))}
 	}
 	err := run.persist(ctx, work[0].Observer, func(n int) (retry, error) {
 		err := u.attempt(ctx, n)
@@ -104,8 +106,8 @@ func (e *Executor) Execute(ctx context.Context, run *Run, work []Work) []Outcome
 		err = fmt.Errorf("%w\n  the rows were committed before this; running again finishes the job", err)
 	case u.inDoubt:
 		err = fmt.Errorf("%w\n  the commit's answer was lost; it landed if the work schema's table runs has run %s", err, run.ID)
-	case ctx.Err() != nil:
-		err = interrupted{context.Cause(ctx)}
+	default:
+		err = orInterrupted(ctx, err)
 	}
 	outcomes := make([]Outcome, len(work))
 	for i, t := range u.tasks {
@@ -117,7 +119,21 @@ func (e *Executor) Execute(ctx context.Context, run *Run, work []Work) []Outcome
 // interrupted is the error of a mapping whose context ended.
 type interrupted struct{ cause error }
 
-func (interrupted) Error() string   { return "interrupted, and rolled back" }
+// orInterrupted replaces a failure that is only the echo of its context's end.
+func orInterrupted(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return interrupted{context.Cause(ctx)}
+	}
+	return err
+}
+
+func (i interrupted) Error() string {
+	if errors.Is(i.cause, context.DeadlineExceeded) {
+		return i.cause.Error() + ", and was rolled back"
+	}
+	return "interrupted, and rolled back"
+}
+
 func (i interrupted) Unwrap() error { return i.cause }
 
 // retry overrules the usual judgement of whether to try again.

@@ -56,7 +56,7 @@ func readRun(row module.Row) (PastRun, error) {
 		return t
 	}
 	run := PastRun{RunID: row["run_id"], Mapping: row["mapping"], Target: row["target"], Clock: instant("clock"), Run: store.Run{
-		Command: row["command"], Status: row["status"], Error: row["error"],
+		Command: row["command"], Request: row["request"], Status: row["status"], Error: row["error"],
 		Started: instant("started_at"), Duration: time.Duration(number("duration_ms")) * time.Millisecond,
 		Counts: store.Counts{Read: number("read"), Inserted: number("inserted"), Updated: number("updated"), Deleted: number("deleted"),
 			Unchanged: number("unchanged"), Superseded: number("superseded"), Rejected: number("rejected")},

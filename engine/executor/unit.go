@@ -58,7 +58,7 @@ func (u *unit) attempt(ctx context.Context, n int) error {
 	}
 	for _, t := range u.tasks {
 		if err != nil && !u.committed && !u.inDoubt && !passing(err) {
-			t.record(tidy, t.outcome(err).Err)
+			t.record(tidy, t.outcome(orInterrupted(ctx, err)).Err)
 		}
 	}
 	return err

@@ -66,6 +66,8 @@ type Mapping struct {
 
 	Streaming Streaming
 	Tests     []Test
+	// Timeout bounds the time of its run, unless it is 0.
+	Timeout time.Duration
 }
 
 // Source is something that yields rows. Exactly one of Table, Query, File, Mapping, Journal and Union is set.

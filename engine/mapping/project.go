@@ -29,8 +29,10 @@ type Options struct {
 
 // Project is a project as one context sees it. Its methods are safe for concurrent use.
 type Project struct {
-	Dir        string // absolute
-	Context    string
+	Dir     string // absolute
+	Context string
+	// Contexts names all that the project has.
+	Contexts   []string
 	WorkSchema string
 	// Mappings are in dependency order, and by name where that leaves a choice.
 	Mappings []*Mapping
@@ -45,6 +47,7 @@ type Project struct {
 	schemas     map[string]string // physical names, by logical name in lower case
 	models      map[location]*Model
 	secrets     *secrets
+	deferral    deferral
 	writers     map[location][]*Mapping
 	parents     map[*Mapping][]*Mapping
 	children    map[*Mapping][]*Mapping

@@ -13,7 +13,7 @@ const maxSources = 256
 
 var mappingFields = []string{
 	"description", "source", "joins", "where", "group_by", "having", "distinct", "columns", "automap", "key", "target", "checks",
-	"ikm", "ckm", "staging", "before", "after", "needs", "tags", "tests",
+	"ikm", "ckm", "staging", "before", "after", "needs", "tags", "tests", "timeout",
 	"freshness", "priority", "realtime_view", "refresh",
 }
 
@@ -122,6 +122,9 @@ func (l *loader) readMapping(file *mappingFile) {
 		Tags:     texts(l.names(r["tags"])),
 	}
 	m.Description = l.name(r["description"]).Text
+	if r.has("timeout") {
+		m.Timeout = l.waitingTime(r["timeout"], "")
+	}
 	m.Automap = l.bool(r["automap"]) || len(m.Columns) == 0
 	file.sources, ok = l.readFlow(m, r)
 	m.Target = l.target(r["target"])

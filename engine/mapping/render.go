@@ -82,7 +82,7 @@ func (p *Project) renderPiece(part piece, pos diag.Pos, env Env) (string, error)
 		if err != nil {
 			return "", err
 		}
-		return env.Table(name), nil
+		return env.Table(p.deferral.redirect(name, pos)), nil
 	}
 	return part.text, nil
 }

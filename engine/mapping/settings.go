@@ -59,6 +59,7 @@ func (l *loader) readContexts(doc Field) {
 			mistake.hint("define it under contexts in kmrun.yaml")
 		}
 	}
+	l.Contexts = names
 	l.readJournals(r["journals"])
 	l.readRegulations(r["stream"])
 }

@@ -27,6 +27,7 @@ type Catalog interface {
 // Setting is one attempt at one mapping.
 type Setting struct {
 	RunID   string
+	Request string
 	Attempt int
 	Now     time.Time
 	Reload  bool

@@ -59,7 +59,7 @@ func (b *builder) recordRun() {
 
 // Record sums up a run that has succeeded, or that ended with failure.
 func (j *Job) Record(setting Setting, tally *Tally, failure error) store.Run {
-	run := store.Run{Command: "run", Status: "succeeded", Started: tally.Started, Duration: time.Since(tally.Started),
+	run := store.Run{Command: "run", Request: setting.Request, Status: "succeeded", Started: tally.Started, Duration: time.Since(tally.Started),
 		Counts: tally.Totals(failure == nil), Rules: tally.Rules}
 	room := maxRecordedSQL
 	for _, step := range tally.Steps[:min(len(tally.Steps), maxRecordedSteps)] {

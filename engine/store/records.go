@@ -79,8 +79,10 @@ type File struct {
 // Run is the record of one mapping in one run.
 type Run struct {
 	Command, Status string
-	Started         time.Time
-	Duration        time.Duration
+	// Request is what the whole run was asked to do, as JSON.
+	Request  string
+	Started  time.Time
+	Duration time.Duration
 	Counts
 	Rules []RuleResult
 	Error string

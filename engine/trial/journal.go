@@ -67,8 +67,8 @@ func (t *trial) onJournal(ctx context.Context, spec *mapping.Journal, do func(*j
 	return do(j, ctx)
 }
 
-// givenChanges is the JKM for a run.
-func givenChanges(clock time.Time) mapping.Use {
+// GivenChanges is the JKM that stands in for any other, in a run at some time.
+func GivenChanges(clock time.Time) mapping.Use {
 	return mapping.Use{Name: mapping.Name{Text: "given_changes"}, Options: []mapping.Field{{Name: mapping.Name{Text: "clock"}, Value: instant(clock)}}}
 }
 

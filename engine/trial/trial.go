@@ -191,7 +191,7 @@ func (t *trial) run(ctx context.Context, i int) error {
 	}
 	for _, j := range t.journals {
 		if !t.OwnKMs {
-			j.JKM = givenChanges(run.Now)
+			j.JKM = GivenChanges(run.Now)
 		}
 		if i == 0 {
 			if err := t.onJournal(ctx, j, (*journal.Journal).Start); err != nil {

@@ -18,7 +18,7 @@ CREATE TABLE {{ .Own "files" }} (mapping {{ $name }} NOT NULL, target {{ $name }
 {{ $name := include "name_type" . }}{{ $number := type "bigint" }}{{ $time := type "timestamptz" }}{{ $long := include "long_type" . }}
 CREATE TABLE {{ .Own "runs" }} (run_id {{ $name }} NOT NULL, mapping {{ $name }} NOT NULL, target {{ $name }} NOT NULL,
   command {{ $name }} NOT NULL, status {{ $name }} NOT NULL, clock {{ $time }} NOT NULL, started_at {{ $time }} NOT NULL, duration_ms {{ $number }} NOT NULL,
-  {{ range list (ident "read") "inserted" "updated" "deleted" "unchanged" "superseded" "rejected" }}{{ . }} {{ $number }}, {{ end }}error {{ $long }}, steps {{ $long }}
+  {{ range list (ident "read") "inserted" "updated" "deleted" "unchanged" "superseded" "rejected" }}{{ . }} {{ $number }}, {{ end }}error {{ $long }}, steps {{ $long }}, request {{ $long }}
   {{- if .Dialect.Indexes }}, PRIMARY KEY (mapping, run_id){{ end }})
 
 -- step: create_rule_results
@@ -83,7 +83,7 @@ INSERT INTO {{ .Own "files" }} {{ include "rows" $rows }}
 INSERT INTO {{ $.Own "runs" }} VALUES ({{ literal $.RunID }}, {{ literal $.Mapping }}, {{ literal $.Target }}, {{ literal .Command }},
   {{ literal .Status }}, {{ $.Now }}, {{ $.Instant .Started }}, {{ .Duration.Milliseconds }},
   {{ .Read }}, {{ .Inserted }}, {{ .Updated }}, {{ .Deleted }}, {{ .Unchanged }}, {{ .Superseded }}, {{ .Rejected }}, {{ with .Error }}{{ literal . }}{{ else }}NULL{{ end }},
-  {{ with .StepsJSON }}{{ literal . }}{{ else }}NULL{{ end }})
+  {{ with .StepsJSON }}{{ literal . }}{{ else }}NULL{{ end }}, {{ with .Request }}{{ literal . }}{{ else }}NULL{{ end }})
 {{ end }}
 
 -- step: record_rules
@@ -101,7 +101,7 @@ ORDER BY started_at DESC FETCH FIRST 1 ROWS ONLY
 -- The mappings of the latest .Limit runs, or of the run .RunID with their steps.
 -- step: list_runs
 SELECT run_id, mapping, target, command, status, clock, started_at, duration_ms,
-  {{ ident "read" }}, inserted, updated, deleted, unchanged, superseded, rejected, error{{ if .RunID }}, steps{{ end }}
+  {{ ident "read" }}, inserted, updated, deleted, unchanged, superseded, rejected, error, request{{ if .RunID }}, steps{{ end }}
 FROM {{ .Own "runs" }}
 {{ $chosen := "1 = 1" }}{{ with .Mapping }}{{ $chosen = print "mapping = " (literal .) }}{{ end }}
 WHERE {{ $chosen }} AND {{ with .RunID }}run_id = {{ literal . }}{{ else }}run_id IN (

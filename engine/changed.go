@@ -1,0 +1,131 @@
+package engine
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/plan"
+	"github.com/kmrun/kmrun/engine/revision"
+)
+
+// choose gives the mappings that the selectors pick. With a Git ref, it keeps those that have changed since, and their
+// dependants.
+func (p *Project) choose(selectors []string, since string, withTests bool) ([]*mapping.Mapping, error) {
+	picked, err := p.spec.Select(selectors)
+	if err != nil || since == "" {
+		return picked, err
+	}
+	changed, err := p.changedSince(since, withTests)
+	if len(changed) == 0 || err != nil {
+		return nil, err
+	}
+	affected, err := p.spec.Select(changed)
+	keep := map[*mapping.Mapping]bool{}
+	for _, m := range affected {
+		keep[m] = true
+	}
+	return slices.DeleteFunc(picked, func(m *mapping.Mapping) bool { return !keep[m] }), err
+}
+
+// changedSince gives selectors. Both versions are read under the same context and command-line variables.
+func (p *Project) changedSince(ref string, withTests bool) ([]string, error) {
+	commit, err := revision.Find(p.spec.Dir, ref)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "kmrun-commit-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	if err := commit.Extract(dir, "kmrun.yaml", "kmrun.yml", "mappings", "models", "km"); err != nil {
+		return nil, err
+	}
+	var edited map[string]bool
+	if withTests {
+		if edited, err = commit.Edited(); err != nil {
+			return nil, err
+		}
+	}
+	// What could not be read then differs from what is there now.
+	old, _ := mapping.Load(dir, mapping.Options{Context: p.options.Context, Vars: p.options.Vars})
+	then, now := version{&plan.Planner{Project: old, Library: module.NewLibrary(dir)}, map[*module.Module]string{}}, version{p.planner, map[*module.Module]string{}}
+	before := map[string]*mapping.Mapping{}
+	for _, m := range old.Mappings {
+		before[m.Name] = m
+	}
+	var changed []string
+	for _, m := range p.spec.Mappings {
+		switch was := before[m.Name]; {
+		case m.Target == nil:
+		case was == nil || was.Target == nil || old.Definition(was, false) != p.spec.Definition(m, false) || !slices.Equal(then.kms(was), now.kms(m)):
+			changed = append(changed, m.Name+"+")
+		case withTests && (old.Definition(was, true) != p.spec.Definition(m, true) || readsAny(m.Tests, edited)):
+			changed = append(changed, m.Name)
+		}
+	}
+	return changed, nil
+}
+
+// version is a project's KMs at one time.
+type version struct {
+	planner    *plan.Planner
+	behaviours map[*module.Module]string
+}
+
+// kms gives the behaviour of each KM that a mapping may use.
+func (v version) kms(m *mapping.Mapping) (behaviours []string) {
+	modules, err := v.planner.Modules(m)
+	if err != nil {
+		return nil
+	}
+	for _, km := range modules {
+		if v.behaviours[km] == "" {
+			v.behaviours[km] = km.Behaviour()
+		}
+		behaviours = append(behaviours, v.behaviours[km])
+	}
+	return behaviours
+}
+
+func readsAny(tests []mapping.Test, files map[string]bool) bool {
+	reads := func(rows *mapping.Rows) bool { return rows != nil && files[filepath.Clean(rows.File.Text)] }
+	for _, test := range tests {
+		for _, run := range test.Runs {
+			if reads(run.Expect) || reads(run.Rejects) || slices.ContainsFunc(run.Given, func(g mapping.Given) bool { return reads(&g.Rows) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// deferring calls do with the project, or with a copy in which the chosen mappings read their other parents in the
+// context that opts names.
+func (p *Project) deferring(opts RunOptions, do func(*Project, RunOptions) error) error {
+	if opts.Defer == "" {
+		return do(p, opts)
+	}
+	other, err := mapping.Load(p.spec.Dir, mapping.Options{Context: opts.Defer, Vars: p.options.Vars})
+	if err != nil {
+		return p.mask(err)
+	}
+	deferred, err := Load(p.spec.Dir, p.options)
+	if err != nil {
+		return err
+	}
+	chosen, err := deferred.choose(opts.Select, opts.ChangedSince, false)
+	if err == nil {
+		err = deferred.spec.Defer(other, chosen)
+	}
+	var errs diag.List
+	if errs.Add(deferred.mask(err)); err == nil {
+		errs.Add(do(deferred, opts))
+	}
+	errs.Add(deferred.Close())
+	return errs.Err()
+}

@@ -1,0 +1,149 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/executor"
+	"github.com/kmrun/kmrun/engine/plan"
+)
+
+// Verdict is what became of one mapping's SQL: it has mistakes, or it could not be checked, or it is right.
+type Verdict struct {
+	Mapping             string
+	Mistakes, Unchecked error
+}
+
+// ValidateSQL has a database judge the SQL of the chosen mappings, and changes nothing. A mapping's own connections do
+// that if they can be reached and offline is not set. Otherwise embedded DuckDB stands in, with the tables of the
+// project's models. The error holds all the mistakes.
+func (p *Project) ValidateSQL(ctx context.Context, opts RunOptions, offline bool) ([]Verdict, error) {
+	jobs, err := p.jobs(opts)
+	if err != nil || len(jobs) == 0 {
+		return nil, p.mask(err)
+	}
+	// The plans of their parents say what tables will be there.
+	verdicts, withParents := make([]Verdict, len(jobs)), RunOptions{Now: opts.Now}
+	for _, job := range jobs {
+		withParents.Select = append(withParents.Select, "+"+job.Mapping.Name)
+	}
+	if len(jobs) == len(p.Mappings()) {
+		withParents.Select = nil
+	}
+	var connected, modelled map[string]finding
+	if !offline {
+		reader := p.reader()
+		open := reader.Open
+		reader.Open = func(url string) (driver.Database, error) {
+			db, err := open(url)
+			return &triedOnce{Database: db}, err
+		}
+		connected = p.findings(ctx, withParents, reader)
+	}
+	var errs diag.List
+	for i, job := range jobs {
+		v := &verdicts[i]
+		v.Mapping = job.Mapping.Name
+		if !offline {
+			v.Mistakes, v.Unchecked = connected[v.Mapping].sort(isMistake)
+		}
+		if v.Mistakes == nil && (offline || v.Unchecked != nil) {
+			if modelled == nil {
+				if modelled, err = p.modelledFindings(ctx, withParents); err != nil {
+					return nil, p.mask(err)
+				}
+			}
+			found, reason := modelled[v.Mapping], v.Unchecked
+			if v.Mistakes, v.Unchecked = found.sort(found.certain); v.Unchecked != nil && reason != nil {
+				v.Unchecked = reason
+			}
+		}
+		v.Mistakes, v.Unchecked = p.mask(v.Mistakes), p.mask(v.Unchecked)
+		errs.Add(v.Mistakes)
+	}
+	if ctx.Err() != nil {
+		return nil, fmt.Errorf("interrupted: %w", context.Cause(ctx))
+	}
+	return verdicts, errs.Err()
+}
+
+// finding is what planning a mapping has met with.
+type finding struct {
+	job *plan.Job
+	err error
+	// described means that its own SQL has passed, so that any error is about its KMs.
+	described bool
+	// certain tells the errors that a stand-in can vouch for.
+	certain func(error) bool
+}
+
+func (p *Project) findings(ctx context.Context, opts RunOptions, reader *executor.Executor) map[string]finding {
+	defer reader.Close()
+	mappings, _ := p.spec.Select(opts.Select) // they are the project's own names
+	previewer := &executor.Previewer{Executor: reader, Run: newRun(opts), KeepGoing: true}
+	var jobs []*plan.Job
+	for _, m := range mappings {
+		if job, err := p.planner.Job(m); err == nil {
+			jobs = append(jobs, job)
+		}
+	}
+	journals := map[string]error{}
+	for _, job := range jobs {
+		if feed := job.Mapping.Source.Journal; feed != nil {
+			if _, tried := journals[feed.Journal.Name]; !tried {
+				_, journals[feed.Journal.Name] = previewer.Journal(ctx, feed.Journal)
+			}
+		}
+	}
+	all, byName := make([]finding, len(jobs)), map[string]finding{}
+	previewer.Mappings(ctx, jobs, min(runtime.NumCPU(), maxPreviews), func(i int, preview executor.Preview, err error) {
+		if errors.Is(err, executor.ErrNotPreviewed) {
+			err = diag.Errorf(diag.Failed, diag.Pos{}, "its journal: %w", journals[jobs[i].Mapping.Source.Journal.Journal.Name])
+		}
+		all[i] = finding{job: jobs[i], err: err, described: preview.Description != nil}
+	})
+	for _, found := range all {
+		byName[found.job.Mapping.Name] = found
+	}
+	return byName
+}
+
+// sort gives the finding's mistakes or, if it has none, its first other error.
+func (f finding) sort(certain func(error) bool) (mistakes, unchecked error) {
+	var parts diag.List
+	parts.Add(f.err)
+	if sure := slices.DeleteFunc(slices.Clone(parts), func(err error) bool { return !certain(err) }); len(sure) > 0 || len(parts) == 0 {
+		return sure.Err(), nil
+	}
+	return nil, parts[0]
+}
+
+// isMistake leaves out what may only be missing here and now: a server, a secret, a file or a table.
+func isMistake(err error) bool {
+	if objection, ok := errors.AsType[*driver.Error](err); ok && objection.Cause == driver.UnknownTable {
+		return false
+	}
+	known, ok := errors.AsType[*diag.Error](err)
+	return ok && known.Kind == diag.Invalid && strings.Contains(known.Pos.File, "/") && !strings.HasPrefix(known.Err.Error(), "unknown table")
+}
+
+// triedOnce waits for a server that is down once, and not for each mapping.
+type triedOnce struct {
+	driver.Database
+	once sync.Once
+	err  error
+}
+
+func (d *triedOnce) Session(ctx context.Context) (s driver.Session, err error) {
+	if d.once.Do(func() { s, d.err = d.Database.Session(ctx) }); s != nil || d.err != nil {
+		return s, d.err
+	}
+	return d.Database.Session(ctx)
+}

@@ -1,0 +1,127 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/executor"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/trial"
+)
+
+// modelledFindings plans mappings with embedded DuckDB in the place of each connection.
+func (p *Project) modelledFindings(ctx context.Context, opts RunOptions) (map[string]finding, error) {
+	_, previewer, err := p.offline(nil)
+	if err != nil {
+		return nil, err
+	}
+	defer previewer.Executor.Close()
+	speaks := func(connection string) dialect.Dialect {
+		d, _ := previewer.Executor.Dialect(connection) // it is nil if the URL does not tell
+		return d
+	}
+	standIn, err := p.standIn()
+	if err != nil {
+		return nil, err
+	}
+	for _, model := range standIn.spec.Models {
+		if model.Table != nil && len(model.Columns) > 0 && len(standIn.spec.Writers(model.Table)) == 0 {
+			createModelled(ctx, standIn.executor, model, speaks(model.Table.Connection))
+		}
+	}
+	findings := standIn.findings(ctx, opts, standIn.executor)
+	for name, found := range findings {
+		if found.described {
+			found.err = nil
+		}
+		found.certain = func(err error) bool {
+			return isMistake(err) && (misspelt(err) || runsAsWritten(found.job.Mapping, err, speaks))
+		}
+		findings[name] = found
+	}
+	return findings, nil
+}
+
+// standIn is the project with empty databases in memory.
+func (p *Project) standIn() (*Project, error) {
+	spec, err := mapping.Load(p.spec.Dir, mapping.Options{Context: p.options.Context, Vars: p.options.Vars})
+	if err != nil {
+		return nil, err
+	}
+	isolation := mapping.Isolation{Dir: spec.Dir, URLs: map[string]string{}, Copies: map[*mapping.Mapping]*mapping.Mapping{}, Journals: spec.Journals}
+	for _, connection := range spec.Connections() {
+		isolation.URLs[connection] = inMemory
+	}
+	for _, m := range spec.Mappings {
+		if m.Target != nil {
+			isolation.Copies[m] = m
+		}
+	}
+	for _, j := range spec.Journals {
+		j.JKM = trial.GivenChanges(time.Time{})
+	}
+	isolated := spec.Isolate(isolation)
+	isolated.Models = spec.Models
+	return scratchProject(isolated, module.NewLibrary(spec.Dir).Add(trial.KMs())), nil
+}
+
+// createModelled makes a model's table if it can. Its readers stay unchecked if not.
+func createModelled(ctx context.Context, e *executor.Executor, model *mapping.Model, own dialect.Dialect) {
+	d := dialect.DuckDB
+	if own == nil {
+		own = dialect.Postgres
+	}
+	table, err := model.Catalog(own)
+	if err != nil {
+		return
+	}
+	var parts, key []string
+	for _, c := range table.Columns {
+		carried, _, _ := d.Carry(c.Type) // a type with no home is spelled as text
+		parts = append(parts, d.Ident(c.Name)+" "+d.TypeName(carried))
+	}
+	for _, name := range model.PrimaryKey {
+		key = append(key, d.Ident(name.Text))
+	}
+	if key != nil {
+		parts = append(parts, "PRIMARY KEY ("+strings.Join(key, ", ")+")")
+	}
+	script := "CREATE TABLE " + table.Name.Quote(d) + " (" + strings.Join(parts, ", ") + ")"
+	if table.Name.Schema != "" {
+		script = "CREATE SCHEMA IF NOT EXISTS " + d.Ident(table.Name.Schema) + "; " + script
+	}
+	if s, err := e.Session(ctx, model.Table.Connection); err == nil {
+		_, _ = s.Exec(ctx, script)
+		_ = s.Close()
+	}
+}
+
+// misspelt reports an unknown column that is no word of another database, such as sysdate: it is qualified, or it is
+// close to a real one.
+func misspelt(err error) bool {
+	known, _ := errors.AsType[*diag.Error](err)
+	message := known.Err.Error()
+	return strings.HasPrefix(message, "unknown column of") || strings.HasPrefix(message, "unknown column") && strings.HasPrefix(known.Hint, "did you mean")
+}
+
+// runsAsWritten reports whether the SQL that an error is about is written for the stand-in's own kind of database.
+func runsAsWritten(m *mapping.Mapping, err error, speaks func(connection string) dialect.Dialect) bool {
+	known, _ := errors.AsType[*diag.Error](err)
+	connections := []string{mapping.DefaultConnection, m.Source.Connection, m.Staging.Text}
+	if m.Target.Table != nil {
+		connections = []string{m.Target.Table.Connection, m.Staging.Text}
+	}
+	m.Walk(func(s *mapping.Source) bool {
+		if known.Pos == s.Where.Pos || known.Pos == s.Query.Pos {
+			connections = append(connections, s.Connection)
+		}
+		return true
+	})
+	return !slices.ContainsFunc(connections, func(connection string) bool { return connection != "" && speaks(connection) != dialect.DuckDB })
+}
