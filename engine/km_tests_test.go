@@ -75,7 +75,7 @@ func TestWrongKMsFail(t *testing.T) {
 		{"NULL-unsafe", "ikm", `{{ differs "s" "t" . }}`, `{{ . | each "CAST(s.{col} AS text) <> CAST(t.{col} AS text)" | join " OR " }}`, "from or to NULL", `- 1 +a\n +\+ 1 +NULL`},
 		{"uncounted", "ikm", " counts=updated", "", "a changed row", "updated is 0, not 1"},
 		{"unknown field", "ikm", "INTO {{ .Target }} (", "INTO {{ .Taget }} (", "a first load", `mine.sql:\d+:\d+: unknown field "Taget"`},
-		{"outside the transaction", "ikm", "insert counts", "insert phase=prepare counts", "a first load", `mine.sql`},
+		{"outside the transaction", "ikm", "insert counts", "insert phase=prepare counts", "fails halfway", `\+ 2 +c`},
 		{"drops rows", "lkm", "-- step: analyze", "-- step: drop\nDELETE FROM {{ .Work }} WHERE {{ last .Columns }} IS NULL\n-- step: analyze", "its rows arrive", "missing"},
 		{"skips updates", "jkm", "\n\n-- fragment: changes", " AND change_operation <> 'U'\n-- fragment: changes", "a copy first", `- 1 +c\n +\+ 1 +a`},
 	} {

@@ -144,8 +144,8 @@ func (s Suite) explain(err error) error {
 	for _, part := range parts {
 		var inKM *diag.Error
 		for cause := part; cause != nil; cause = errors.Unwrap(cause) {
-			if known, ok := errors.AsType[*diag.Error](cause); ok && known.Kind == diag.Invalid && strings.HasPrefix(known.Err.Error(), s.KM.Title()) {
-				return Inapplicable(known.Err.Error())
+			if known, ok := errors.AsType[*diag.Error](cause); ok && known.Kind == diag.Invalid && strings.HasPrefix(withoutRun(known), s.KM.Title()) {
+				return Inapplicable(withoutRun(known))
 			} else if ok && strings.HasSuffix(known.Pos.File, ".sql") {
 				inKM = known
 			}
@@ -160,6 +160,8 @@ func (s Suite) explain(err error) error {
 	}
 	return explained.Err()
 }
+
+func withoutRun(err *diag.Error) string { return strings.TrimPrefix(err.Err.Error(), "run 1: ") }
 
 // origin is a kind of source that an LKM may take. Source and Joined are maps that lack their closing brace.
 type origin struct{ Origin, Source, Joined, Given string }

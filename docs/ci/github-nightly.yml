@@ -1,0 +1,30 @@
+# .github/workflows/nightly.yml: loads the warehouse. "Re-run jobs" does only what the failed attempt left undone.
+name: nightly
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+permissions:
+  contents: read
+concurrency: kmrun-prod
+env:
+  KMRUN_VERSION: latest
+
+jobs:
+  load:
+    runs-on: ubuntu-latest
+    environment: production
+    timeout-minutes: 130
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with: {go-version: stable, cache: false}
+      - run: go install "github.com/kmrun/kmrun/cmd/kmrun@$KMRUN_VERSION"
+      - name: Load and check
+        run: |
+          flags=(--context prod --timeout 2h)
+          if [[ $GITHUB_RUN_ATTEMPT != 1 ]]; then flags+=(--resume); fi
+          kmrun run "${flags[@]}"
+          kmrun check --context prod
+        env:
+          WAREHOUSE_URL: ${{ secrets.WAREHOUSE_URL }}
