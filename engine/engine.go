@@ -23,6 +23,7 @@ import (
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/plan"
+	"github.com/kmrun/kmrun/engine/service"
 	"github.com/kmrun/kmrun/engine/sqltext"
 )
 
@@ -59,6 +60,9 @@ func Load(dir string, opts Options) (*Project, error) {
 	}
 	for _, journal := range spec.Journals {
 		errs.Add(p.executor.Journals().Validate(journal))
+	}
+	for _, published := range spec.Services {
+		errs.Add(service.Validate(p.planner.Library, published))
 	}
 	if len(errs) > 0 {
 		return nil, p.mask(errs.Err())

@@ -93,6 +93,9 @@ func (p *Project) journalError(name string, err error) error {
 
 // subscribes reports whether the project still has a subscriber.
 func (p *Project) subscribes(spec *mapping.Journal, s store.Subscriber) bool {
+	if s.Target == journal.Outside {
+		return slices.ContainsFunc(journal.Listed(p.spec, spec), func(listed store.Subscriber) bool { return listed.Mapping == s.Mapping })
+	}
 	return slices.ContainsFunc(p.spec.Subscribers(spec), func(m *mapping.Mapping) bool {
 		job, err := p.planner.Job(m)
 		if err != nil {

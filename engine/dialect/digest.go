@@ -42,7 +42,7 @@ func (d database) Digest(exprs []string, columns []Column) (string, error) {
 		}
 		fields[i] = fmt.Sprintf("CASE WHEN %s IS NULL THEN '!0;' ELSE %s END", operand(exprs[i]), digestField(value, c.Type))
 	}
-	return h.sha256(concatenate(fields)), nil
+	return hashFields(h, fields, columns), nil
 }
 
 func (d database) DigestByName(exprs []string, columns []Column) (string, error) {
@@ -66,7 +66,7 @@ func (d database) DigestByName(exprs []string, columns []Column) (string, error)
 	for i, pair := range pairs {
 		fields[i] = pair.sql
 	}
-	return h.sha256(concatenate(fields)), nil
+	return hashFields(h, fields, columns), nil
 }
 
 // digestField ends a value with a semicolon. An exclamation mark escapes both.

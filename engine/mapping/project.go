@@ -40,6 +40,8 @@ type Project struct {
 	Models []*Model
 	// Journals are sorted by name.
 	Journals []*Journal
+	// Services are sorted by name.
+	Services []*Service
 	// Vars are the project's, overridden by the context's and then by the caller's.
 	Vars map[string]Value
 

@@ -45,7 +45,7 @@ func (l *loader) readSettings(files []string, opts Options) {
 // readContexts checks every context, and applies the chosen one over the project's own settings.
 func (l *loader) readContexts(doc Field) {
 	l.connectionNames = map[string]bool{DefaultConnection: true}
-	r := l.record(doc, append([]string{"contexts", "journals", "stream"}, contextFields...)...)
+	r := l.record(doc, append([]string{"contexts", "journals", "services", "stream"}, contextFields...)...)
 	l.apply(l.settings(r))
 	var names []string
 	for _, context := range l.entries(r["contexts"]) {
@@ -61,6 +61,7 @@ func (l *loader) readContexts(doc Field) {
 	}
 	l.Contexts = names
 	l.readJournals(r["journals"])
+	l.readServices(r["services"])
 	l.readRegulations(r["stream"])
 }
 

@@ -126,10 +126,11 @@ func (s *Step) clashes(other *Step) bool {
 }
 
 var attributeValues = map[string][]string{
-	"phase":   {string(Prepare), string(Probe), string(Checks), string(Apply), string(Publish), string(Cleanup)},
-	"on":      {"source", "staging", "target"},
-	"counts":  Counters,
-	"action":  {"check", "describe", "install", "verify", "snapshot", "read", "follow", "acknowledge", "status", "uninstall", "reader"},
+	"phase":  {string(Prepare), string(Probe), string(Checks), string(Apply), string(Publish), string(Cleanup)},
+	"on":     {"source", "staging", "target"},
+	"counts": Counters,
+	"action": {"check", "describe", "install", "verify", "snapshot", "read", "follow", "acknowledge", "status", "uninstall", "reader",
+		"get", "list", "insert", "update", "delete", "changes"},
 	"dialect": {"duckdb", "mysql", "oracle", "postgres", "trino"},
 }
 

@@ -26,6 +26,8 @@ type session struct {
 	aborted bool
 	// changed is what the open transaction has done to the catalog.
 	changed changes
+	// args are set during a call to Bound.
+	args []driver.Value
 }
 
 // guarded runs calls into DuckDB so that ctx can interrupt them, and a failure dooms the open transaction.
@@ -57,7 +59,9 @@ func (s *session) prepare(ctx context.Context, sql string) (prepared capi.Prepar
 		case capi.PrepareExtractedStatement(s.conn, extracted, i, &prepared) == capi.StateError:
 			err = failure(ctx, capi.PrepareError(prepared))
 		case i == count-1:
-			return prepared, nil
+			if err = s.bind(ctx, prepared); err == nil {
+				return prepared, nil
+			}
 		default:
 			_, err = execute(ctx, prepared)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/sqltext"
 )
@@ -20,6 +21,7 @@ import (
 type session struct {
 	*connection // nil once the session is closed
 	database    *database
+	prepared    map[string]*prepared // by their SQL
 }
 
 func (s *session) failure(ctx context.Context, err error) error {
@@ -68,7 +70,7 @@ func (s *session) note(tag pgconn.CommandTag, hasRows bool) int64 {
 	case "PREPARE":
 		s.userPrepared = true
 	case "DISCARD", "DEALLOCATE":
-		s.tablesPrepared = false
+		s.tablesPrepared, s.prepared = false, nil
 	case "SELECT": // also the tag of CREATE TABLE AS
 		if !hasRows {
 			return tag.RowsAffected()
@@ -93,6 +95,10 @@ func readsStdin(sql string) bool {
 func deliver(result *pgconn.ResultReader, to driver.Receiver) error {
 	fields := result.FieldDescriptions()
 	columns, _ := commonColumns(fields)
+	return deliverAs(result, fields, columns, to)
+}
+
+func deliverAs(result *pgconn.ResultReader, fields []pgconn.FieldDescription, columns []dialect.Column, to driver.Receiver) error {
 	if err := to.Columns(columns); err != nil {
 		return err
 	}

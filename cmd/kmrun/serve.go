@@ -1,0 +1,71 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kmrun/kmrun/engine"
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/service"
+)
+
+// tokenVariable holds the token, since other users of a machine can read a flag.
+const tokenVariable = "KMRUN_TOKEN"
+
+func (a *app) serveCommand() *cobra.Command {
+	var tokenFile string
+	var describe bool
+	listen := engine.ListenOptions{Ready: func(url string) { fmt.Fprintln(a.stderr, "serving at", url) }}
+	opts := engine.ServiceOptions{MaxBody: service.DefaultMaxBody, Connections: service.DefaultConnections, Log: slog.New(slog.NewTextHandler(a.stderr, nil))}
+	cmd := &cobra.Command{
+		Use:     "serve",
+		Short:   "Publish the project's services over HTTP",
+		Long:    "Publish what the services section of kmrun.yaml lists, until interrupted. Every request must bring the bearer token\nthat is in $" + tokenVariable + " or in --token-file.",
+		Example: "  export KMRUN_TOKEN=$(openssl rand -hex 32); kmrun serve",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withProject(func(p *engine.Project) (err error) {
+				if describe {
+					document, err := p.OpenAPI(cmd.Context())
+					if err == nil {
+						_, err = a.stdout.Write(document)
+					}
+					return err
+				}
+				if opts.Timeout <= 0 {
+					return diag.Invalidf(diag.Pos{}, "--timeout must be more than 0")
+				}
+				if opts.Token, err = readToken(tokenFile); err != nil {
+					return err
+				}
+				return p.Serve(cmd.Context(), listen, opts)
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&listen.Address, "listen", service.DefaultAddress, "the `HOST:PORT` to listen at; any but a loopback address needs TLS")
+	flags.StringVar(&listen.CertFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
+	flags.StringVar(&listen.KeyFile, "tls-key", "", "the certificate's private key, as a PEM `FILE`")
+	flags.BoolVar(&listen.PlainHTTP, "plain-http", false, "do without TLS on a network, behind a proxy that has it")
+	flags.StringVar(&tokenFile, "token-file", "", "read the bearer token from this `FILE`")
+	flags.DurationVar(&opts.Timeout, "timeout", service.DefaultTimeout, "how long a request may take")
+	flags.Var(countFlag{&opts.MaxBody, 1}, "max-body", "the largest request body, in bytes")
+	flags.Var(countFlag{&opts.Connections, 1}, "connections", "how many requests use one database at a time")
+	flags.BoolVar(&describe, "openapi", false, "print the OpenAPI document, and serve nothing")
+	return cmd
+}
+
+func readToken(file string) (string, error) {
+	if file == "" {
+		return strings.TrimSpace(os.Getenv(tokenVariable)), nil
+	}
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return "", diag.Invalidf(diag.Pos{}, "--token-file: %w", err)
+	}
+	return strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF")), nil
+}

@@ -1,0 +1,43 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/kmrun/kmrun/engine/service"
+)
+
+// Types for serving a project's services.
+type (
+	// ServiceOptions hold the bearer token, and the limits on a request.
+	ServiceOptions = service.Options
+	// ListenOptions say where Serve listens, and whether with TLS.
+	ListenOptions = service.Listening
+	// Handler is an http.Handler for a project's services. It has to be closed before its project.
+	Handler = service.Handler
+)
+
+// Handler publishes the project's services on a server of the caller's.
+func (p *Project) Handler(ctx context.Context, opts ServiceOptions) (*Handler, error) {
+	h, err := service.Open(ctx, p.executor, opts)
+	return h, p.mask(err)
+}
+
+// Serve publishes the project's services until ctx ends, which is no error.
+func (p *Project) Serve(ctx context.Context, listen ListenOptions, opts ServiceOptions) error {
+	endpoint, err := listen.Check()
+	if err != nil {
+		return err
+	}
+	h, err := p.Handler(ctx, opts)
+	if err != nil {
+		return err
+	}
+	defer h.Close()
+	return endpoint.Serve(ctx, h)
+}
+
+// OpenAPI describes the project's services, as JSON. It reads the catalogs of their connections.
+func (p *Project) OpenAPI(ctx context.Context) ([]byte, error) {
+	document, err := service.Document(ctx, p.executor)
+	return document, p.mask(err)
+}

@@ -1,0 +1,174 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/executor"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/plan"
+)
+
+// describeTable gathers what the catalog, the table's model and the mappings that write it say.
+func (r *resource) describeTable(ctx context.Context, e *executor.Executor, s session, d dialect.Dialect) error {
+	project, spec, c := e.Planner.Project, r.spec, &r.statements.context
+	tables, err := s.Tables(ctx, []dialect.TableName{spec.Table.Name})
+	if err != nil {
+		return err
+	}
+	table := tables[0]
+	if table == nil {
+		return r.invalid("there is no table %s", spec.Table.Name).WithHint("if a mapping makes it, `kmrun run` first")
+	}
+	c.Table = table.Name.Quote(d)
+	module.SetAdded(&c.Scope, module.Columns(d, table.Columns))
+	if err := r.publish(table.Columns); err != nil {
+		return err
+	}
+	// The project may spell the table as the service does, or with the schema that the service leaves out.
+	named := &mapping.Table{Connection: r.connection, Name: table.Name, Pos: spec.Table.Pos}
+	keepers := project.Writers(spec.Table)
+	if qualified := project.Writers(named); !slices.Equal(keepers, qualified) {
+		keepers = slices.Concat(keepers, qualified)
+	}
+	model := cmp.Or(project.TableModel(r.connection, spec.Table.Name), project.TableModel(r.connection, table.Name))
+	if len(keepers) == 0 && (model != nil || len(spec.Writes) > 0) {
+		keepers = []*mapping.Mapping{standIn(spec, named, model)}
+	}
+	if err := r.findKey(table, keepers); err != nil {
+		return err
+	}
+	if spec.Where.Text != "" {
+		where, err := project.Render(spec.Where, mapping.Env{Literal: d.Literal, Now: c.Now, Table: func(name dialect.TableName) string { return name.Quote(d) }})
+		if c.Slice = "(" + where + "\n)"; err != nil {
+			return err
+		}
+	}
+	if r.setRoutes(); !table.Stored {
+		return r.refuseWrites("%s is a view or a foreign table", table.Name)
+	}
+	for _, m := range keepers {
+		if err := r.heed(ctx, e, m, table); err != nil {
+			return err
+		}
+	}
+	return r.checkInsertable(table)
+}
+
+// standIn is a mapping that has the rules of a table which no mapping writes.
+func standIn(spec *mapping.Service, table *mapping.Table, model *mapping.Model) *mapping.Mapping {
+	m := &mapping.Mapping{Name: spec.Name, Pos: spec.Pos, Target: &mapping.Target{Pos: spec.Pos, Table: table},
+		Source: mapping.Source{Table: table, Connection: table.Connection}}
+	if model != nil {
+		m.Key, m.Checks = model.Key, model.Checks
+	}
+	return m
+}
+
+func (r *resource) findKey(table *dialect.Table, keepers []*mapping.Mapping) error {
+	names := r.spec.Key
+	for _, m := range keepers {
+		if len(names) == 0 {
+			names = m.Key
+		}
+	}
+	if len(names) == 0 {
+		names = catalogKey(table)
+	}
+	if len(names) == 0 {
+		return r.invalid("%s has no key by which to get and page its rows", table.Name).WithHint("add `key: [COLUMN]` to the service")
+	}
+	key, err := pick(table.Columns, names)
+	for _, part := range key {
+		switch c := r.byName[part.Name]; {
+		case c == nil:
+			return r.invalid("columns leaves out %s, which is part of the key", part.Name).WithHint("publish it, or give the service another key")
+		case !c.comparable():
+			return r.invalid("the key's column %s is %s, which a request cannot give", c.Name, c.Type).WithHint("give the service another key")
+		default:
+			r.key = append(r.key, c)
+		}
+	}
+	r.statements.context.Key = r.statements.views(r.key)
+	return err
+}
+
+// catalogKey is the first set of unique columns that no row can lack.
+func catalogKey(table *dialect.Table) []mapping.Name {
+	for _, unique := range table.Uniques {
+		if !slices.ContainsFunc(table.Columns, func(c dialect.Column) bool { return !c.NotNull && slices.Contains(unique.Columns, c.Name) }) {
+			names := make([]mapping.Name, len(unique.Columns))
+			for i, name := range unique.Columns {
+				names[i].Text = name
+			}
+			return names
+		}
+	}
+	return nil
+}
+
+// heed takes over what one mapping says about the table's rows.
+func (r *resource) heed(ctx context.Context, e *executor.Executor, m *mapping.Mapping, table *dialect.Table) error {
+	job, err := e.Planner.Job(m)
+	if err != nil {
+		return err
+	}
+	var keeping plan.Keeping
+	if keeping, r.lock, err = e.Keeping(ctx, job, neverNow); err != nil {
+		return err
+	}
+	c := &r.statements.context
+	if live := "(" + keeping.Live + ")"; keeping.Live != "" && !strings.Contains(c.Live, live) {
+		c.Live += " AND " + live
+	}
+	if from := job.Strategy.ValidFrom; from != "" {
+		bounds, err := pick(table.Columns, []mapping.Name{{Text: from, Pos: m.Pos}, {Text: job.Strategy.ValidTo, Pos: m.Pos}})
+		if err != nil {
+			return err
+		}
+		views := module.Columns(r.statements.dialect, bounds)
+		r.history, c.ValidFrom, c.ValidTo = true, views[0], views[1]
+	}
+	for _, rule := range keeping.Rules {
+		// A model's rules come with each of the table's mappings.
+		if !slices.ContainsFunc(c.Rules, func(known plan.RowRule) bool { return sameRule(known, rule) }) {
+			c.Rules = append(c.Rules, rule)
+		}
+	}
+	switch {
+	case len(keeping.Added) > 0:
+		return r.refuseWrites("%s of mapping %s keeps the table's column %s", job.IKM.Title(), m.Name, keeping.Added[0])
+	case keeping.Elsewhere != "":
+		return r.refuseWrites("the rule %s reads another connection", keeping.Elsewhere)
+	}
+	return nil
+}
+
+func sameRule(a, b plan.RowRule) bool {
+	sameName := func(x, y module.Column) bool { return x.Name == y.Name }
+	return a.Name == b.Name && a.Kind == b.Kind && a.Applies == b.Applies && a.Condition == b.Condition && a.Parent == b.Parent &&
+		slices.Equal(a.To, b.To) && slices.Equal(a.Values, b.Values) && slices.EqualFunc(a.Columns, b.Columns, sameName)
+}
+
+func (r *resource) refuseWrites(format string, args ...any) error {
+	if len(r.spec.Writes) == 0 {
+		return nil
+	}
+	return r.invalid("it cannot write, since "+format, args...).WithHint("take away write, or let it write a table that a mapping then reads")
+}
+
+// checkInsertable finds a column for which every insert would fail.
+func (r *resource) checkInsertable(table *dialect.Table) error {
+	var errs diag.List
+	for _, c := range table.Columns {
+		if published := r.byName[c.Name]; r.allows("insert") && c.NotNull && !c.HasDefault && !c.Generated && (published == nil || !published.writable()) {
+			errs.Add(r.invalid("an insert needs a value for %s, which a request cannot give", c.Name).WithHint("publish the column, or give it a default"))
+		}
+	}
+	return errs.Err()
+}
