@@ -55,13 +55,13 @@ func TestBuiltInKMsConform(t *testing.T) {
 func TestNewKMsConform(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	for _, kind := range module.Kinds[:5] {
+	for _, kind := range module.Kinds {
 		if _, err := engine.NewKM(dir, string(kind)+"/mine", ""); err != nil {
 			t.Fatal(err)
 		}
 	}
 	passed := passAll(t, dir)
-	for _, kind := range module.Kinds[:5] {
+	for _, kind := range module.Kinds {
 		if passed[string(kind)+"/mine on duckdb"] == 0 {
 			t.Errorf("the new %s has passed no scenario", kind.Title())
 		}

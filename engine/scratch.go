@@ -11,7 +11,6 @@ import (
 	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/driver/duckdb"
 	"github.com/kmrun/kmrun/engine/driver/postgres"
-	"github.com/kmrun/kmrun/engine/executor"
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/plan"
@@ -60,7 +59,7 @@ func (s scratchServer) equip(c trial.Case, library *module.Library) trial.Case {
 	c.Scratch = func(ctx context.Context) (string, func() error, error) { return s.create(ctx, c.OwnKMs) }
 	c.Open = func(spec *mapping.Project) trial.Area {
 		p := scratchProject(spec, library)
-		return scratchArea{p.executor, p}
+		return trial.Area{Executor: p.executor, Run: p.runInScratch}
 	}
 	return c
 }
@@ -72,26 +71,21 @@ func scratchProject(spec *mapping.Project, library *module.Library) *Project {
 	return p
 }
 
-// scratchArea runs a scratch project.
-type scratchArea struct {
-	*executor.Executor
-	project *Project
-}
-
-func (a scratchArea) Run(ctx context.Context, now time.Time, reload bool) ([]trial.Outcome, error) {
+// runInScratch gives each mapping's own error, where Run would give them joined and masked.
+func (p *Project) runInScratch(ctx context.Context, now time.Time, reload bool) ([]trial.Outcome, error) {
 	opts := RunOptions{Now: now, Reload: reload}
-	jobs, err := a.project.jobs(opts)
+	jobs, err := p.jobs(opts)
 	if err != nil {
 		return nil, err
 	}
-	s := &schedule{project: a.project, run: newRun(opts), slots: 1}
+	s := &schedule{project: p, run: newRun(opts), slots: 1}
 	entries, err := s.runAll(ctx, jobs)
 	if err != nil {
 		return nil, err
 	}
 	var outcomes []trial.Outcome
 	for _, e := range entries {
-		_, home, err := e.job.Connections(a.Dialect)
+		_, home, err := e.job.Connections(p.executor.Dialect)
 		if err != nil {
 			return nil, err
 		}

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"text/template"
@@ -65,7 +64,7 @@ func (s Suite) Run(ctx context.Context) error {
 	case module.Reverse:
 		return s.reverse(ctx)
 	}
-	return nil
+	return s.serve(ctx)
 }
 
 // play tries the scenarios of some files.
@@ -128,14 +127,8 @@ func (s Suite) render(file string, data any) (*mapping.Project, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	if err := errors.Join(os.Mkdir(filepath.Join(dir, "mappings"), 0o750), os.WriteFile(filepath.Join(dir, "kmrun.yaml"), []byte(settings), 0o600),
-		os.WriteFile(filepath.Join(dir, scenarioFile), text.Bytes(), 0o600)); err != nil {
-		return nil, err
-	}
-	return mapping.Load(dir, mapping.Options{})
+	return writeProject(dir, map[string]string{"kmrun.yaml": settings, "mappings/scenario.yaml": text.String()})
 }
-
-const scenarioFile = "mappings/scenario.yaml"
 
 // explain makes a scenario's failure the KM's, since the user has no file of that scenario to look at.
 func (s Suite) explain(err error) error {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,58 +12,7 @@ import (
 	"github.com/kmrun/kmrun/engine/driver/duckdb"
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/reverse"
-	"github.com/kmrun/kmrun/engine/sqltext"
-	"github.com/kmrun/kmrun/engine/trial"
 )
-
-// bench is a scratch project, for the kinds of KM that no mapping runs.
-type bench struct {
-	trial.Area
-	dir string
-}
-
-// onBench calls do with a project of some files, whose warehouse has had a script run on it.
-func (s Suite) onBench(ctx context.Context, files map[string]string, script string, do func(bench) error) (err error) {
-	dir, err := os.MkdirTemp("", "kmrun-scenario-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	for name, text := range files {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
-			return err
-		}
-	}
-	project, err := mapping.Load(dir, mapping.Options{})
-	if err != nil {
-		return err
-	}
-	equipped := s.Equip(trial.Case{})
-	url, drop, err := equipped.Scratch(ctx)
-	if err != nil {
-		return err
-	}
-	b := bench{equipped.Open(project.Isolate(mapping.Isolation{Dir: dir, URLs: map[string]string{mapping.DefaultConnection: url}})), dir}
-	defer func() { err = errors.Join(err, b.Close(), drop()) }()
-	if err := b.exec(ctx, script); err != nil {
-		return err
-	}
-	return do(b)
-}
-
-func (b bench) exec(ctx context.Context, script string) error {
-	session, err := b.Session(ctx, mapping.DefaultConnection)
-	if err != nil {
-		return err
-	}
-	defer session.Close()
-	for _, statement := range sqltext.Statements(script) {
-		if _, err := session.Exec(ctx, statement); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 func mismatch(what string, got, want any) error {
 	if fmt.Sprint(got) == fmt.Sprint(want) {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
-	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/driver/file"
+	"github.com/kmrun/kmrun/engine/executor"
 	"github.com/kmrun/kmrun/engine/flow"
 	"github.com/kmrun/kmrun/engine/journal"
 	"github.com/kmrun/kmrun/engine/mapping"
@@ -37,13 +37,10 @@ type Case struct {
 }
 
 // Area is the engine at work on a scratch project.
-type Area interface {
-	Session(ctx context.Context, connection string) (driver.Session, error)
-	Dialect(connection string) (dialect.Dialect, error)
-	Journals() journal.Env
+type Area struct {
+	*executor.Executor
 	// Run runs all the mappings, and gives their outcomes in order.
-	Run(ctx context.Context, now time.Time, reload bool) ([]Outcome, error)
-	Close() error
+	Run func(ctx context.Context, now time.Time, reload bool) ([]Outcome, error)
 }
 
 // Outcome is what became of one mapping in one run.
