@@ -79,7 +79,9 @@ func (j *Journal) stored(columns []dialect.Column) []dialect.Column {
 	stored := make([]dialect.Column, len(columns))
 	for i, c := range columns {
 		carried, whole, err := j.names.Dialect.Carry(c.Type)
-		if err != nil || !whole {
+		// Times travel in microseconds, whatever the store could hold.
+		tooFine := (carried.Kind == dialect.Timestamp || carried.Kind == dialect.TimestampTZ) && carried.Scale > 6
+		if err != nil || !whole || tooFine {
 			carried = dialect.Type{Kind: dialect.Text}
 		}
 		stored[i] = dialect.Column{Name: c.Name, Type: carried}
@@ -138,9 +140,9 @@ func (j *Journal) follow(ctx context.Context, t *table) error {
 		switch {
 		case i >= len(was):
 			t.Grew = true
-			err = j.do(ctx, "tables", "add_column", j.on(j.changes(t.key), c))
+			err = j.alter(ctx, "tables", "add_column", j.changes(t.key), c)
 		case !c.Type.Equal(was[i].Type):
-			err = j.do(ctx, "tables", "change_type", j.on(j.changes(t.key), c))
+			err = j.alter(ctx, "tables", "change_type", j.changes(t.key), c)
 		}
 		if err != nil {
 			return err
@@ -207,8 +209,8 @@ func (j *Journal) adopt(ctx context.Context, t *table) error {
 		return err
 	}
 	j.state.Tables[t.key] = known
-	if err := j.do(ctx, "store", "drop_work", j.on(j.changes(t.key))); err != nil {
+	if err := j.alter(ctx, "store", "drop_work", j.changes(t.key)); err != nil {
 		return err
 	}
-	return j.do(ctx, "journal", "create_changes", j.on(j.changes(t.key), slices.Concat(t.captured.Stored, cdc.ChangeColumns)...))
+	return j.alter(ctx, "journal", "create_changes", j.changes(t.key), slices.Concat(t.captured.Stored, cdc.ChangeColumns)...)
 }

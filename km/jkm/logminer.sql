@@ -258,14 +258,13 @@ SELECT c.scn, c.thread#, RAWTOHEX(c.xid) AS xid, c.operation_code, c."ROLLBACK",
   CASE WHEN c.operation_code IN (5, 7) THEN {{ include "in_utc" (dict "time" "c.\"TIMESTAMP\"" "zone" .Options.time_zone) }} END AS happened,
   c.sql_redo
 FROM V$LOGMNR_CONTENTS c
-WHERE c.operation_code = 34 OR c.scn > {{ int64 .Reader.after }} AND c.scn <= {{ int64 .Reader.end }}
-  {{ with (first .Results.position).container }}{{ if eq $.Options.mine_in "root" }}AND c.src_con_name = {{ literal . }}{{ end }}{{ end }}
-  AND (c.operation_code IN (7, 36)
+WHERE c.scn > {{ int64 .Reader.after }} AND c.scn <= {{ int64 .Reader.end }} AND (c.operation_code = 34
+  OR {{ with (first .Results.position).container }}{{ if eq $.Options.mine_in "root" }}c.src_con_name = {{ literal . }} AND {{ end }}{{ end }}(c.operation_code IN (7, 36)
     OR c.operation_code = 5 AND NVL(c.info, '-') NOT LIKE 'INTERNAL DDL%'
     OR c.operation_code IN (1, 2, 3, 9, 68, 91, 255) AND (c.table_name LIKE 'OBJ# %'
       {{- range .Tables }}
       OR c.seg_owner = {{ include "catalog_name" .Schema }} AND c.table_name = {{ include "catalog_name" .Name }}
-      {{- end }}))
+      {{- end }})))
 
 -- The rows of the keys in .Rows as they were at a commit, each after its key's index.
 -- step: reselect action=reader

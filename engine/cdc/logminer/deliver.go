@@ -29,8 +29,7 @@ func (r *round) apply(ctx context.Context, mined record) error {
 		if t == nil {
 			return nil
 		}
-		r.buffer.remove(t)
-		defer t.close()
+		defer r.buffer.remove(t)
 		if op == opRollback || mined.scn() <= r.position.read {
 			return nil
 		}

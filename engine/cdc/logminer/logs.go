@@ -140,3 +140,13 @@ func (t *thread) cover(files []logFile, after, through int64) ([]logFile, error)
 func (l *listing) overwrote(file logFile) bool {
 	return file.online && !slices.ContainsFunc(l.online, func(f logFile) bool { return f.thread == file.thread && f.sequence == file.sequence })
 }
+
+// beginning is the first SCN from which some logs, each thread's in order, have every thread's redo.
+func beginning(files []logFile) (scn int64) {
+	for i, file := range files {
+		if i == 0 || file.thread != files[i-1].thread {
+			scn = max(scn, file.first)
+		}
+	}
+	return scn
+}

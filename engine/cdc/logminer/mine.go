@@ -15,6 +15,8 @@ const (
 	shortestPause, longestPause = 5 * time.Millisecond, time.Second
 	// growth is how much wider a window gets after one that was nearly empty, up to widest.
 	growth, widest = 4, 1 << 40
+	// fewestRows keeps a small round from making windows that cost more to start than to read.
+	fewestRows = 1000
 )
 
 var (
@@ -106,8 +108,12 @@ func (r *round) fetch(ctx context.Context) (safe int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	r.window.reset(through)
-	if err := r.query(ctx, files, start, end); err != nil {
+	err = r.query(ctx, files, start, through, end)
+	// LogMiner also calls a row unsupported if it started among that row's pieces.
+	if earliest := beginning(files); err == nil && r.window.unsupported && earliest < start {
+		err = r.query(ctx, files, earliest, through, end)
+	}
+	if err != nil {
 		return 0, err
 	}
 	if slices.ContainsFunc(files, func(file logFile) bool { return file.online }) {
@@ -174,7 +180,7 @@ func (r *round) settled(l *listing) int64 {
 
 // resize steers the next window towards the wanted number of rows, given how many SCNs the last one had.
 func (r *round) resize(span int64) {
-	switch wanted, rows := min(r.windowRows, r.limit), r.window.rows; {
+	switch wanted, rows := min(r.windowRows, max(r.limit, fewestRows)), r.window.rows; {
 	case rows > wanted:
 		r.span = max(int64(float64(span)*float64(wanted)/float64(rows)), 1)
 	case rows*growth < wanted && span == r.span:

@@ -208,10 +208,10 @@ func checkModel(t *testing.T, warehouse string, seed uint64) {
 	f := simulate(t, warehouse, config)
 	w := &workload{Rand: rand.New(rand.NewPCG(seed, 1)), server: f.server, tables: []*logminertest.Table{
 		f.server.Create("vessel", "id", "NUMBER(9)", "a", "VARCHAR2(4000 CHAR)", "b", "NVARCHAR2(4000)"),
-		f.server.Create("manifest", "id", "NUMBER(9)", "a", "VARCHAR2(4000 CHAR)", "b", "CLOB"),
+		f.server.Create("manifest", "id", "NUMBER", "a", "VARCHAR2(4000 CHAR)", "b", "CLOB"),
 		f.server.Create("chart", "id", "NUMBER(9)", "a", "VARCHAR2(4000 CHAR)", "b", "CLOB"),
 	}}
-	captured := map[string]string{"vessel": "id, a, b", "manifest": "id, a, b", "chart": "id, a"}
+	captured := map[string]string{"vessel": "id, a, b", "manifest": "CAST(id AS integer), a, b", "chart": "id, a"}
 	mappings := [][3]string{{"now_vessel", "port.vessel", "key: [id]\nikm: {use: merge, allow_empty: true}"}}
 	for _, table := range w.tables {
 		table.Logged = true // adding it would wait for the open transactions

@@ -34,7 +34,13 @@ type miner struct {
 	// mined is the SCN up to which the buffer has seen all redo. It is behind the position's while that is mined again.
 	mined int64
 	// span is how many SCNs the next window takes.
-	span    int64
+	span int64
+	// reach is how far past a window's end LogMiner looks for a later row.
+	reach int64
+	// sighting is a horizon that was given at the time sighted, and trusted one that has had time to settle.
+	sighting, trusted int64
+	sighted           time.Time
+
 	buffer  buffer
 	session session
 }
@@ -78,11 +84,6 @@ type round struct {
 
 	listing *listing
 	window  window
-	// reach is how far past a window's end LogMiner looks for a later row.
-	reach int64
-	// sighting is a horizon that was given at the time sighted, and trusted one that has had time to settle.
-	sighting, trusted int64
-	sighted           time.Time
 
 	commit          commit
 	head, delivered int64

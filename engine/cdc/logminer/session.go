@@ -2,6 +2,7 @@ package logminer
 
 import (
 	"context"
+	sqldriver "database/sql/driver"
 	"errors"
 	"fmt"
 	"slices"
@@ -116,7 +117,8 @@ func (r *round) list(ctx context.Context, after int64) (*listing, error) {
 
 // query fills the window with what LogMiner finds after the SCN that has been mined. LogMiner itself reads from start
 // to end, which lie outside the window, so that it has all the pieces of a row at the window's edge.
-func (r *round) query(ctx context.Context, files []logFile, start, end int64) error {
+func (r *round) query(ctx context.Context, files []logFile, start, through, end int64) error {
+	r.window.reset(through)
 	if !slices.Equal(files, r.session.added) {
 		var with cdc.Arguments
 		for _, file := range files {
@@ -136,10 +138,6 @@ func (r *round) query(ctx context.Context, files []logFile, start, end int64) er
 		return errors.New("the reader logminer needs an Oracle source")
 	}
 	return r.request.JKM.Call("contents", with, func(sql string) error {
-		err := streamer.Stream(ctx, sql, fetchRows, r.window.take)
-		if err == nil && r.window.first.continues && r.window.first.scn <= r.window.through {
-			return errCutShort
-		}
-		return err
+		return r.window.fill(func(row func([]sqldriver.Value) error) error { return streamer.Stream(ctx, sql, fetchRows, row) })
 	})
 }

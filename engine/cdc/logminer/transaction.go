@@ -13,6 +13,8 @@ type transaction struct {
 	// first is the SCN of its first record, from which it would have to be mined again.
 	first int64
 	uses  []usage
+	// charged is its part of the memory that the buffer counts as used.
+	charged int
 }
 
 // usage is what a transaction did to one table.
@@ -65,6 +67,8 @@ func (t *transaction) undo(inverse record, hasLOBs bool) (bool, error) {
 type buffer struct {
 	open         map[uint32]*transaction
 	used, budget int
+	// spare is the memory of a small transaction that has ended, for the next.
+	spare []byte
 }
 
 // shares is how many large transactions fit the budget.
@@ -75,10 +79,10 @@ func (b *buffer) add(r record, hasLOBs bool) (err error) {
 	t := b.find(r.xid())
 	if t == nil {
 		t = &transaction{xid: r.xid(), first: r.scn()}
+		t.tail, b.spare = b.spare, nil
 		b.open[r.xid().slot()] = t
 	}
-	use, before := t.use(r.table()), t.memory()
-	switch {
+	switch use := t.use(r.table()); {
 	case !r.is(undoes):
 		use.seen |= flags(r[atFlags])
 		t.first = min(t.first, r.scn())
@@ -88,7 +92,7 @@ func (b *buffer) add(r record, hasLOBs bool) (err error) {
 		certain, err = t.undo(r, hasLOBs)
 		use.unsure = !certain
 	}
-	if b.used += t.memory() - before; err == nil && b.used > b.budget {
+	if b.charge(t); err == nil && b.used > b.budget {
 		return b.relieve()
 	}
 	return err
@@ -103,16 +107,21 @@ func (b *buffer) find(id xid) *transaction {
 		t.xid = id
 	case t.xid != id:
 		b.remove(t)
-		t.close()
 		return nil
 	}
 	return t
 }
 
-// remove leaves it to the caller to close the transaction.
+func (b *buffer) charge(t *transaction) {
+	b.used, t.charged = b.used-t.charged+t.memory(), t.memory()
+}
+
 func (b *buffer) remove(t *transaction) {
-	b.used -= t.memory()
-	delete(b.open, t.xid.slot())
+	b.used -= t.charged
+	if delete(b.open, t.xid.slot()); cap(t.tail) <= blockSize {
+		b.spare = t.tail[:0]
+	}
+	t.close()
 }
 
 // relieve spills the largest transactions until half of the budget is free.
@@ -121,11 +130,11 @@ func (b *buffer) relieve() error {
 		if b.used <= b.budget/2 {
 			break
 		}
-		b.used -= t.memory()
 		if err := t.spill(); err != nil {
 			return err
 		}
 		t.tail = nil
+		b.charge(t)
 	}
 	return nil
 }
@@ -141,6 +150,5 @@ func (b *buffer) restart(mined int64) int64 {
 func (b *buffer) close() {
 	for _, t := range b.open {
 		b.remove(t)
-		t.close()
 	}
 }

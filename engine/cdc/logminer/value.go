@@ -3,6 +3,7 @@ package logminer
 import (
 	"bytes"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -49,7 +50,9 @@ func (e *encoder) write(w *wire.Writer, text []byte, from, to *dialect.Type) (er
 	default:
 		var at time.Time
 		at, err = sqlredo.ParseMoment(text)
-		w.Timestamp(timestampOf(at))
+		if w.Timestamp(timestampOf(at)); at.Nanosecond()%1000 != 0 {
+			return errors.New("a time has more digits than its column")
+		}
 	}
 	return err
 }

@@ -1,78 +1,23 @@
 package logminer
 
 import (
+	"cmp"
 	sqldriver "database/sql/driver"
 	"errors"
 	"fmt"
-	"strconv"
+	"io"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/kmrun/kmrun/engine/cdc"
 	"github.com/kmrun/kmrun/engine/cdc/logminer/sqlredo"
-	"github.com/kmrun/kmrun/engine/driver/oracle"
 	"github.com/kmrun/kmrun/engine/sqltext"
-)
-
-// minedRow is a row of V$LOGMNR_CONTENTS, with its continuations.
-type minedRow struct {
-	scn, thread, object int64
-	xid                 xid
-	operation           operation
-	undoes, continues   bool
-	table               catalogName
-	rowID               string
-	// status is LogMiner's reason if it holds the SQL for unusable, and at the time of a commit or of DDL.
-	status, at, sql string
-}
-
-// The columns of the JKM's step contents.
-const (
-	colSCN = iota
-	colThread
-	colXID
-	colOperation
-	colRollback
-	colContinues
-	colOwner
-	colTable
-	colObject
-	colRowID
-	colStatus
-	colTime
-	colSQL
-	contentColumns
 )
 
 var errCutShort = errors.New("LogMiner left a long statement unfinished")
 
 // maxStatement is far above the longest row that redo can hold inline.
 const maxStatement = 256 << 20
-
-func (row *minedRow) scan(values []sqldriver.Value) (err error) {
-	if len(values) != contentColumns {
-		return fmt.Errorf("the query has %d columns, and the reader takes %d", len(values), contentColumns)
-	}
-	integer := func(column int) int64 {
-		if v, is := values[column].(int64); is || values[column] == nil {
-			return v
-		}
-		v, failure := strconv.ParseInt(oracle.Text(values[column]), 10, 64)
-		if failure != nil {
-			err = fmt.Errorf("column %d is not a whole number", column+1)
-		}
-		return v
-	}
-	*row = minedRow{
-		scn: integer(colSCN), thread: integer(colThread), object: integer(colObject), operation: operation(integer(colOperation)),
-		undoes: integer(colRollback) == 1, continues: integer(colContinues) == 1,
-		table: catalogName{oracle.Text(values[colOwner]), oracle.Text(values[colTable])}, rowID: oracle.Text(values[colRowID]),
-		status: oracle.Text(values[colStatus]), at: oracle.Text(values[colTime]), sql: oracle.Text(values[colSQL]),
-	}
-	if digits := oracle.Text(values[colXID]); digits != "" {
-		id, failure := strconv.ParseUint(digits, 16, 64)
-		row.xid, err = xid(id), errors.Join(err, failure)
-	}
-	return err
-}
 
 // window holds what one query gives until it is known to be complete. Nothing has to be taken back if it is not.
 type window struct {
@@ -83,28 +28,68 @@ type window struct {
 	limit    int
 
 	// Its records are those up to the SCN through. Later rows only count in seen, each thread's highest SCN.
-	through int64
-	seen    map[int64]int64
-	rows    int64
+	through     int64
+	seen        map[int64]int64
+	rows        int64
+	unsupported bool
 
 	// first is the row whose SQL is gathering in pieces.
-	row, first minedRow
-	pieces     []byte
-	statement  sqlredo.Statement
-	buffer     record
+	first     minedRow
+	pieces    []byte
+	statement sqlredo.Statement
+	buffer    record
 }
 
 func (w *window) reset(through int64) {
 	w.cut(0)
-	w.through, w.seen, w.rows, w.first = through, map[int64]int64{}, 0, minedRow{}
+	w.through, w.seen, w.rows, w.unsupported, w.first = through, map[int64]int64{}, 0, false, minedRow{}
 }
 
-// take adds a row of the query.
-func (w *window) take(values []sqldriver.Value) error {
-	row := &w.row
-	if err := row.scan(values); err != nil {
-		return err
+// fill takes the rows that stream gives. It parses beside the fetching, so that LogMiner does not wait for it.
+func (w *window) fill(stream func(row func([]sqldriver.Value) error) error) error {
+	const inFlight = 2
+	full, empty := make(chan []minedRow, inFlight), make(chan []minedRow, inFlight+1)
+	for range inFlight {
+		empty <- nil
 	}
+	var parsing errgroup.Group
+	parsing.Go(func() error {
+		defer close(empty)
+		for batch := range full {
+			for i := range batch {
+				if err := w.take(&batch[i]); err != nil {
+					return err
+				}
+			}
+			empty <- batch[:0]
+		}
+		return nil
+	})
+	var batch []minedRow
+	err := stream(func(values []sqldriver.Value) error {
+		if len(batch) == fetchRows {
+			next, parses := <-empty
+			if !parses {
+				return io.ErrClosedPipe
+			}
+			full <- batch
+			batch = next
+		}
+		batch = append(batch, minedRow{})
+		return batch[len(batch)-1].scan(values)
+	})
+	if _, parses := <-empty; parses && err == nil {
+		full <- batch
+	}
+	close(full)
+	if err = cmp.Or(parsing.Wait(), err); err == nil && w.first.continues && w.first.scn <= w.through {
+		return errCutShort
+	}
+	return err
+}
+
+// take adds one row.
+func (w *window) take(row *minedRow) error {
 	if w.first.continues || row.continues {
 		if whole, err := w.join(row); !whole {
 			return err
@@ -137,6 +122,7 @@ func (w *window) take(values []sqldriver.Value) error {
 	default:
 		return nil
 	}
+	w.unsupported = w.unsupported || row.operation == opUnsupported
 	return w.keep(t.encode(w.buffer, row, &w.statement))
 }
 

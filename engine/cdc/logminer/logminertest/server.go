@@ -31,6 +31,8 @@ type Config struct {
 	Pluggable bool
 	// Boasts makes an instance call redo written before LogMiner can read it.
 	Boasts bool
+	// Silent leaves the JKM's empty transaction out of the redo.
+	Silent bool
 	// Faults is the chance that a call of LogMiner goes wrong in a way that passes.
 	Faults float64
 }

@@ -72,7 +72,7 @@ func (m *session) Exec(_ context.Context, sql string, _ []any) (int64, error) {
 		m.inRoot, m.formatted = has("CDB$ROOT"), false
 	case has("NLS_DATE_FORMAT"):
 		m.formatted = has("'SYYYY-MM-DD HH24:MI:SS'")
-	case has("LOCAL_TRANSACTION_ID"):
+	case has("LOCAL_TRANSACTION_ID") && !m.Silent:
 		m.flush()
 	case has("DBMS_SESSION.SLEEP"):
 		m.scn, m.fresh, m.committed = m.scn+24, false, false

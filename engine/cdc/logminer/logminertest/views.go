@@ -137,15 +137,16 @@ func (s *Server) ask(ctx context.Context, translated, query string) (a answer, e
 		a.columns = append(a.columns, c)
 	}
 	for err == nil && rows.Next() {
-		texts, places := make([]sql.NullString, len(types)), make([]any, len(types))
-		for i := range texts {
-			places[i] = &texts[i]
+		row, places := make([]sqldriver.Value, len(types)), make([]any, len(types))
+		for i := range row {
+			places[i] = (*any)(&row[i])
 		}
-		row := make([]sqldriver.Value, len(types))
 		err = rows.Scan(places...)
-		for i, text := range texts {
-			if text.Valid {
-				row[i] = text.String
+		for i, value := range row {
+			if text, is := value.([]byte); is {
+				row[i] = string(text)
+			} else if value != nil {
+				row[i] = fmt.Sprint(value)
 			}
 		}
 		a.values = append(a.values, row)

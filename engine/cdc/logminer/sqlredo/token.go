@@ -14,6 +14,7 @@ const (
 	quoted           // in single quotes
 	number
 	symbol
+	comment
 	broken // a quote or a comment that never ends
 )
 
@@ -31,57 +32,45 @@ func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' || c == '_' }
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
 
 func (s *scanner) advance() {
-	s.skipBlanks()
-	rest := s.source[s.next:]
-	s.start = s.next
-	length := 1
-	switch {
-	case rest == "" || s.err != nil:
+	at := s.next
+	for at < len(s.source) && s.source[at] <= ' ' {
+		at++
+	}
+	rest := s.source[at:]
+	if s.start, s.next = at, at; rest == "" || s.err != nil {
 		s.kind, s.text = end, ""
 		return
-	case rest[0] == '\'':
+	}
+	kind, length := symbol, 1
+	switch c := rest[0]; {
+	case c == '\'':
 		s.scanQuoted(rest)
 		return
-	case rest[0] == '"':
-		inner, _, closed := strings.Cut(rest[1:], `"`)
-		if s.kind, s.text = name, inner; !closed {
+	case c == '"':
+		if length = strings.IndexByte(rest[1:], '"'); length < 0 {
 			s.kind = broken
 			return
 		}
-		s.next += len(inner) + 2
+		s.kind, s.text, s.next = name, rest[1:length+1], at+length+2
 		return
-	case isLetter(rest[0]):
-		for s.kind = word; length < len(rest) && (isLetter(rest[length]) || isDigit(rest[length])); {
+	case c == ',' || c == '=' || c == '(' || c == ')':
+	case isLetter(c):
+		for kind = word; length < len(rest) && (isLetter(rest[length]) || isDigit(rest[length])); {
 			length++
 		}
-	case isDigit(rest[0]) || len(rest) > 1 && strings.IndexByte("+-.", rest[0]) >= 0 && (isDigit(rest[1]) || rest[1] == '.'):
-		for s.kind = number; length < len(rest) && (isDigit(rest[length]) || strings.IndexByte(".eE+-", rest[length]) >= 0); {
+	case isDigit(c) || len(rest) > 1 && (c == '+' || c == '-' || c == '.') && (isDigit(rest[1]) || rest[1] == '.'):
+		for kind = number; length < len(rest) && strings.IndexByte("0123456789.eE+-", rest[length]) >= 0; {
 			length++
 		}
 	case strings.HasPrefix(rest, "||"):
-		s.kind, length = symbol, 2
-	default:
-		s.kind = symbol
-	}
-	s.text = rest[:length]
-	s.next += length
-}
-
-func (s *scanner) skipBlanks() {
-	for s.next < len(s.source) {
-		switch c := s.source[s.next]; {
-		case c == ' ' || c == '\n' || c == '\r' || c == '\t':
-			s.next++
-		case c == '/' && strings.HasPrefix(s.source[s.next:], "/*"):
-			length := strings.Index(s.source[s.next+2:], "*/")
-			if length < 0 {
-				return
-			}
-			s.next += length + 4
-		default:
+		length = 2
+	case strings.HasPrefix(rest, "/*"):
+		if kind, length = comment, strings.Index(rest[2:], "*/")+4; length < 4 {
+			s.kind = broken
 			return
 		}
 	}
+	s.kind, s.text, s.next = kind, rest[:length], at+length
 }
 
 func (s *scanner) scanQuoted(rest string) {
@@ -105,7 +94,7 @@ func (s *scanner) scanQuoted(rest string) {
 
 // skip passes over a keyword or a symbol, if it is next.
 func (s *scanner) skip(text string) bool {
-	if s.kind != word && s.kind != symbol || len(s.text) != len(text) || s.text != text && !strings.EqualFold(s.text, text) {
+	if s.kind != word && s.kind != symbol || len(s.text) != len(text) || s.text != text && (s.kind == symbol || !strings.EqualFold(s.text, text)) {
 		return false
 	}
 	s.advance()

@@ -33,6 +33,9 @@ type Value struct {
 }
 
 func (p *parser) value() Value {
+	for p.kind == comment { // such as the one that marks JSON
+		p.advance()
+	}
 	switch p.kind {
 	case number:
 		return Value{Plain, p.take(number, "")}
