@@ -61,6 +61,8 @@ func allCases() []benchCase {
 			work: backlog.but(func(d *drain) { d.wide, d.backlog = true, "customer backlog" })},
 		{name: "drain-one-transaction", memory: 300, about: "drain of as many changes in one transaction",
 			work: backlog.but(func(d *drain) { d.backlog = "one transaction" })},
+		{name: "logminer", memory: 300, about: "a recording of LogMiner's rows into a journal, at 200,000 a second or more", work: mining{perTransaction: 10, times: 1}},
+		{name: "logminer-one-transaction", memory: 300, about: "logminer with five times the rows, in one transaction", work: mining{times: 5}},
 		{name: "trigger-cost", about: "pgbench with JKM trigger against pgbench without; a row is a transaction", work: triggerCost{}},
 		{name: "rules-no-pk", target: 0.3, about: "rules on a target with no index to prove the unique one",
 			work: check.but(func(l *load) { l.mapping = "" })},

@@ -70,6 +70,7 @@ func command() *cobra.Command {
 	flags.BoolVar(&opts.api, "api", false, "also time kmrun in this process, through package engine")
 	flags.BoolVar(&opts.steps, "steps", false, "with --api, show the time of each step")
 	flags.BoolVar(&opts.keep, "keep", false, "after each case, show its URL and project folder and wait for Enter")
+	addReplay(cmd)
 	return cmd
 }
 
