@@ -46,7 +46,7 @@ func TestOracleScenarios(t *testing.T) {
 		testscript.RunT(expectingFailure{t}, params)
 	})
 	t.Run("grammar", func(t *testing.T) {
-		statements := oraclecheck.Distinct(append(h2.Statements(), oracleKMStatements(t)...))
+		statements := oraclecheck.Pieces(append(h2.Statements(), oracleKMStatements(t)...))
 		t.Logf("%d statements of distinct shapes", len(statements))
 		for i, mistake := range oraclecheck.SyntaxErrors(t, statements) {
 			if mistake != "" {

@@ -47,13 +47,21 @@ func SyntaxErrors(t testing.TB, statements []string) []string {
 	return found
 }
 
-// Distinct keeps the shortest statement of each shape. Statements have the same shape if they differ only in quoted
-// names, in constants, and in how often a list repeats an item.
-func Distinct(statements []string) []string {
-	statements = slices.Clone(statements)
-	slices.SortFunc(statements, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+// Pieces cuts statements up, since the parser's time and memory grow steeply with their nesting, and keeps one piece of
+// each shape. Every subquery and CASE becomes a statement of its own, and leaves a short one in its place, which is
+// the same to a grammar. Pieces have one shape if they differ only in quoted names, in constants, and in how often a
+// list repeats an item.
+func Pieces(statements []string) []string {
+	var pieces []string
+	for _, sql := range slices.Compact(slices.Sorted(slices.Values(statements))) {
+		if s := parse(sql); !sqltext.OpensBlock(s.tokens) {
+			sql = s.cut(0, len(s.tokens), &pieces)
+		}
+		pieces = append(pieces, sql)
+	}
+	slices.SortFunc(pieces, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
 	seen := map[string]bool{}
-	return slices.DeleteFunc(slices.Compact(statements), func(sql string) bool {
+	return slices.DeleteFunc(slices.Compact(pieces), func(sql string) bool {
 		s := parse(sql)
 		shape := s.shape(0, len(s.tokens))
 		repeated := seen[shape]
@@ -62,13 +70,38 @@ func Distinct(statements []string) []string {
 	})
 }
 
+func (s statement) cut(from, to int, pieces *[]string) string {
+	return s.rewrite(from, to, func(i int) (string, int) {
+		switch {
+		case s.is(i, "( select") && s.closing(i) < to:
+			inner := s.cut(i+1, s.closing(i), pieces)
+			*pieces = append(*pieces, "SELECT * FROM ("+inner+")")
+			return "(SELECT 1 FROM DUAL)", s.closing(i) + 1
+		case s.is(i, "case") && s.endOfCase(i) < to:
+			inner := s.cut(i+1, s.endOfCase(i), pieces)
+			*pieces = append(*pieces, "SELECT CASE "+inner+" END FROM DUAL")
+			return "CASE WHEN 1 = 1 THEN 1 END", s.endOfCase(i) + 1
+		}
+		return "", 0
+	})
+}
+
+func (s statement) endOfCase(i int) int {
+	for i++; i < len(s.tokens) && !s.at(i).Is("end"); i++ {
+		if s.at(i).Is("case") {
+			i = s.endOfCase(i)
+		}
+	}
+	return i
+}
+
 func (s statement) shape(from, to int) string {
 	var items []string
 	item := ""
 	for i := from; i < to; i++ {
 		switch token := s.at(i); {
-		case token.Is(","):
-			items, item = append(items, item), ""
+		case token.Is(",") || token.Is("or") || token.Is("and"):
+			items, item = append(items, item), strings.ToLower(token.Text)
 		case token.Is("("):
 			end := s.closing(i)
 			item, i = item+"("+s.shape(i+1, end)+")", end
@@ -78,5 +111,5 @@ func (s statement) shape(from, to int) string {
 			item += fmt.Sprint(" ", token.Kind)
 		}
 	}
-	return strings.Join(slices.Compact(append(items, item)), ",")
+	return strings.Join(slices.Compact(append(items, item)), "")
 }
