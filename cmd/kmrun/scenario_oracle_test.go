@@ -74,7 +74,7 @@ func (e expectingFailure) Run(name string, script func(testscript.T)) {
 			passed <- true
 		}()
 		if <-passed {
-			t.Error("it passes, so take it out of oracle.txt")
+			t.Error("it passes, so take it out of oracle.exceptions")
 		}
 	})
 }

@@ -37,7 +37,7 @@ func readExceptions(path string) ([]exception, error) {
 	return all, err
 }
 
-// Scenarios copies the scenarios in a folder, with the edits in its oracle.txt. One folder gets those that should run
+// Scenarios copies the scenarios in a folder, with the edits in its oracle.exceptions. One folder gets those that should run
 // on H2, or else on a real server, and the other those that the file says cannot.
 func Scenarios(t testing.TB, dir string, onH2 bool) (runnable, excepted string) {
 	t.Helper()
@@ -47,7 +47,7 @@ func Scenarios(t testing.TB, dir string, onH2 bool) (runnable, excepted string) 
 			t.Fatal(err)
 		}
 	}
-	exceptions, err := readExceptions(filepath.Join(dir, "oracle.txt"))
+	exceptions, err := readExceptions(filepath.Join(dir, "oracle.exceptions"))
 	must(err)
 	runnable, excepted = t.TempDir(), t.TempDir()
 	must(os.CopyFS(runnable, os.DirFS(dir)))
@@ -66,7 +66,7 @@ func Scenarios(t testing.TB, dir string, onH2 bool) (runnable, excepted string) 
 		script := string(text)
 		for _, edit := range e.edits {
 			if !strings.Contains(script, edit[0]) {
-				t.Errorf("oracle.txt: %s no longer holds %q", name, edit[0])
+				t.Errorf("oracle.exceptions: %s no longer holds %q", name, edit[0])
 			}
 			script = strings.ReplaceAll(script, edit[0], edit[1])
 		}
