@@ -19,6 +19,7 @@ import (
 	"github.com/kmrun/kmrun/engine/driver/mysql"
 	"github.com/kmrun/kmrun/engine/driver/oracle"
 	"github.com/kmrun/kmrun/engine/driver/postgres"
+	"github.com/kmrun/kmrun/engine/driver/trino"
 	"github.com/kmrun/kmrun/engine/executor"
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/module"
@@ -59,6 +60,10 @@ func Load(dir string, opts Options) (*Project, error) {
 		})
 	}
 	for _, journal := range spec.Journals {
+		// A journal's changes are state too.
+		if d, err := p.executor.Dialect(journal.Store); err == nil && plan.IsLake(d) && spec.State.Text != "" {
+			journal.Store = spec.State.Text
+		}
 		errs.Add(p.executor.Journals().Validate(journal))
 	}
 	for _, published := range spec.Services {
@@ -74,14 +79,14 @@ type opener func(url, projectDir string) (driver.Database, error)
 
 func (p *Project) newExecutor(openDuckDB opener) *executor.Executor {
 	openers := map[string]opener{"duckdb": openDuckDB, "postgres": postgres.Open, "postgresql": postgres.Open, "mysql": mysql.Open, "mariadb": mysql.Open,
-		"oracle": oracle.Open}
+		"oracle": oracle.Open, "trino": trino.Open}
 	return &executor.Executor{Planner: p.planner, Readers: map[string]cdc.Reader{"pgoutput": pgoutput.Reader{}, "logminer": logminer.Reader{}}, Open: func(url string) (driver.Database, error) {
 		scheme, _, _ := strings.Cut(url, ":")
 		if open := openers[scheme]; open != nil {
 			return open(url, p.spec.Dir)
 		}
 		// The URL is not quoted, since any part of a mistyped one may be a password.
-		return nil, errors.New("its URL does not start with duckdb:, postgres://, mysql:// or oracle://")
+		return nil, errors.New("its URL does not start with duckdb:, postgres://, mysql://, oracle:// or trino://")
 	}}
 }
 
@@ -114,7 +119,9 @@ func (p *Project) jobs(opts RunOptions) ([]*plan.Job, error) {
 	jobs := make([]*plan.Job, len(mappings))
 	for i, m := range mappings {
 		errs.Add(p.spec.Validate(m))
-		jobs[i], err = p.planner.Job(m)
+		if jobs[i], err = p.planner.Job(m); err == nil {
+			err = jobs[i].ValidateLake(p.executor.Dialect)
+		}
 		errs.Add(err)
 	}
 	return jobs, errs.Err()

@@ -110,7 +110,11 @@ func (p *Project) records(ctx context.Context, opts RunsOptions) ([]executor.Pas
 		if err != nil {
 			return nil, err
 		}
-		homes[home] = true
+		d, err := reader.Dialect(home)
+		if err != nil {
+			return nil, err
+		}
+		homes[p.planner.Ledger(home, d)] = true
 	}
 	var records []executor.PastRun
 	for _, home := range slices.Sorted(maps.Keys(homes)) {

@@ -133,8 +133,13 @@ func (s *scenario) comparable(rows []string) []string {
 	return rows
 }
 
+var stateTable = regexp.MustCompile(`\bkmrun\.(state|files|runs|rule_results|journal\w+|subscribers)\b`)
+
 // query gives a result's rows in sorted order.
 func (s *scenario) query(connection, sql string) []string {
+	if connection == "warehouse" && s.warehouse.state != nil && stateTable.MatchString(sql) {
+		connection = "state"
+	}
 	if connection == "warehouse" && s.warehouse.respell != nil {
 		sql = s.warehouse.respell(sql)
 	}

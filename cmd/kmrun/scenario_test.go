@@ -43,6 +43,8 @@ type warehouse struct {
 	name string
 	// The rest is for a kind that the scripts' own SQL is not written for.
 	create func(testing.TB) string
+	// state makes the connection of that name, for a kind that has no transactions.
+	state func(testing.TB) string
 	// like is the kind whose conditional lines it runs besides its own.
 	like string
 	// respell adapts a script's statements, and row both a row that it expects and one that it got.
@@ -96,6 +98,9 @@ func setUpScenario(env *testscript.Env, w warehouse) error {
 		urls: map[string]string{}, clock: scenarioDay(1)}
 	env.Values[scenarioKey{}] = s
 	env.Defer(s.closeProbe)
+	if w.state != nil {
+		s.urls["state"], s.settings = w.state(s.t), s.settings+"state: state\n"
+	}
 	if w.create != nil {
 		return s.addConnection("warehouse", w.create(s.t))
 	}
@@ -134,7 +139,7 @@ func scenarioCommands() map[string]func(*testscript.TestScript, bool, []string) 
 
 func (s *scenario) newDatabase(name, kind string) string {
 	if kind == "other" {
-		kind = map[string]string{"duckdb": "postgres", "postgres": "duckdb"}[cmp.Or(s.warehouse.like, s.warehouse.name)]
+		kind = map[string]string{"duckdb": "postgres", "postgres": "duckdb", "trino": "postgres"}[cmp.Or(s.warehouse.like, s.warehouse.name)]
 	}
 	switch kind {
 	case "duckdb":

@@ -61,6 +61,8 @@ type Features struct {
 	Indexes bool
 	// Statistics means that the planner needs ANALYZE on a table that was just filled.
 	Statistics bool
+	// Properties means that a table can have properties, such as its partitioning.
+	Properties bool
 	// WorkTable follows CREATE for a table that need not survive a crash, such as UNLOGGED TABLE.
 	WorkTable string
 	// RowID is the pseudo-column that tells a plain table's rows apart within one statement, if there is one.

@@ -19,11 +19,11 @@ type trinoDatabase struct{ database }
 type trino struct{}
 
 func (trino) Features() Features {
-	// The limit is that of a Hive metastore, less the suffix that a table's folder gets.
-	return Features{Name: trinoName, Writable: true, WorkTable: "TABLE", MaxName: 128}
+	// The limit on names is that of a Hive metastore.
+	return Features{Name: trinoName, Writable: true, Properties: true, WorkTable: "TABLE", MaxName: 128}
 }
 
-func (trino) Ident(name string) string { return quoteName(`"`, name) }
+func (t trino) Ident(name string) string { return quoteName(`"`, t.fold(name)) }
 
 // fold applies to quoted names too.
 func (trino) fold(name string) string { return strings.ToLower(name) }

@@ -129,5 +129,5 @@ func TestTrinoCompare(t *testing.T) {
 
 func TestTrinoDigests(t *testing.T) {
 	s := connectTrino(t)
-	digesttest.Run(t, trino, func(query string) string { return row[string](t, s, "FROM ("+query+") q", "*")[0] })
+	digesttest.Run(t, trino, func(query string) string { return row[string](t, s, "FROM ("+query+") q", "*")[0] }, "interval")
 }

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/module"
+	"github.com/kmrun/kmrun/engine/plan"
 	"github.com/kmrun/kmrun/engine/store"
 )
 
@@ -23,9 +26,12 @@ type connection struct {
 	mu sync.Mutex
 	// ready means that its work schema is known to be there, in this program's format.
 	ready bool
+	// lake is its ID, if it has no transactions and the state connection is known to know it.
+	lake atomic.Pointer[string]
 }
 
 func (e *Executor) connection(name string) (*connection, error) {
+	name = plan.ProjectConnection(name)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if c := e.connections[name]; c != nil {
@@ -72,6 +78,9 @@ func (e *Executor) Dialect(name string) (dialect.Dialect, error) {
 func (e *Executor) Store(ctx context.Context, name string, create bool) (bool, error) {
 	w := e.bareWorkspace()
 	defer w.close()
+	if w.isLake(name) {
+		return false, diag.Invalidf(diag.Pos{}, "connection %s has no transactions, so it cannot keep a journal", name).WithHint("name one that has with `state: NAME` in kmrun.yaml")
+	}
 	if create {
 		return true, w.ensureStore(ctx, name)
 	}
@@ -108,15 +117,23 @@ func (w *workspace) hasStore(ctx context.Context, name string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	err = checkFormat(rows, with.Names.Schema, name)
+	return err == nil, err
+}
+
+func checkFormat(rows []module.Row, schema, connection string) error {
 	if len(rows) != 1 || rows[0]["version"] != strconv.Itoa(store.Version) {
-		return false, diag.Errorf(diag.Failed, diag.Pos{}, "schema %s of connection %s is not in format %d, which this kmrun writes", with.Names.Schema, name, store.Version).
+		return diag.Errorf(diag.Failed, diag.Pos{}, "schema %s of connection %s is not in format %d, which this kmrun writes", schema, connection, store.Version).
 			WithHint("upgrade kmrun, or set another work_schema")
 	}
-	return true, nil
+	return nil
 }
 
 // ensureStore makes a connection's work schema, unless it is there.
 func (w *workspace) ensureStore(ctx context.Context, name string) error {
+	if w.isLake(name) {
+		return w.ensureLake(ctx, name)
+	}
 	c, err := w.executor.connection(name)
 	if err != nil {
 		return err
@@ -183,7 +200,7 @@ func (w *workspace) schemas(ctx context.Context, name string) (map[string]bool, 
 
 // serially runs do while no other run sets anything up on the connection.
 func (w *workspace) serially(ctx context.Context, name string, do func() error) error {
-	s, err := w.session(ctx, name, false)
+	s, err := w.session(ctx, w.ledgerOf(name), false)
 	if err != nil {
 		return err
 	}

@@ -104,6 +104,8 @@ func (e *Executor) Execute(ctx context.Context, run *Run, work []Work) []Outcome
 	case err == nil:
 	case u.committed:
 		err = fmt.Errorf("%w\n  the rows were committed before this; running again finishes the job", err)
+	case u.inDoubt && u.tasks[0].isLake(u.tasks[0].setting.Home):
+		err = fmt.Errorf("%w\n  the target is as it was or fully loaded; the next run finds out which, and goes on from there", err)
 	case u.inDoubt:
 		err = fmt.Errorf("%w\n  the commit's answer was lost; it landed if the work schema's table runs has run %s", err, run.ID)
 	default:

@@ -92,13 +92,13 @@ func (t *task) dropUnpublished() error {
 
 // record keeps a record of a run that failed or was dry, if the database will take one.
 func (t *task) record(ctx context.Context, failure error) {
-	with, err := t.operands(t.setting.Home)
+	with, err := t.operands(t.ledger())
 	if err != nil {
 		return
 	}
 	with.Run = t.job.Record(t.setting, t.tally, failure)
 	for _, statement := range plan.RecordStatements {
-		if _, err := t.ask(ctx, t.setting.Home, statement, with); err != nil {
+		if _, err := t.ask(ctx, t.ledger(), statement, with); err != nil {
 			return // the failure itself is what the user has to hear of
 		}
 	}

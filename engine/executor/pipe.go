@@ -21,9 +21,23 @@ import (
 // pipe streams a step's rows to their destination, and returns how many arrived.
 func (t *task) pipe(ctx context.Context, step plan.Step) (int64, error) {
 	p := *step.Pipe
-	send, err := t.sender(ctx, step, &p)
-	if err != nil {
-		return 0, err
+	send := func(ctx context.Context, w io.Writer) error {
+		if err := p.Files.Export(ctx, p.Request, w); err != nil {
+			return err
+		}
+		return unchanged(p.Files)
+	}
+	if p.Files == nil {
+		from, described, err := t.origin(ctx, step, &p)
+		if err != nil {
+			return 0, err
+		}
+		if to := t.neighbour(ctx, p, from); to != nil {
+			return to.Take(ctx, from, step.SQL, described, p.Table, p.Columns)
+		}
+		send = func(ctx context.Context, w io.Writer) error {
+			return from.Export(ctx, step.SQL, described, p.Columns, w)
+		}
 	}
 	receive, err := t.receiver(ctx, p)
 	if err != nil {
@@ -32,35 +46,33 @@ func (t *task) pipe(ctx context.Context, step plan.Step) (int64, error) {
 	return driver.Pipe(ctx, func(ctx context.Context, w io.Writer) error { return send(ctx, wire.NewMeter(w, t.observer.Loaded)) }, receive)
 }
 
-// sender prepares the reading end. It fills in the pipe's columns if only the query can tell them.
-func (t *task) sender(ctx context.Context, step plan.Step, p *plan.Pipe) (func(context.Context, io.Writer) error, error) {
-	if p.Files != nil {
-		return func(ctx context.Context, w io.Writer) error {
-			if err := p.Files.Export(ctx, p.Request, w); err != nil {
-				return err
-			}
-			return unchanged(p.Files)
-		}, nil
-	}
+// origin gives the session that reads a pipe's query, and the query's columns. It fills in the pipe's columns if only the
+// query can tell them.
+func (t *task) origin(ctx context.Context, step plan.Step, p *plan.Pipe) (driver.Session, []dialect.Column, error) {
 	from, err := t.join(ctx, step.Connection, step.AtSource)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	described, err := from.Describe(ctx, step.SQL)
-	if err != nil {
-		return nil, err
+	if err == nil && p.Columns == nil {
+		p.Columns, err = t.destination(ctx, p, described)
 	}
-	if p.Columns == nil {
-		if p.Columns, err = t.destination(ctx, p, described); err != nil {
-			return nil, err
-		}
+	if err == nil && len(described) != len(p.Columns) {
+		err = fmt.Errorf("the query has %d columns, and the pipe takes %d", len(described), len(p.Columns))
 	}
-	if len(described) != len(p.Columns) {
-		return nil, fmt.Errorf("the query has %d columns, and the pipe takes %d", len(described), len(p.Columns))
+	return from, described, err
+}
+
+// neighbour is the receiving end of a pipe, if that can fetch the rows itself.
+func (t *task) neighbour(ctx context.Context, p plan.Pipe, from driver.Session) driver.Neighbour {
+	if p.File != nil {
+		return nil
 	}
-	return func(ctx context.Context, w io.Writer) error {
-		return from.Export(ctx, step.SQL, described, p.Columns, w)
-	}, nil
+	s, _ := t.session(ctx, p.Connection, false) // the receiver reports a failure
+	if to, ok := s.(driver.Neighbour); ok && to.Adjoins(from) {
+		return to
+	}
+	return nil
 }
 
 // destination finds the columns of a pipe's table that have the names of a query's.

@@ -46,8 +46,12 @@ func (e *Executor) Rejects(ctx context.Context, job *plan.Job, query RejectsQuer
 	if tables[0] == nil {
 		return diag.Errorf(diag.Failed, diag.Pos{}, "mapping %s has not been checked yet", name).WithHint("run it first")
 	}
+	records, err := w.operands(w.ledger())
+	if err != nil {
+		return err
+	}
 	if !query.All {
-		runs, err := w.ask(ctx, home, "find_run", with)
+		runs, err := w.ask(ctx, w.ledger(), "find_run", records)
 		if err != nil {
 			return err
 		}
@@ -57,7 +61,17 @@ func (e *Executor) Rejects(ctx context.Context, job *plan.Job, query RejectsQuer
 		with.RunID = runs[0]["run_id"]
 	}
 	if with.Limit = query.Limit; query.Summary {
-		return w.askInto(ctx, home, "list_rule_results", with, to)
+		records.RunID, records.Limit = with.RunID, with.Limit
+		return w.askInto(ctx, w.ledger(), "list_rule_results", records, to)
+	}
+	if query.All && w.isLake(home) {
+		runs, err := w.ask(ctx, w.ledger(), "runs_with_violations", records)
+		if err != nil {
+			return err
+		}
+		for _, run := range runs {
+			with.RunIDs = append(with.RunIDs, run["run_id"])
+		}
 	}
 	// What is wrong comes first, then the row, then the rest.
 	place := func(c dialect.Column) int {

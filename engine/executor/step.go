@@ -63,7 +63,7 @@ func (t *task) join(ctx context.Context, connection string, atSource bool) (driv
 		return s, err
 	}
 	t.open[s] = true
-	if !atSource && (connection == t.setting.Home || connection == t.setting.Staging) {
+	if !atSource && (connection == t.ledger() || connection == t.setting.Staging) {
 		return s, driver.BeginWrite(ctx, s)
 	}
 	return s, s.Begin(ctx)
@@ -73,7 +73,11 @@ func (t *task) join(ctx context.Context, connection string, atSource bool) (driv
 func (t *task) statement(ctx context.Context, step plan.Step) error {
 	t.noteWork(step)
 	started := time.Now()
-	rows, err := t.send(ctx, step)
+	send := t.send
+	if step.Lasting.Name != "" {
+		send = t.sendLasting
+	}
+	rows, err := send(ctx, step)
 	if !t.run.Brief {
 		t.tally.Steps = append(t.tally.Steps, store.Step{Name: step.Name, Place: diag.Pos{File: step.Pos.File, Line: step.Pos.Line}.String(),
 			Connection: step.Connection, SQL: step.SQL, Rows: rows, Microseconds: time.Since(started).Microseconds()})

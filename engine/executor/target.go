@@ -81,15 +81,21 @@ func (w *workspace) resolveTarget(ctx context.Context) error {
 
 // readState reads what the mapping's last run left.
 func (w *workspace) readState(ctx context.Context) error {
-	with, err := w.operands(w.setting.Home)
+	if err := w.identifyLake(ctx); err != nil {
+		return err
+	}
+	with, err := w.operands(w.ledger())
 	if err != nil {
 		return err
 	}
-	rows, err := w.ask(ctx, w.setting.Home, "read_state", with)
+	rows, err := w.ask(ctx, w.ledger(), "read_state", with)
 	if err != nil {
 		return err
 	}
 	for _, row := range rows {
+		if row["mapping"] == store.IntentRow { // only a run settles it
+			continue
+		}
 		if row["mapping"] != w.job.Mapping.Name {
 			w.setting.EarlierWriters = append(w.setting.EarlierWriters, row["mapping"])
 			continue
@@ -102,7 +108,7 @@ func (w *workspace) readState(ctx context.Context) error {
 	if incremental := w.job.Mapping.Source.Incremental; incremental == nil || !incremental.Files {
 		return nil
 	}
-	rows, err = w.ask(ctx, w.setting.Home, "read_files", with)
+	rows, err = w.ask(ctx, w.ledger(), "read_files", with)
 	for _, row := range rows {
 		size, _ := strconv.ParseInt(row["bytes"], 10, 64) // the columns are bigint
 		modified, _ := strconv.ParseInt(row["modified_ns"], 10, 64)

@@ -10,6 +10,7 @@ import (
 	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/driver/file"
 	"github.com/kmrun/kmrun/engine/plan"
+	"github.com/kmrun/kmrun/engine/store"
 )
 
 // maxRechecks bounds a chain of rows that are each rejected for the one before, since every link costs a pass.
@@ -35,6 +36,9 @@ type task struct {
 	// open holds the sessions that have joined the current transaction, and is nil outside one.
 	open map[driver.Session]bool
 
+	// intent is what the attempt has set out to write on a lake.
+	intent *store.Intent
+
 	// scripts counts the `before` statements that have run, which a later attempt must not repeat.
 	scripts int
 	// sent is the attempt whose commit was sent last.
@@ -48,7 +52,7 @@ type task struct {
 func (t *task) begin(n int) (err error) {
 	setting := t.run.setting()
 	setting.Attempt = n
-	t.tally, t.plan, t.log = plan.NewTally(t.started), nil, workLog{}
+	t.tally, t.plan, t.log, t.intent = plan.NewTally(t.started), nil, workLog{}, nil
 	if feed := t.run.feeds[t.job]; feed != nil {
 		if setting.Window, err = feed.window, feed.err; err != nil {
 			return err
@@ -93,11 +97,14 @@ func (w *workspace) lockName() string {
 
 // lock takes the target's lock. Nothing is read before that, so a run sees all that the one before it wrote.
 func (w *workspace) lock(ctx context.Context, waiting func()) error {
-	home, err := w.session(ctx, w.setting.Home, false)
+	ledger, err := w.session(ctx, w.ledger(), false)
 	if err != nil {
 		return err
 	}
-	return home.Lock(ctx, w.lockName(), waiting)
+	if err := ledger.Lock(ctx, w.lockName(), waiting); err != nil {
+		return err
+	}
+	return w.settleIntent(ctx)
 }
 
 func (t *task) takeTurn(ctx context.Context) error {
@@ -131,7 +138,7 @@ func (t *task) work(ctx context.Context) error {
 		t.unit.committed, t.tally.Notes = true, []string{"no file matches " + t.job.Mapping.Source.File.Path}
 		return nil
 	}
-	return t.load(ctx, description)
+	return t.settleFailure(ctx, t.load(ctx, description))
 }
 
 func (t *task) runScripts(ctx context.Context) error {
@@ -261,7 +268,7 @@ func (t *task) transaction(ctx context.Context, final bool, groups ...[]plan.Ste
 		return err
 	}
 	// The target commits first: a step on a source, such as marking rows as read, must never land without it.
-	if home := t.sessions[sessionKey{connection: t.setting.Home}]; t.open[home] {
+	if home := t.sessions[sessionKey{connection: t.ledger()}]; t.open[home] {
 		commit := home.Commit
 		if final {
 			commit = func(ctx context.Context) error { return t.unit.commit(ctx, home) }

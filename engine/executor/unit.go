@@ -130,11 +130,11 @@ func (u *unit) settleDoubt(ctx context.Context) error {
 		return nil
 	}
 	first := u.tasks[0]
-	with, err := first.operands(first.setting.Home)
+	with, err := first.operands(first.ledger())
 	if err != nil {
 		return err
 	}
-	rows, err := first.ask(ctx, first.setting.Home, "find_run", with)
+	rows, err := first.ask(ctx, first.ledger(), "find_run", with)
 	if err != nil {
 		return err
 	}
@@ -144,6 +144,7 @@ func (u *unit) settleDoubt(ctx context.Context) error {
 		for _, t := range u.tasks {
 			t.tally, t.plan = t.sent.tally, t.sent.plan
 		}
+		return first.recount(ctx)
 	}
 	return nil
 }

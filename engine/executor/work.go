@@ -68,6 +68,9 @@ func (t *task) dropWork(ctx context.Context) error {
 			return err
 		}
 		listed, err := t.workTables(ctx, connection)
+		if err == nil && len(listed) > 0 {
+			err = t.checkLock(ctx)
+		}
 		if err != nil {
 			return err
 		}

@@ -23,6 +23,8 @@ type Input struct {
 	Members []*Input
 	// Watermark is the column of an incremental source.
 	Watermark *Field
+	// Pin follows the table's name where a statement has to say which of its versions it reads.
+	Pin string
 
 	query, where, on string
 	// allVersions means that it is a history which is looked up with no as_of.

@@ -33,7 +33,7 @@ func (in *Input) alias() string { return in.at.Ident(in.Spec.As) }
 func (in *Input) origin() string {
 	alias := " " + in.own.Ident(in.Spec.As)
 	if in.Table != nil {
-		return in.Table.Name.Quote(in.own) + alias
+		return in.Table.Name.Quote(in.own) + in.Pin + alias
 	}
 	return "(\n" + in.query + "\n)" + alias
 }
@@ -62,7 +62,7 @@ func (in *Input) rows(staged Staged, identified bool) string {
 	case in.Members != nil:
 		relation = in.union(func(member *Input) string { return member.Rows(staged) }, in.Spec.Distinct)
 	case relation == "" && in.Table != nil && filter == "" && !identified:
-		return in.Table.Name.Quote(in.at)
+		return in.Table.Name.Quote(in.at) + in.Pin
 	case relation != "" && (in.inDatabase() || in.Spec.Journal != nil):
 		filter = ""
 	case relation != "":

@@ -187,7 +187,7 @@ func (f *Flow) settleColumn(c *Column) error {
 	if err != nil {
 		return diag.Invalidf(diag.Pos{}, "column %s: %w", c.Name, err).WithHint("cast it to text")
 	}
-	own := arrived
+	own := dialect.Stored(f.home, arrived)
 	if c.declared != nil {
 		own = *c.declared
 	}

@@ -131,7 +131,9 @@ type Target struct {
 	File  *File
 	// Where is the slice of the table that the mapping owns.
 	Where SQL
-	Model *Model
+	// Properties are a lake table's, partitioning among them.
+	Properties []Field
+	Model      *Model
 }
 
 // Column is one column of the target. With neither Expr nor Value it is the source's column of the same name.

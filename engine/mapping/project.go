@@ -34,6 +34,8 @@ type Project struct {
 	// Contexts names all that the project has.
 	Contexts   []string
 	WorkSchema string
+	// State names the connection that keeps the state of the targets whose own has no transactions.
+	State Name
 	// Mappings are in dependency order, and by name where that leaves a choice.
 	Mappings []*Mapping
 	// Models are in the order of their files.

@@ -170,8 +170,8 @@ func (l *loader) target(f Field) *Target {
 	if !f.given() {
 		return nil
 	}
-	r := l.tableRecord(f, append([]string{"table", "connection", "where", "file"}, formatFields...)...)
-	t := &Target{Pos: f.Value.Pos, Where: l.expression(r["where"])}
+	r := l.tableRecord(f, append([]string{"table", "connection", "where", "partitioning", "properties", "file"}, formatFields...)...)
+	t := &Target{Pos: f.Value.Pos, Where: l.expression(r["where"]), Properties: l.properties(r)}
 	switch l.oneOf(r, t.Pos, "a target", "table", "file") {
 	case "table":
 		l.refuse(r, "is only for a file", formatFields...)
@@ -180,7 +180,7 @@ func (l *loader) target(f Field) *Target {
 			return t
 		}
 	case "file":
-		l.refuse(r, "is only for a table", "connection", "where")
+		l.refuse(r, "is only for a table", "connection", "where", "partitioning", "properties")
 		if t.File = l.file(r); t.File != nil {
 			l.checkWritable(t.File)
 			t.Model = l.fileModel(t.File)

@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	contextFields  = []string{"connections", "schemas", "vars", "work_schema"}
+	contextFields  = []string{"connections", "schemas", "vars", "work_schema", "state"}
 	connectionName = regexp.MustCompile(`^[\pL\d_][\pL\d_.-]*$`)
 )
 
@@ -20,6 +20,7 @@ type settings struct {
 	schemas     map[string]string
 	vars        map[string]Value
 	workSchema  string
+	state       Name
 }
 
 func (l *loader) readSettings(files []string, opts Options) {
@@ -60,6 +61,9 @@ func (l *loader) readContexts(doc Field) {
 		}
 	}
 	l.Contexts = names
+	if l.State.Text != "" && !l.connectionNames[l.State.Text] {
+		l.unknown(l.State, "connection", sortedKeys(l.connectionNames))
+	}
 	l.readJournals(r["journals"])
 	l.readServices(r["services"])
 	l.readRegulations(r["stream"])
@@ -72,6 +76,9 @@ func (l *loader) apply(s settings) {
 	if s.workSchema != "" {
 		l.WorkSchema = s.workSchema
 	}
+	if s.state.Text != "" {
+		l.State = s.state
+	}
 }
 
 func (l *loader) settings(r record) settings {
@@ -80,6 +87,7 @@ func (l *loader) settings(r record) settings {
 		schemas:     map[string]string{},
 		vars:        map[string]Value{},
 		workSchema:  l.name(r["work_schema"]).Text,
+		state:       l.name(r["state"]),
 	}
 	for _, f := range l.entries(r["connections"]) {
 		// A comma in an unquoted URL turns the rest of a password into a key, so the key is not shown.

@@ -19,7 +19,7 @@ var (
 	reference     = regexp.MustCompile(`^\$\{([A-Za-z_]\w*)(\}|:-)`)
 	queryStart    = regexp.MustCompile(`\?[\w.\x00-]+=`)
 	wholeAddress  = regexp.MustCompile(`(^|@)(([\w.%\x00-]*|\[[^\]]*\])(:[\d\x00]+)?,?)*(:[\d\x00]+|/[^?@#]*)$`)
-	passwordParam = regexp.MustCompile(`(?i)([?&]\w*password=)([^&]*)`)
+	passwordParam = regexp.MustCompile(`(?i)([?&](?:\w*password|accessToken)=)([^&]*)`)
 )
 
 // Connections names the connections of the project's context, in order.

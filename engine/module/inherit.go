@@ -78,6 +78,12 @@ func (m *Module) place(step *Step, own []*Step) error {
 	if at < 0 && step.skip {
 		return diag.Unknown(step.Pos, "step", step.Name, known)
 	}
+	for i, s := range m.Steps {
+		if slices.Contains(s.replaces, step.Name) && !slices.Contains(own, s) {
+			m.Steps[i] = new(*s)
+			m.Steps[i].outdatedBy = append(slices.Clip(s.outdatedBy), step)
+		}
+	}
 	// A step for all databases replaces every inherited variant. One for some databases only stands in front of them.
 	if len(step.Dialects) == 0 {
 		m.Steps = slices.DeleteFunc(m.Steps, func(s *Step) bool { return s.Name == step.Name && !slices.Contains(own, s) })

@@ -113,6 +113,11 @@ type Step struct {
 	// Actions are what a JKM's step is for.
 	Actions []string
 
+	// replaces names the steps whose work it does wherever it is not blank, and outdatedBy holds the steps that have since
+	// taken the place of one of them.
+	replaces   []string
+	outdatedBy []*Step
+
 	before, after string
 	skip          bool
 	template      string

@@ -141,7 +141,7 @@ func (s *Step) set(word mapping.Name) error {
 		"phase": (*string)(&s.Phase), "when": &s.When, "if": &s.If, "on": &s.On, "each": &s.Each, "into": &s.Into, "create": &s.Create,
 		"pipe": &s.Pipe, "counts": &s.Counts, "before": &s.before, "after": &s.after,
 	}
-	lists := map[string]*[]string{"dialect": &s.Dialects, "action": &s.Actions}
+	lists := map[string]*[]string{"dialect": &s.Dialects, "action": &s.Actions, "replaces": &s.replaces}
 	key, value, hasValue := strings.Cut(word.Text, "=")
 	if flag := flags[key]; flag != nil {
 		if hasValue {

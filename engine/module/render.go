@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"text/template"
@@ -129,6 +130,12 @@ func (r *Renderer) Render(step *Step) (string, error) {
 		return "", err
 	}
 	statement, single := tidy(text)
+	for _, changed := range step.outdatedBy {
+		if here := r.scope.Dialect.Name; statement != "" && (len(changed.Dialects) == 0 || slices.Contains(changed.Dialects, here)) {
+			return "", diag.Invalidf(changed.Pos, "on %s, step %s does the work of step %s, so this change would have no effect", here, step.Name, changed.Name).
+				WithHint("give the KM its own step %s, too", step.Name)
+		}
+	}
 	if !single {
 		return "", diag.Invalidf(step.Pos, "step %s holds more than one statement", step.Name).WithHint("give each its own `-- step:` line")
 	}

@@ -12,6 +12,9 @@ import (
 	"github.com/kmrun/kmrun/engine/store"
 )
 
+// workStart starts the name of every work table.
+const workStart = "w_"
+
 // builder holds what the parts of one plan share.
 type builder struct {
 	*Description
@@ -75,9 +78,9 @@ func (b *builder) quickestMode(header *module.Header) Mode {
 		return Staged
 	case len(b.before) > 0 && !f.Inputs[0].Loaded(), b.IKM.HasPhase(module.Checks):
 		return Staged
-	case !b.Dry && b.canStream(header): // losing that bet ends the transaction
+	case !b.Dry && !IsLake(b.home()) && b.canStream(header): // losing that bet has to end a transaction
 		return Streamed
-	case !b.home().Features().Snapshots: // the rows that a probe has seen might not be those written
+	case !b.readsOneVersion():
 		return Staged
 	}
 	return Direct
@@ -106,7 +109,7 @@ func (j *Job) WorkPrefix(setting Setting, connection string) string {
 		url, _ := j.planner.Project.URL(setting.Home) // the connection is open by now
 		owner = j.planner.Project.Mask(url)
 	}
-	return "w_" + store.Hash(owner, j.TargetKey(setting.Target)) + "_"
+	return workStart + store.Hash(owner, j.TargetKey(setting.Target)) + "_"
 }
 
 // work names a table that is private to this attempt.

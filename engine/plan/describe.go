@@ -39,6 +39,8 @@ type Setting struct {
 	Batch *Batch
 
 	Staging, Home string
+	// Lake is the ID of a home that has no transactions.
+	Lake string
 	// Target is the table's name as the catalog has it or will have it. NewSchema means that its schema has to be made.
 	Target    dialect.TableName
 	NewSchema bool
@@ -91,6 +93,12 @@ func (j *Job) Describe(ctx context.Context, catalog Catalog, setting Setting) (*
 			return nil, err
 		}
 	}
+	if ledger := d.ledger(); ledger != d.Home {
+		var err error
+		if d.dialects[ledger], err = catalog.Dialect(ProjectConnection(ledger)); err != nil {
+			return nil, err
+		}
+	}
 	d.names = store.Names{Dialect: d.home(), Schema: j.planner.Project.WorkSchema}
 	if err := d.describeTarget(ctx, catalog); err != nil {
 		return nil, err
@@ -106,7 +114,7 @@ func (j *Job) Describe(ctx context.Context, catalog Catalog, setting Setting) (*
 			return nil, err
 		}
 	}
-	return d, nil
+	return d, d.pinSource(ctx, catalog)
 }
 
 func (j *Job) env(catalog flow.Catalog, now time.Time) flow.Env {

@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/shopspring/decimal"
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
@@ -90,8 +93,19 @@ func (d *Description) unread() []flow.Condition {
 		return nil
 	}
 	at := d.dialects[d.Staging]
-	text := at.Ident(source.As) + "." + at.Ident(source.Incremental.Column.Text) + " > " + at.Literal(inc.highest)
+	text := at.Ident(source.As) + "." + at.Ident(source.Incremental.Column.Text) + " > " + markLiteral(at, inc.highest)
 	return []flow.Condition{{Name: unreadColumn, SQL: mapping.SQL{Text: text, Pos: source.Incremental.Pos}}}
+}
+
+// markLiteral spells a watermark for comparing with its column, whose type is not yet known.
+func markLiteral(d dialect.Dialect, mark string) string {
+	if _, err := decimal.NewFromString(mark); err == nil {
+		return "(" + mark + ")"
+	}
+	if strings.HasSuffix(mark, "+00") {
+		return d.Typed(mark, flow.InstantType)
+	}
+	return d.Typed(mark, dialect.Type{Kind: dialect.Timestamp, Scale: flow.InstantType.Scale})
 }
 
 // narrowed is a catalog in which one file source holds only the files that are still to be loaded.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -164,26 +165,27 @@ func (j *Job) otherWriters() []*mapping.Mapping {
 	return slices.DeleteFunc(slices.Clone(j.planner.Project.Writers(j.Mapping.Target.Table)), func(m *mapping.Mapping) bool { return m == j.Mapping })
 }
 
+// home is the connection on which the flow is checked and written.
+func (j *Job) home(dialectOf func(connection string) (dialect.Dialect, error)) string {
+	m := j.Mapping
+	switch source := m.Source.Connection; {
+	case m.Target.Table != nil:
+		return m.Target.Table.Connection
+	case m.Staging.Text != "":
+		return m.Staging.Text
+	case source != "":
+		if d, err := dialectOf(source); err == nil && d.Features().Writable && !IsLake(d) {
+			return source
+		}
+	}
+	return mapping.DefaultConnection
+}
+
 // Connections says where the sources are joined, and where the flow is checked and written.
 func (j *Job) Connections(dialectOf func(connection string) (dialect.Dialect, error)) (staging, home string, err error) {
 	m := j.Mapping
-	staging = m.Staging.Text
-	switch {
-	case m.Target.Table != nil:
-		home = m.Target.Table.Connection
-	case staging != "":
-		home = staging
-	default:
-		home = mapping.DefaultConnection
-		if source := m.Source.Connection; source != "" {
-			if d, err := dialectOf(source); err == nil && d.Features().Writable {
-				home = source
-			}
-		}
-	}
-	if staging == "" {
-		staging = home
-	}
+	home = j.home(dialectOf)
+	staging = cmp.Or(m.Staging.Text, home)
 	for _, connection := range []string{home, staging} {
 		d, err := dialectOf(connection)
 		if err != nil {
@@ -193,5 +195,5 @@ func (j *Job) Connections(dialectOf func(connection string) (dialect.Dialect, er
 			return "", "", diag.Invalidf(m.Target.Pos, "connection %s is %s, which can only be a source", connection, strings.ToUpper(d.Name()[:1])+d.Name()[1:])
 		}
 	}
-	return staging, home, nil
+	return staging, home, j.ValidateLake(dialectOf)
 }

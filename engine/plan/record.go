@@ -23,20 +23,28 @@ var RecordStatements = []string{"record_run", "record_rules"}
 
 // Operands starts a statement about this mapping in kmrun's own tables, on a connection that speaks d.
 func (j *Job) Operands(d dialect.Dialect, setting Setting) store.Operands {
+	target := j.TargetKey(setting.Target)
+	if setting.Lake != "" {
+		target += "@" + setting.Lake
+	}
 	return store.Operands{
 		Scope: module.Scope{Mapping: j.Mapping.Name, RunID: setting.RunID, Now: flow.Instant(d, setting.Now)},
-		Names: store.Names{Dialect: d, Schema: j.planner.Project.WorkSchema}, Target: j.TargetKey(setting.Target),
+		Names: store.Names{Dialect: d, Schema: j.planner.Project.WorkSchema}, Target: target,
 	}
 }
 
-func (b *builder) operands() store.Operands { return b.Operands(b.home(), b.Setting) }
+func (b *builder) operands() store.Operands { return b.Operands(b.dialects[b.ledger()], b.Setting) }
 
 func (b *builder) bookkeeping(name string, with store.Operands) []Step {
+	return b.bookkeepingOn(b.ledger(), name, with)
+}
+
+func (b *builder) bookkeepingOn(connection, name string, with store.Operands) []Step {
 	step, sql, err := with.Render(b.planner.Library, name)
 	if b.errs.Add(err); sql == "" {
 		return nil
 	}
-	return []Step{newStep(step, b.Home, sql)}
+	return []Step{newStep(step, connection, sql)}
 }
 
 // recordRun ends the transaction with the run's record, so that the record exists exactly if the commit landed.
@@ -85,6 +93,17 @@ func (j *Job) Record(setting Setting, tally *Tally, failure error) store.Run {
 	return run
 }
 
+// remember stores what the mapping's next run has to know.
+func (b *builder) remember() []Step {
+	return slices.Concat(b.recordFiles(), b.forgetOthers(), b.saveState(true))
+}
+
+// forgetsFirst reports whether the state of a dropped target has to go before the target is made again. Where making it
+// commits, a run that then fails would leave a table that the old state seems to describe.
+func (b *builder) forgetsFirst() bool {
+	return b.Mapping.Target.Table != nil && !b.target.Exists && !b.home().Features().TransactionalDDL && (b.State != nil || len(b.EarlierWriters) > 0)
+}
+
 // forgetOthers resets the other mappings of a target that was dropped or emptied, since they will find it filled again.
 func (b *builder) forgetOthers() []Step {
 	if b.Mapping.Target.Table == nil || b.target.Exists && (b.State == nil || b.past() != nil) {
@@ -93,10 +112,10 @@ func (b *builder) forgetOthers() []Step {
 	return b.bookkeeping("forget_others", b.operands())
 }
 
-func (b *builder) saveState() []Step {
+func (b *builder) saveState(withProgress bool) []Step {
 	return b.late(func() []Step {
 		state := store.State{RunID: b.RunID, Clock: b.Now, Settings: b.settings(), Columns: map[string]store.Column{}, Recycling: b.recycles(), History: b.Strategy.ValidFrom != "",
-			HadViolations: b.tally.Violations() > 0, Increment: b.nextIncrement(), Subscription: b.nextSubscription(), View: b.view, Purged: b.Now}
+			HadViolations: b.tally.Violations() > 0, Increment: b.nextIncrement(), Subscription: b.nextSubscription(), View: b.view, Properties: b.properties(), Purged: b.Now}
 		for i, c := range b.Flow.Columns {
 			// The type is recorded as the catalog will give it back.
 			stored, err := b.home().ParseType(b.home().TypeName(c.Type))
@@ -107,6 +126,9 @@ func (b *builder) saveState() []Step {
 		if b.State != nil && !b.purgeIsDue() {
 			state.Purged = b.State.Purged
 		}
+		if !withProgress {
+			state.Increment, state.Subscription, state.Recycling = nil, nil, false
+		}
 		state.Pending = b.PendingName(b.RunID)
 		kept := !b.target.Empty && b.tally.Counts["deleted"] == 0 && (b.Mapping.Target.File == nil || !b.Strategy.Removes)
 		state.Filled = kept || b.tally.Counts["inserted"]+b.tally.Counts["updated"] > 0
@@ -114,7 +136,7 @@ func (b *builder) saveState() []Step {
 		b.errs.Add(err)
 		with := b.operands()
 		with.State = string(text)
-		if b.State == nil {
+		if b.State == nil || b.forgetsFirst() {
 			return b.bookkeeping("insert_state", with)
 		}
 		return b.bookkeeping("update_state", with)
@@ -130,7 +152,9 @@ func (b *builder) purge() []Step {
 	}
 	with := b.operands()
 	with.Before = b.Now.AddDate(0, 0, -int(min(max(b.CKM.Values.Int("keep_days"), 0), 100*365)))
-	steps := slices.Concat(b.bookkeeping("purge_errors", with), b.bookkeeping("purge_runs", with), b.bookkeeping("purge_rule_results", with))
+	atHome := b.Operands(b.home(), b.Setting)
+	atHome.Before = with.Before
+	steps := slices.Concat(b.bookkeepingOn(b.Home, "purge_errors", atHome), b.bookkeeping("purge_runs", with), b.bookkeeping("purge_rule_results", with))
 	for i := range steps {
 		steps[i].Optional = true
 	}

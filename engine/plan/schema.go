@@ -59,6 +59,10 @@ func (b *builder) fit(name dialect.TableName, columns []dialect.Column, orText b
 		change("create_table", columns...)
 		return
 	}
+	lake := IsLake(b.home())
+	if lake {
+		b.plan.Prepare = append(b.plan.Prepare, b.rewrite(table, columns, name == b.errorTable() || name == b.boundaryTable())...)
+	}
 	stored := make(map[string]dialect.Column, len(table.Columns))
 	for _, c := range table.Columns {
 		stored[strings.ToLower(c.Name)] = c
@@ -72,7 +76,7 @@ func (b *builder) fit(name dialect.TableName, columns []dialect.Column, orText b
 			change("rename_column", old, c)
 		}
 		switch old, exists := stored[strings.ToLower(c.Name)]; {
-		case !exists || dialect.Widens(c.Type, old.Type) || dialect.StoredAs(b.home(), c.Type, old.Type):
+		case !exists || lake || dialect.Widens(c.Type, old.Type) || dialect.StoredAs(b.home(), c.Type, old.Type):
 		case orText:
 			b.retype(name, old, c)
 		default:
@@ -91,7 +95,7 @@ func (b *builder) shapeTarget(header *module.Header) (steps, deferred []Step) {
 		steps = append(steps, b.core(b.Home, "tables", statement, operands{Table: b.target.quoted, These: these, Value: value})...)
 	}
 	if !b.target.Exists {
-		change("create_table", "", b.targetColumns()...)
+		change("create_table", b.allProperties(), b.targetColumns()...)
 		for _, index := range header.Records("indexes") {
 			if made := b.core(b.Home, "tables", "create_index", b.indexing(b.Target, index)); index.Flag("deferred") {
 				deferred = append(deferred, made...)
@@ -112,25 +116,30 @@ func (b *builder) shapeTarget(header *module.Header) (steps, deferred []Step) {
 		case c.Widened():
 			change("change_type", "", b.columns[i])
 			steps[len(steps)-1].Hint = fmt.Sprintf("column %s has to grow from %s to %s: drop what depends on it for this run, or keep it with `type: %[2]s`", c.Name, c.Stored.Type, c.Type)
+			if IsLake(b.home()) {
+				steps[len(steps)-1].Hint = fmt.Sprintf("a lake widens only integer, real and a decimal's precision: keep column %s with `type: %s`, or rebuild the table with it as %s", c.Name, c.Stored.Type, c.Type)
+			}
 			steps = append(steps, b.note("widened column %s of %s from %s to %s", c.Name, b.Target, c.Stored.Type, c.Type))
 		}
 	}
 	for _, added := range b.added {
 		if !added.stored {
-			if change("add_column", "", added.Column); added.fill != "" {
+			if IsLake(b.home()) && added.fill != "" && !b.target.Empty {
+				steps = append(steps, b.addFilled(added)...)
+			} else if change("add_column", "", added.Column); added.fill != "" {
 				change("fill_column", added.fill, added.Column)
 			}
 			steps = append(steps, b.note("added column %s to %s", added.Name, b.Target))
 		}
 	}
-	return steps, nil
+	return append(steps, b.setProperties()...), nil
 }
 
 // shapesEarly reports whether the target has to take its shape before its transaction. Otherwise that is part of the
 // transaction, so that a failed run leaves no trace on it.
 func (b *builder) shapesEarly(prepare []Step) bool {
 	bare := b.target.Exists && b.target.Empty && slices.ContainsFunc(b.added, func(c addedColumn) bool { return !c.stored })
-	if features := b.home().Features(); !features.TransactionalDDL && (!features.Transactions || b.plan.Mode == Streamed) {
+	if b.commitsDDL(b.Home) && b.plan.Mode == Streamed {
 		b.shaped = true
 	}
 	return len(prepare) > 0 || bare || b.shaped

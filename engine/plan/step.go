@@ -84,6 +84,10 @@ type Step struct {
 	Aside bool
 	// Work is set in a stream, on a step that makes a work table.
 	Work *WorkTable
+	// Lasting is the table of a lake that the step changes, if that has to be taken back or made known after a crash.
+	// Intend is set too if it is the target, and gives what has to be recorded if the step lands.
+	Lasting dialect.TableName
+	Intend  func() (*store.Commit, error)
 	// Serial steps take turns with those of other mappings, since they may make the same thing.
 	Serial bool
 	// Result is one more than the index of the rule whose violations the step counts, or 0.

@@ -32,6 +32,9 @@ func (b *builder) writeTarget(header *module.Header) {
 		}
 		plan.Prepare = append(plan.Prepare, create...)
 	}
+	if b.forgetsFirst() {
+		plan.Prepare = slices.Concat(plan.Prepare, b.forgetOthers(), b.bookkeeping("delete_state", b.operands()))
+	}
 	shape, deferred := b.shapeTarget(header)
 	prepare := b.ikm.steps(module.Prepare)
 	if b.Dry && len(shape) > 0 && b.commitsDDL(b.Home) {
@@ -51,6 +54,9 @@ func (b *builder) writeTarget(header *module.Header) {
 	if past := b.past(); past != nil && past.Filled && b.target.Empty && b.Mapping.Target.Table != nil && (b.increment.past != nil || b.resumption.Continues && !b.resumption.Copy) {
 		shape = append(shape, b.note("%s has been emptied since the last run, and gets only new rows; --reload brings back the old ones", b.Target))
 	}
+	if len(b.before) > 0 && IsLake(b.home()) {
+		b.errs.Add(secondWrite(b.before[0].Pos, "`before`", b.Home))
+	}
 	survey, guard := b.guards()
 	var early, late []Step
 	if plan.Mode == Streamed {
@@ -59,8 +65,8 @@ func (b *builder) writeTarget(header *module.Header) {
 		early = append(b.countFlow(), guard)
 	}
 	tune, restore := b.walkIndexes()
-	plan.Write = slices.Concat(shape, survey.beforeScripts, b.before, tune, survey.steps, early, b.ikm.steps(module.Apply), restore, late,
-		deferred, createView, b.after, b.keepWaiting(), b.progress, b.recordFiles(), b.forgetOthers(), b.saveState())
+	plan.Write = slices.Concat(shape, survey.beforeScripts, b.before, tune, survey.steps, early,
+		b.writeOnce(slices.Concat(b.ikm.steps(module.Apply), restore, late, deferred, createView, b.after, b.keepWaiting(), b.progress)), b.remember(), b.forgetIntent())
 	plan.Publish = slices.Concat(b.ikm.steps(module.Publish), plan.Publish, b.analyzeTarget(), b.refreshViews(), b.purge())
 	plan.Cleanup = append(plan.Cleanup, b.ikm.steps(module.Cleanup)...)
 }

@@ -29,6 +29,8 @@ type State struct {
 	HadViolations bool `json:"had_violations,omitempty"`
 	// Pending is the temporary name of a target file that is committed, in case the run dies before renaming it.
 	Pending string `json:"pending,omitempty"`
+	// Properties are the table properties that the target was given.
+	Properties map[string]string `json:"properties,omitempty"`
 	// Filled means that the run left rows in the target, as far as its counts tell.
 	Filled bool `json:"filled,omitempty"`
 	// Purged is when old rejects and run records were last removed.

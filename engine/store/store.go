@@ -55,6 +55,7 @@ type Operands struct {
 	Run    Run
 	Before time.Time
 	Limit  int
+	RunIDs []string
 	// Table names any table, and Kind says whether it is a TABLE or a VIEW.
 	Table, Kind string
 }

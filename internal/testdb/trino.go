@@ -19,6 +19,8 @@ import (
 const (
 	// TrinoVariable names the folder of a running Trino that tests may use. Command withtrino sets it.
 	TrinoVariable = "KMRUN_TEST_TRINO"
+	// TrinoAllVariable, if set, asks for the tests on Trino that are too slow for every change.
+	TrinoAllVariable = "KMRUN_TEST_TRINO_ALL"
 	// trinoHomeVariable names the conda prefix that has trino-server, if that is not where .ci/run puts it.
 	trinoHomeVariable = "KMRUN_TRINO_HOME"
 	// trinoLakes is how many Iceberg catalogs a server has, and so how many tests can use it at once.
@@ -37,10 +39,13 @@ type TrinoNode struct {
 
 // SmallTrino is a whole cluster in one process, set up to spend little CPU on each of many small statements.
 var SmallTrino = TrinoNode{
-	Java: []string{"-Xmx3g", "-Xms1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=400m", "-XX:MetaspaceSize=512m"},
+	Java: []string{"-Xmx3g", "-Xms2g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=400m", "-XX:MetaspaceSize=512m"},
 	Settings: []string{"task.concurrency=1", "task.min-writer-count=1", "task.max-writer-count=1", "task.scale-writers.enabled=false", "scale-writers=false",
 		"query.max-history=20", "query.min-expire-age=30s", "enable-dynamic-filtering=false", "enable-stats-calculator=false",
-		"collect-plan-statistics-for-all-queries=false", "optimizer.join-reordering-strategy=NONE"},
+		"collect-plan-statistics-for-all-queries=false", "optimizer.join-reordering-strategy=NONE",
+		// The server walks all the tasks that it remembers five times a second.
+		"task.info.max-age=5s", "task.per-operator-cpu-timer-enabled=false", "task.statistics-cpu-timer-enabled=false",
+		"redistribute-writes=false", "distributed-sort=false", "optimizer.optimize-hash-generation=false", "failure-detector.enabled=false"},
 	Lake: []string{"iceberg.extended-statistics.enabled=false", "iceberg.table-statistics-enabled=false"},
 }
 

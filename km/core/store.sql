@@ -38,17 +38,20 @@ CREATE TABLE {{ .Own "subscribers" }} (journal_id {{ $name }} NOT NULL, mapping 
   source_table {{ $name }} NOT NULL, position {{ type "bigint" }} NOT NULL
   {{- if .Dialect.Indexes }}, PRIMARY KEY (journal_id, mapping, target){{ end }})
 
+-- On a lake it is the only one of these tables, and holds the ID under which the state connection knows the lake.
 -- step: create_format
-CREATE TABLE {{ .Own "format" }} AS SELECT {{ .Version }} AS version{{ .Dialect.NoTable }}
+CREATE TABLE {{ .Own "format" }} AS SELECT {{ .Version }} AS version{{ if not .Dialect.Transactions }}, {{ literal .Target }} AS lake{{ end }}{{ .Dialect.NoTable }}
 
 -- step: read_format
-SELECT version FROM {{ .Own "format" }}
+SELECT * FROM {{ .Own "format" }}
 
 -- step: default_schema
-{{ if eq .Dialect.Name "oracle" }}SELECT sys_context('USERENV', 'CURRENT_SCHEMA') AS name FROM DUAL{{ else }}SELECT current_schema() AS name{{ end }}
+{{ if eq .Dialect.Name "oracle" }}SELECT sys_context('USERENV', 'CURRENT_SCHEMA') AS name FROM DUAL{{ else }}SELECT current_schema{{ if ne .Dialect.Name "trino" }}(){{ end }} AS name{{ end }}
 
 -- step: schemas
-{{ if eq .Dialect.Name "oracle" }}SELECT username AS name FROM all_users{{ else }}SELECT DISTINCT nspname AS name FROM pg_catalog.pg_namespace{{ end }}
+{{ if eq .Dialect.Name "oracle" }}SELECT username AS name FROM all_users
+{{ else if eq .Dialect.Name "trino" }}SELECT schema_name AS name FROM information_schema.schemata
+{{ else }}SELECT DISTINCT nspname AS name FROM pg_catalog.pg_namespace{{ end }}
 {{ if eq .Dialect.Name "duckdb" }}WHERE oid IN (SELECT oid FROM duckdb_schemas() WHERE database_name = current_database()){{ end }}
 
 -- step: any_row
@@ -62,6 +65,9 @@ INSERT INTO {{ .Own "state" }} VALUES ({{ literal .Mapping }}, {{ literal .Targe
 
 -- step: update_state
 UPDATE {{ .Own "state" }} SET state = {{ literal .State }} WHERE {{ include "mine" . }}
+
+-- step: delete_state
+DELETE FROM {{ .Own "state" }} WHERE {{ include "mine" . }}
 
 -- step: forget_others
 DELETE FROM {{ .Own "state" }} WHERE target = {{ literal .Target }} AND mapping <> {{ literal .Mapping }}
@@ -121,9 +127,14 @@ SELECT * FROM {{ .Errors }} WHERE km_run_id = {{ literal .RunID }}
 
 -- step: list_errors
 SELECT {{ names .Columns }} FROM {{ .Errors }}
-WHERE {{ with .RunID }}km_run_id = {{ literal . }}{{ else }}km_run_id IN {{ include "my_runs" . }}{{ end }}
+WHERE {{ with .RunID }}km_run_id = {{ literal . }}{{ else }}km_run_id IN
+  {{- if .Dialect.Transactions }} {{ include "my_runs" . }}{{ else }} ({{ range .RunIDs }}{{ literal . }}, {{ end }}NULL){{ end }}{{ end }}
 ORDER BY km_run_id, km__row, km_check
 {{ with .Limit }}FETCH FIRST {{ . }} ROWS ONLY{{ end }}
+
+-- A lake's error table is on another connection than the runs.
+-- step: runs_with_violations
+SELECT DISTINCT run_id FROM {{ .Own "rule_results" }} WHERE mapping = {{ literal .Mapping }} AND violations > 0 AND run_id IN {{ include "my_runs" . }}
 
 -- step: list_rule_results
 SELECT run_id, rule, severity, violations FROM {{ .Own "rule_results" }}

@@ -4,7 +4,10 @@
 {{ include "create_schema" .Table }}
 
 -- step: create_table
-CREATE TABLE {{ .Table }} ({{ .These | each "{col} {type}" | join ", " }})
+CREATE TABLE {{ .Table }} ({{ .These | each "{col} {type}" | join ", " }}){{ with .Value }} WITH ({{ . }}){{ end }}
+
+-- step: set_property
+ALTER TABLE {{ .Table }} SET PROPERTIES {{ .Value }}
 
 -- .Value is a name for the index, where the database makes none up.
 -- Oracle refuses an instant in a constraint, though not in a unique index.
@@ -25,10 +28,14 @@ ALTER TABLE {{ .Table }} {{ .These | each (ternary "ADD ({col} {type})" "ADD COL
 UPDATE {{ .Table }} SET {{ first .These }} = {{ .Value }}
 
 -- step: change_type
-ALTER TABLE {{ .Table }} {{ .These | each (ternary "MODIFY ({col} {type})" "ALTER COLUMN {col} TYPE {type} USING CAST({col} AS {type})" (eq .Dialect.Name "oracle")) | first }}
+{{ $own := dict "oracle" "MODIFY ({col} {type})" "trino" "ALTER COLUMN {col} SET DATA TYPE {type}" }}
+ALTER TABLE {{ .Table }} {{ .These | each (or (get $own .Dialect.Name) "ALTER COLUMN {col} TYPE {type} USING CAST({col} AS {type})") | first }}
+
+-- step: rewrite
+CREATE OR REPLACE TABLE {{ .Table }} AS SELECT {{ .These | each "{expr} AS {col}" | join ", " }} FROM {{ .Table }}
 
 -- step: drop_column
-ALTER TABLE {{ .Table }} DROP COLUMN {{ first .These }}
+ALTER TABLE {{ .Table }} DROP COLUMN {{ if eq .Dialect.Name "trino" }}IF EXISTS {{ end }}{{ first .These }}
 
 -- step: clear
 DELETE FROM {{ .Table }}

@@ -8,6 +8,13 @@
 -- fragment: scd2_by_clock
 {{ if not (or .Target.Empty (include "scd2_by_events" .)) }}yes{{ end }}
 
+-- Not blank if either kind of history is written step by step.
+-- fragment: scd2_clock_steps
+{{ if include "in_steps" . }}{{ include "scd2_by_clock" . }}{{ end }}
+
+-- fragment: scd2_event_steps
+{{ if include "in_steps" . }}{{ include "scd2_by_events" . }}{{ end }}
+
 -- Holds for any version but the unknown member.
 -- fragment: scd2_member
 {{ if .Options.unknown_member }}t.{{ column .Options.surrogate_key }} <> -1{{ else }}1 = 1{{ end }}
@@ -52,7 +59,11 @@ CASE WHEN s.km__to IS NULL THEN {{ include "scd2_current" . }} ELSE {{ include "
 -- fragment: scd2_numbers
 {{ with .Options.surrogate_key }}{{ if not (column .).HasDefault }}yes{{ end }}{{ end }}
 
+-- The number before the first new one. Where the target is written last, the state has counted the new ones in by then.
 -- fragment: scd2_last_number
+{{ if include "in_steps" . }}{{ include "scd2_highest" . }}{{ else }}(SELECT max(highest) FROM {{ .State.numbers }}) - {{ include "scd2_added" . }}{{ end }}
+
+-- fragment: scd2_highest
 greatest((SELECT coalesce(max({{ column .Options.surrogate_key }}), 0) FROM {{ .Target }}), (SELECT coalesce(max(highest), 0) FROM {{ .State.numbers }}))
 
 -- The columns of a new version, and the values that follow its start when it is open.
@@ -66,8 +77,74 @@ greatest((SELECT coalesce(max({{ column .Options.surrogate_key }}), 0) FROM {{ .
 {{- if .Options.is_current }}, {{ include "scd2_current" . }}{{ end }}
 {{- if include "scd2_numbers" . }}, {{ include "scd2_last_number" . }} + row_number() OVER (ORDER BY {{ comparable "s" .Key }}){{ end }}
 
+-- The versions to add, as scd2_written lists their columns.
+-- fragment: scd2_additions
+{{ if include "scd2_by_events" . }}
+SELECT {{ .Columns | each "s.{col}" | join ", " }}, s.km__from, coalesce(s.km__to, {{ include "scd2_open_end" . }})
+  {{- if .Options.is_current }}, {{ include "scd2_flag" . }}{{ end }}
+  {{- if include "scd2_numbers" . }}, {{ include "scd2_last_number" . }} + row_number() OVER (ORDER BY {{ comparable "s" .Key }}, s.km__from){{ end }}
+FROM {{ work "versions" }} s
+WHERE s.km__version IS NULL
+{{ else if .Target.Empty }}
+SELECT {{ .Columns | each "s.{col}" | join ", " }}, {{ include "scd2_first_start" . }}, {{ include "scd2_opened" . }}
+FROM {{ .Flow }} s
+WHERE {{ include "scd2_marker" . }} = 0
+{{ else }}
+SELECT
+  {{ range .Columns }}
+  {{ if eq .OnChange "keep" }}CASE WHEN r.km__to IS NULL{{ if .New }} OR r.{{ . }} IS NULL{{ end }} THEN s.{{ . }} ELSE r.{{ . }} END,
+  {{ else }}s.{{ . }},
+  {{ end }}
+  {{ end }}
+  {{ if .Options.initial_from }}
+  CASE WHEN s.km__new = 1 AND r.km__to IS NULL
+    {{ if eq .Options.backdate "first_load" }}
+    AND NOT EXISTS (SELECT 1 FROM {{ .Target }} t WHERE {{ .Slice }} AND {{ include "scd2_member" . }})
+    {{ end }}
+    THEN {{ include "scd2_first_start" . }} ELSE {{ include "scd2_now" . }} END,
+  {{ else }}
+  {{ include "scd2_now" . }},
+  {{ end }}
+  {{ include "scd2_opened" . }}
+FROM {{ work "changes" }} s
+LEFT JOIN {{ work "returning" }} r ON {{ matches "s" "r" .Key }}
+WHERE {{ include "scd2_opens" . }}
+{{ end }}
+
+-- Holds for a row s of work "changes" that opens a version.
+-- fragment: scd2_opens
+s.km__deleted = 0 AND (s.km__new = 1 OR s.km__closes = 1)
+
+-- fragment: scd2_unknown_columns
+{{ range $name, $value := .Options.unknown_member.Values }}{{ column $name }}, {{ end }}
+  {{ names (column .Options.surrogate_key) (column .Options.valid_from) (column .Options.valid_to) }}{{ with .Options.is_current }}, {{ column . }}{{ end }}
+
+-- fragment: scd2_unknown_values
+{{ range $name, $value := .Options.unknown_member.Values }}{{ typed (column $name) $value }}, {{ end }}
+  -1, {{ typed (column .Options.valid_from) (or .Options.initial_from "1900-01-01 00:00:00") }}, {{ include "scd2_open_end" . }}
+  {{- if .Options.is_current }}, {{ include "scd2_current" . }}{{ end }}
+
+-- Ranks each key's rows of work "versions", which all have the same overwrite_all values.
+-- fragment: scd2_one_version
+(SELECT s.*, row_number() OVER (PARTITION BY {{ comparable "s" .Key }}{{ .Dialect.AnyOrder }}) AS km__rank FROM {{ work "versions" }} s)
+
+-- The time km__at of a key's event km__n, or a microsecond after the one before if that is later.
+-- fragment: scd2_spaced
+{{ $type := (column .Options.valid_from).Type }}
+{{ $latest := print "max(" (include "microseconds_later" (list "km__at" "(0 - km__n)" $type)) ") OVER (PARTITION BY " (comparable "s" .Key) " ORDER BY km__n ROWS UNBOUNDED PRECEDING)" }}
+{{ include "microseconds_later" (list $latest "km__n" $type) }}
+
 -- fragment: scd2_microsecond
-{{ if eq .Dialect.Name "oracle" }}INTERVAL '0.000001' SECOND{{ else }}INTERVAL '1 microsecond'{{ end }}
+{{ if eq dialect.Name "oracle" }}INTERVAL '0.000001' SECOND{{ else }}INTERVAL '1 microsecond'{{ end }}
+
+-- Given a time, a count and the time's type, the time that is so many microseconds later. Trino's intervals count
+-- milliseconds, so there it goes through a number.
+-- fragment: microseconds_later
+{{ $time := index . 0 }}{{ $count := index . 1 }}
+{{- if eq dialect.Name "trino" -}}
+CAST(from_unixtime_nanos((CAST(to_unixtime(date_trunc('second', {{ $time }})) AS decimal(20, 0)) * 1000000
+  + CAST(substr(CAST({{ $time }} AS varchar), 21, 6) AS bigint) + {{ $count }}) * 1000) AS {{ index . 2 }})
+{{- else }}{{ $time }} + {{ $count }} * {{ include "scd2_microsecond" . }}{{ end }}
 
 -- The assignments that end a version now.
 -- fragment: scd2_closing
@@ -108,9 +185,11 @@ CAST(s.{{ .Options.effective }} AS {{ (column .Options.valid_from).Type }})
 {{ end }}
 
 -- The stored versions of those rows' keys. km__at is the time of the event that opened one, which backdating hides.
+-- A new column takes its first value in place, in the open version.
 -- fragment: scd2_versions
 {{ $from := column .Options.valid_from }}
-(SELECT {{ range .Columns }}{{ if $.Target.Has . }}t.{{ . }}{{ else }}{{ cast "NULL" . }} AS {{ . }}{{ end }}, {{ end }}
+(SELECT {{ range .Columns }}{{ $stored := ternary (print "t." .) (cast "NULL" .) ($.Target.Has .) }}
+      {{- if and .New (eq .OnChange "version") }}coalesce({{ $stored }}, n.{{ . }}) AS {{ . }}{{ else }}{{ $stored }}{{ if not ($.Target.Has .) }} AS {{ . }}{{ end }}{{ end }}, {{ end }}
     t.{{ $from }} AS km__version,
     {{ if and .Options.initial_from (.Target.Has .Options.effective) }}
     CASE WHEN t.{{ $from }} = {{ typed $from .Options.initial_from }} AND t.{{ .Options.effective }} > t.{{ $from }}
@@ -118,6 +197,7 @@ CAST(s.{{ .Options.effective }} AS {{ (column .Options.valid_from).Type }})
     {{ else }}t.{{ $from }}{{ end }} AS km__at,
     CASE WHEN {{ include "scd2_open" . }} THEN NULL ELSE t.{{ column .Options.valid_to }} END AS km__to
   FROM {{ .Target }} t
+  {{ if cols "new and version" }}LEFT JOIN {{ include "scd2_fillers" . }} n ON n.km__rank = 1 AND {{ matches "n" "t" .Key }} AND {{ include "scd2_open" . }}{{ end }}
   WHERE {{ include "scd2_member" . }} AND ({{ include "scd2_open" . }} OR t.{{ $from }} < t.{{ column .Options.valid_to }})
     AND EXISTS (SELECT 1 FROM km__novel s WHERE {{ matches "s" "t" .Key }}))
 

@@ -45,6 +45,7 @@ HAVING count(*) > 1
 
 -- step: count counts=query if=filled
 SELECT count(CASE WHEN km__new = 1 THEN 1 END) AS inserted, count(CASE WHEN km__new = 0 THEN 1 END) AS updated
+  {{- if and (include "at_once" .) (ne .Options.deletes "ignore") }}, (SELECT count(*) FROM {{ .Missing }} m) AS deleted{{ end }}
 FROM {{ include "changes" . }} s
 
 -- A row is superseded if a newer one for its key is in the flow or in the target.
@@ -55,9 +56,8 @@ SELECT (SELECT count(*) FROM {{ .Flow }} s) - (
 ) AS superseded{{ .Dialect.NoTable }}
 
 -- Deleting comes first, since it may free a unique value that another key now takes.
--- step: delete counts=deleted
-{{ if .Target.Empty }}
-{{ else if eq .Options.deletes "delete" }}
+-- step: delete counts=deleted if=filled_in_steps
+{{ if eq .Options.deletes "delete" }}
 DELETE FROM {{ .Target }} t WHERE EXISTS (SELECT 1 FROM {{ .Missing }} s WHERE {{ matches "s" "t" .Key }})
 {{ else if eq .Options.deletes "flag" }}
 {{ $flag := column .Options.is_deleted }}
@@ -65,10 +65,10 @@ DELETE FROM {{ .Target }} t WHERE EXISTS (SELECT 1 FROM {{ .Missing }} s WHERE {
 {{ end }}
 
 -- So may an update, and a MERGE takes its rows in any order.
--- step: update if=filled
+-- step: update if=filled_in_steps
 {{ if .Target.UniqueValues }}{{ include "update" . }}{{ end }}
 
--- step: write if=filled
+-- step: write if=filled_in_steps
 MERGE INTO {{ .Target }} t
 USING {{ if .Target.UniqueValues }}(SELECT * FROM {{ include "changes" . }} s WHERE km__new = 1){{ else }}{{ include "changes" . }}{{ end }} s
 ON ({{ matches "s" "t" .Key }})
@@ -78,14 +78,48 @@ WHEN MATCHED THEN UPDATE SET {{ . }}
 WHEN NOT MATCHED THEN INSERT ({{ include "written" . }}) VALUES ({{ include "values" . }})
 
 -- A key that returns with an older row keeps its newer values, but is no longer deleted.
--- step: revive when=latest_by
-{{ if and (eq .Options.deletes "flag") (not .Target.Empty) }}
+-- step: revive when=latest_by if=filled_in_steps
+{{ if eq .Options.deletes "flag" }}
 UPDATE {{ .Target }} t SET {{ column .Options.is_deleted }} = {{ include "unflagged" . }}
 WHERE {{ include "flagged" . }} AND EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{ matches "s" "t" .Key }})
 {{ end }}
 
+-- step: write_at_once if=at_once replaces=delete,update,write,revive
+{{ include "one_merge" . }}
+
+-- fragment: one_merge
+{{ if include "filled" . }}
+{{ $flags := eq .Options.deletes "flag" }}{{ $revives := and $flags .Options.latest_by }}
+MERGE INTO {{ .Target }} t
+USING (
+  SELECT {{ names .Columns }}, 'write' AS km__does FROM {{ include "changes" . }} s
+  {{ if ne .Options.deletes "ignore" }}
+  UNION ALL SELECT {{ range .Columns }}{{ if .Key }}{{ . }}{{ else }}NULL{{ end }}, {{ end }}'delete' FROM {{ .Missing }} m
+  {{ end }}
+  {{ if $revives }}
+  UNION ALL SELECT {{ .Columns | each "s.{col}" | join ", " }}, 'revive' FROM {{ include "latest" . }} s JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }}
+  WHERE {{ include "flagged" . }} AND t.{{ .Options.latest_by }} > s.{{ .Options.latest_by }}
+  {{ end }}
+) s
+ON ({{ matches "s" "t" .Key }})
+{{ if $flags }}
+{{ $flag := column .Options.is_deleted }}
+WHEN MATCHED AND s.km__does = 'delete' THEN UPDATE SET {{ $flag }} = {{ typed $flag (include "yes" .) }}
+{{ if $revives }}WHEN MATCHED AND s.km__does = 'revive' THEN UPDATE SET {{ $flag }} = {{ include "unflagged" . }}{{ end }}
+{{ else if eq .Options.deletes "delete" }}
+WHEN MATCHED AND s.km__does = 'delete' THEN DELETE
+{{ end }}
+{{ with include "updates" . | trim }}
+WHEN MATCHED THEN UPDATE SET {{ . }}
+{{ end }}
+WHEN NOT MATCHED AND s.km__does = 'write' THEN INSERT ({{ include "written" . }}) VALUES ({{ include "values" . }})
+{{ end }}
+
 -- fragment: filled
 {{ if not .Target.Empty }}yes{{ end }}
+
+-- fragment: filled_in_steps
+{{ if include "in_steps" . }}{{ include "filled" . }}{{ end }}
 
 -- The rows to write, with km__new 1 for a new key.
 -- fragment: changes

@@ -81,13 +81,14 @@ GROUP BY {{ comparable "t" .Key }} HAVING count(*) > 1
 
 -- History by the run's clock.
 
--- step: first_load counts=inserted
+-- step: first_load counts=inserted if=in_steps
 {{ if and .Target.Empty (not (include "scd2_by_events" .)) }}
 INSERT INTO {{ .Target }} ({{ include "scd2_written" . }})
-SELECT {{ .Columns | each "s.{col}" | join ", " }}, {{ include "scd2_first_start" . }}, {{ include "scd2_opened" . }}
-FROM {{ .Flow }} s
-WHERE {{ include "scd2_marker" . }} = 0
+{{ include "scd2_additions" . }}
 {{ end }}
+
+-- step: count_first_load counts=query if=at_once
+{{ if and .Target.Empty (not (include "scd2_by_events" .)) }}SELECT {{ include "scd2_added" . }} AS inserted{{ end }}
 
 -- One pass finds every key that is new, changed or marked as deleted. km__from is its open version's start.
 -- step: changes create=changes if=scd2_by_clock
@@ -124,7 +125,7 @@ SELECT * FROM (
   SELECT {{ cols "key or keep" | each "t.{col}" | join ", " }}, t.{{ column .Options.valid_to }} AS km__to,
     row_number() OVER (PARTITION BY {{ comparable "t" .Key }} ORDER BY t.{{ column .Options.valid_from }} DESC) AS km__rank
   FROM {{ work "changes" }} s JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "scd2_member" . }}
-  WHERE s.km__new = 1
+  WHERE s.km__new = 1 AND t.{{ column .Options.valid_to }} IS NOT NULL
 ) t WHERE km__rank = 1
 
 -- step: clock assert if=scd2_by_clock
@@ -145,43 +146,25 @@ FROM (
   FROM {{ work "changes" }}
 ) s
 
--- step: close if=scd2_by_clock
+-- step: close if=scd2_clock_steps
 {{ include "update_from" (dict "Table" .Target "Set" (include "scd2_closing" .) "From" (work "closing")
   "Where" (list (matches "s" "t" .Key) (include "scd2_open" .))) }}
 
--- step: overwrite if=scd2_by_clock
+-- step: overwrite if=scd2_clock_steps
 {{ if cols "overwrite or overwrite_all or new" }}
 {{ include "update_from" (dict "Table" .Target "Set" (include "assign" (cols "not key")) "From" (work "changes")
   "Where" (list "s.km__new = 0 AND s.km__closes = 0" (matches "s" "t" .Key) (include "scd2_open" .))) }}
 {{ end }}
 
--- step: overwrite_all if=scd2_by_clock
+-- step: overwrite_all if=scd2_clock_steps
 {{ with cols "overwrite_all" }}
 {{ include "update_from" (dict "Table" $.Target "Set" (include "assign" .) "From" (work "changes")
   "Where" (list "s.km__deleted = 0" (matches "s" "t" $.Key) (include "scd2_member" $) (differs "s" "t" .))) }}
 {{ end }}
 
--- step: open if=scd2_by_clock
+-- step: open if=scd2_clock_steps
 INSERT INTO {{ .Target }} ({{ include "scd2_written" . }})
-SELECT
-  {{ range .Columns }}
-  {{ if eq .OnChange "keep" }}CASE WHEN r.km__to IS NULL{{ if .New }} OR r.{{ . }} IS NULL{{ end }} THEN s.{{ . }} ELSE r.{{ . }} END,
-  {{ else }}s.{{ . }},
-  {{ end }}
-  {{ end }}
-  {{ if .Options.initial_from }}
-  CASE WHEN s.km__new = 1 AND r.km__to IS NULL
-    {{ if eq .Options.backdate "first_load" }}
-    AND NOT EXISTS (SELECT 1 FROM {{ .Target }} t WHERE {{ .Slice }} AND {{ include "scd2_member" . }})
-    {{ end }}
-    THEN {{ include "scd2_first_start" . }} ELSE {{ include "scd2_now" . }} END,
-  {{ else }}
-  {{ include "scd2_now" . }},
-  {{ end }}
-  {{ include "scd2_opened" . }}
-FROM {{ work "changes" }} s
-LEFT JOIN {{ work "returning" }} r ON {{ matches "s" "r" .Key }}
-WHERE s.km__deleted = 0 AND (s.km__new = 1 OR s.km__closes = 1)
+{{ include "scd2_additions" . }}
 
 -- History by `effective`. Every row is an event, and a key's history is a function of the set of its events, so order
 -- and batching cannot matter. The state table `events` remembers each event's key, time and unversioned columns; its
@@ -195,13 +178,6 @@ WHERE s.km__deleted = 0 AND (s.km__new = 1 OR s.km__closes = 1)
   {{ fail (print $from.Name " is " $from.Type ", which cannot hold every value of the effective column") }}
 {{ end }}
 {{ if .Target.Empty }}DELETE FROM {{ .State.events }} WHERE km__deleted = 0{{ end }}
-
--- A new column takes its first value in place, in the open version.
--- step: fill_new when=effective
-{{ with cols "new and version" }}
-{{ include "update_from" (dict "Table" $.Target "Set" (each "{col} = coalesce(t.{col}, s.{col})" . | join ", ") "From" (include "scd2_fillers" $)
-  "Where" (list "s.km__rank = 1" (matches "s" "t" $.Key) (include "scd2_open" $))) }}
-{{ end }}
 
 -- step: fill_events when=effective
 {{ with cols "new and not version" }}
@@ -245,7 +221,7 @@ WHERE km__touched = 1
 -- least a microsecond after the one before, since commit times can tie.
 -- step: log_timeline create=timeline
 {{ if and .Journal (not .Options.effective) }}
-{{ $from := column .Options.valid_from }}{{ $tick := print "km__n * " (include "scd2_microsecond" .) }}
+{{ $from := column .Options.valid_from }}
 {{ if not ($from.Holds .Journal.CommittedAt) }}{{ fail (print $from.Name " is " $from.Type ", which cannot hold a commit's time") }}{{ end }}
 WITH km__last AS (
   SELECT * FROM (
@@ -257,8 +233,7 @@ WITH km__last AS (
   ) t WHERE km__rank = 1
 )
 SELECT {{ names .Columns }}, km__deleted, km__version, km__fresh, km__n, 1 AS km__copies, CAST(NULL AS {{ $from.Type }}) AS km__last_stored,
-  CASE WHEN km__fresh = 0 THEN km__at
-    ELSE max(km__at - {{ $tick }}) OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__n ROWS UNBOUNDED PRECEDING) + {{ $tick }} END AS km__at
+  CASE WHEN km__fresh = 0 THEN km__at ELSE {{ include "scd2_spaced" . }} END AS km__at
 FROM (
   SELECT s.*, row_number() OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__order) AS km__n
   FROM (
@@ -339,27 +314,22 @@ FROM (
 -- step: count_copies when=effective counts=query
 SELECT coalesce(sum(km__copies - 1), 0) AS superseded FROM {{ work "timeline" }} WHERE km__fresh = 1
 
--- step: restate if=scd2_by_events
+-- step: restate if=scd2_event_steps
 {{ if not .Target.Empty }}
 {{ include "update_from" (dict "Table" .Target "Set" (include "scd2_restating" .) "From" (work "versions")
   "Where" (list (matches "s" "t" .Key) (print "t." (column .Options.valid_from) " = s.km__version") (include "scd2_member" .) (include "scd2_misstated" .))) }}
 {{ end }}
 
 -- A journal's timeline lacks the older versions.
--- step: restate_older if=scd2_by_events
+-- step: restate_older if=scd2_event_steps
 {{ if and (cols "overwrite_all") (not .Options.effective) }}
-{{ $ranked := print "(SELECT s.*, row_number() OVER (PARTITION BY " (comparable "s" .Key) .Dialect.AnyOrder ") AS km__rank FROM " (work "versions") " s)" }}
-{{ include "update_from" (dict "Table" .Target "Set" (include "assign" (cols "overwrite_all")) "From" $ranked
+{{ include "update_from" (dict "Table" .Target "Set" (include "assign" (cols "overwrite_all")) "From" (include "scd2_one_version" .)
   "Where" (list "s.km__rank = 1" (matches "s" "t" .Key) (include "scd2_member" .) (differs "s" "t" (cols "overwrite_all")))) }}
 {{ end }}
 
--- step: add_versions if=scd2_by_events
+-- step: add_versions if=scd2_event_steps
 INSERT INTO {{ .Target }} ({{ include "scd2_written" . }})
-SELECT {{ .Columns | each "s.{col}" | join ", " }}, s.km__from, coalesce(s.km__to, {{ include "scd2_open_end" . }})
-  {{- if .Options.is_current }}, {{ include "scd2_flag" . }}{{ end }}
-  {{- if include "scd2_numbers" . }}, {{ include "scd2_last_number" . }} + row_number() OVER (ORDER BY {{ comparable "s" .Key }}, s.km__from){{ end }}
-FROM {{ work "versions" }} s
-WHERE s.km__version IS NULL
+{{ include "scd2_additions" . }}
 
 -- step: refill_events when=effective
 {{ with cols "new and not version" }}
@@ -375,19 +345,19 @@ SELECT {{ names (cols "not version") }}, km__at, km__deleted FROM {{ work "timel
 -- step: highest_number if=scd2_numbers
 MERGE INTO {{ .State.numbers }} t
 USING (
-  SELECT highest FROM (SELECT {{ include "scd2_last_number" . }} AS highest{{ .Dialect.NoTable }}) s
+  SELECT highest FROM (SELECT {{ include "scd2_highest" . }}{{ if include "at_once" . }} + {{ include "scd2_added" . }}{{ end }} AS highest{{ .Dialect.NoTable }}) s
   WHERE highest > (SELECT coalesce(max(highest), 0) FROM {{ .State.numbers }})
 ) s ON (1 = 1)
 WHEN MATCHED THEN UPDATE SET highest = s.highest
 WHEN NOT MATCHED THEN INSERT (highest) VALUES (s.highest)
 
 -- The unknown member is the row for facts whose key has no version.
--- step: unknown_member when=unknown_member
-{{ $values := .Options.unknown_member.Values }}{{ $number := column .Options.surrogate_key }}
-INSERT INTO {{ .Target }} ({{ range $name, $value := $values }}{{ column $name }}, {{ end }}
-  {{ names $number (column .Options.valid_from) (column .Options.valid_to) }}{{ with .Options.is_current }}, {{ column . }}{{ end }})
+-- step: unknown_member when=unknown_member if=in_steps
+{{ $number := column .Options.surrogate_key }}
+INSERT INTO {{ .Target }} ({{ include "scd2_unknown_columns" . }})
 {{ if and $number.HasDefault (eq .Dialect.Name "postgres") }}OVERRIDING SYSTEM VALUE{{ end }}
-SELECT {{ range $name, $value := $values }}{{ typed (column $name) $value }}, {{ end }}
-  -1, {{ typed (column .Options.valid_from) (or .Options.initial_from "1900-01-01 00:00:00") }}, {{ include "scd2_open_end" . }}
-  {{- if .Options.is_current }}, {{ include "scd2_current" . }}{{ end }}{{ .Dialect.NoTable }}
+SELECT {{ include "scd2_unknown_values" . }}{{ .Dialect.NoTable }}
 WHERE NOT EXISTS (SELECT 1 FROM {{ .Target }} WHERE {{ $number }} = -1)
+
+-- step: write if=at_once replaces=first_load,close,overwrite,overwrite_all,open,restate,restate_older,add_versions,unknown_member
+{{ include "scd2_at_once" . }}

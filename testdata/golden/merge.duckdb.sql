@@ -35,7 +35,7 @@ HAVING count(*) > 1;
 
 -- apply: count on warehouse
 SELECT count(CASE WHEN km__new = 1 THEN 1 END) AS inserted, count(CASE WHEN km__new = 0 THEN 1 END) AS updated
-FROM "kmrun"."w_changes";
+FROM "kmrun"."w_changes" s;
 
 -- apply: delete on warehouse
 DELETE FROM "dw"."merged" t WHERE EXISTS (SELECT 1 FROM "kmrun"."w_missing" s WHERE s."id" = t."id");

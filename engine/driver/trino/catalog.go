@@ -37,6 +37,10 @@ func (s *session) Tables(ctx context.Context, names []dialect.TableName) ([]*dia
 		schemas, simple = append(schemas, dialect.Trino.Literal(name.Schema)), append(simple, dialect.Trino.Literal(name.Name))
 	}
 	rows, err := driver.Fetch(ctx, s, fmt.Sprintf(tablesSQL, strings.Join(schemas, ", "), strings.Join(simple, ", ")))
+	// Sorting on the server would take one more stage.
+	slices.SortFunc(rows, func(a, b []driver.Value) int {
+		return cmp.Or(len(a[5].Text)-len(b[5].Text), strings.Compare(a[5].Text, b[5].Text))
+	})
 	found := map[dialect.TableName]*dialect.Table{}
 	for _, row := range rows {
 		name := dialect.TableName{Schema: row[0].Text, Name: row[1].Text}

@@ -4,4 +4,3 @@ FROM information_schema.columns WHERE table_schema IN (%[1]s) AND table_name IN 
 UNION ALL
 SELECT table_schema, table_name, NULL, NULL, NULL, 0
 FROM information_schema.views WHERE table_schema IN (%[1]s) AND table_name IN (%[2]s)
-ORDER BY ordinal_position

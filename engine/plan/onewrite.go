@@ -1,0 +1,141 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/sqltext"
+	"github.com/kmrun/kmrun/engine/store"
+)
+
+// oneWrite fits the steps of the target's transaction to a lake. One statement may change the target, and is held back
+// until all the others have run. Those may change work tables, and lasting tables of kmrun's that can be taken back.
+type oneWrite struct {
+	*builder
+	held []Step
+}
+
+// writeOnce gives the steps as they are, unless the target is on a lake.
+func (b *builder) writeOnce(steps []Step) []Step {
+	if !IsLake(b.home()) {
+		return steps
+	}
+	// Previews show most mistakes before anything runs. What is rendered later is judged at its turn.
+	preview := &oneWrite{builder: b}
+	for _, step := range steps {
+		step.Late = nil
+		_, err := preview.admit([]Step{step})
+		b.errs.Add(err)
+	}
+	o := &oneWrite{builder: b}
+	steps, _ = o.admit(steps) // the previews have had the same mistakes
+	if len(o.held) > 0 {
+		return append(steps, o.held...)
+	}
+	return append(steps, Step{Late: func() ([]Step, error) { return o.held, nil }})
+}
+
+// admit gives the steps that can run in their turn.
+func (o *oneWrite) admit(steps []Step) ([]Step, error) {
+	var admitted []Step
+	for _, step := range steps {
+		if render := step.Late; render != nil {
+			step.Late = func() ([]Step, error) {
+				rendered, err := render()
+				if err != nil {
+					return nil, err
+				}
+				return o.admit(rendered)
+			}
+		} else if err := o.judge(&step); err != nil {
+			return nil, err
+		}
+		if step.Intend != nil {
+			o.held = append(o.held, step)
+		} else {
+			admitted = append(admitted, step)
+		}
+	}
+	return admitted, nil
+}
+
+// judge finds out what a step changes, and refuses what could not be taken back.
+func (o *oneWrite) judge(step *Step) error {
+	tokens := sqltext.Tokens(step.SQL)
+	table, changes := changedTable(tokens)
+	connection := step.Connection
+	if pipe := step.Pipe; pipe != nil {
+		table, changes, connection = pipe.Table, pipe.File == nil, pipe.Connection
+	}
+	switch {
+	case connection == o.Home && changes && o.isTarget(table):
+		if len(o.held) > 0 || step.Pipe != nil {
+			return secondWrite(step.Pos, "step "+step.Name, o.Home)
+		}
+		counter := step.Counter
+		step.Lasting, step.Intend = o.Target, func() (*store.Commit, error) { return o.intend(counter) }
+	case step.Connection == o.Home && len(o.held) > 0 && slices.ContainsFunc(namedTables(tokens), o.isTarget):
+		return diag.Invalidf(step.Pos, "step %s uses the target after step %s has changed it, which on connection %s has to come last", step.Name, o.held[0].Name, o.Home).
+			WithHint("put it before=%s, or give it phase=publish to run it after the commit", o.held[0].Name)
+	case !changes || connection == "" || !IsLake(o.dialects[connection]) || o.isScratch(connection, table):
+	case connection == o.Home && slices.ContainsFunc(o.lastingTables(), func(own dialect.TableName) bool { return sameTable(own, table) }):
+		step.Lasting = table
+	default:
+		return diag.Invalidf(step.Pos, "step %s changes something other than the target's rows, and connection %s could not take that back if the run failed", step.Name, connection).
+			WithHint("give it phase=prepare or phase=publish, or keep its rows in a table under `state` in the KM's header")
+	}
+	return nil
+}
+
+func (o *oneWrite) isTarget(table dialect.TableName) bool {
+	if table.Schema == "" {
+		table.Schema = o.Target.Schema
+	}
+	return o.Mapping.Target.Table != nil && sameTable(table, o.Target)
+}
+
+// isScratch reports whether a failed run may leave a table as it is.
+func (o *oneWrite) isScratch(connection string, table dialect.TableName) bool {
+	return sameTable(table, o.errorTable()) || strings.EqualFold(table.Schema, o.names.Schema) && strings.HasPrefix(table.Name, o.WorkPrefix(o.Setting, connection))
+}
+
+// lastingTables are those of kmrun's whose rows have to agree with the target's.
+func (o *oneWrite) lastingTables() []dialect.TableName {
+	tables := []dialect.TableName{o.waitingTable(), o.boundaryTable()}
+	for _, state := range o.states {
+		tables = append(tables, state.table)
+	}
+	return tables
+}
+
+func sameTable(a, b dialect.TableName) bool {
+	return strings.EqualFold(a.Schema, b.Schema) && strings.EqualFold(a.Name, b.Name)
+}
+
+// changedTable names what a statement changes. The name is empty if the statement does not start with it.
+func changedTable(tokens []sqltext.Token) (table dialect.TableName, changes bool) {
+	if written := writtenTables(tokens); len(written) > 0 {
+		return written[0], true
+	}
+	if len(tokens) == 0 || slices.ContainsFunc([]string{"select", "with", "values", "table", "(", "set", "reset", "show"}, tokens[0].Is) {
+		return table, false
+	}
+	// Only a work table may be made or altered here, since recovery goes by the snapshots that hold rows.
+	if named := namedTables(tokens); len(named) > 0 && strings.HasPrefix(named[0].Name, workStart) && !tokens[0].Is("call") {
+		return named[0], true
+	}
+	return table, true
+}
+
+// namedTables gives every two names that have a dot between them.
+func namedTables(tokens []sqltext.Token) []dialect.TableName {
+	var names []dialect.TableName
+	for i := 1; i+1 < len(tokens); i++ {
+		if tokens[i].Is(".") {
+			names = append(names, dialect.TableName{Schema: tokens[i-1].Text, Name: tokens[i+1].Text})
+		}
+	}
+	return names
+}
