@@ -14,6 +14,8 @@ type benchCase struct {
 	// memory is the peak in MB that kmrun must stay under, likewise.
 	memory int64
 	work   workload
+	// watch takes the place of work in a case about a stream.
+	watch *watch
 }
 
 // workload sets a case up. One that needs servers of its own starts them, and leaves their end to atClose.
@@ -76,7 +78,7 @@ func allCases() []benchCase {
 		{name: "scd2-effective", about: "history by event time",
 			work: load{data: shape{change: restamped}, mapping: "effective mapping", got: "effective got", want: "source rows"}},
 	}
-	return slices.Concat(headlines, others, variants("scd2", scd2), variants("upsert", upsert), pairs())
+	return slices.Concat(headlines, others, streamCases(), variants("scd2", scd2), variants("upsert", upsert), pairs())
 }
 
 func variants(name string, base load) []benchCase {

@@ -45,6 +45,7 @@ type outcome struct {
 	rows                 int64
 	kmrun, baseline, api []sample
 	steps                stepTimes
+	figures              []figure
 	err                  error
 }
 
@@ -67,6 +68,10 @@ func (l *lab) hold(ctx context.Context, o *outcome) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, p.remove()) }()
+	if o.watch != nil {
+		o.figures, err = o.watch.run(ctx, l, p)
+		return err
+	}
 	c, err := o.work.stage(ctx, l, p)
 	if err != nil {
 		return err

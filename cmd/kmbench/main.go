@@ -22,6 +22,7 @@ const minRows = 1000
 
 type options struct {
 	rows, turns            int
+	seconds, rate          int
 	kmrun                  string
 	list, api, steps, keep bool
 }
@@ -65,6 +66,8 @@ func command() *cobra.Command {
 	flags := cmd.Flags()
 	flags.IntVar(&opts.rows, "rows", 1_000_000, "rows in the source")
 	flags.IntVar(&opts.turns, "turns", 3, "how often each side is timed")
+	flags.IntVar(&opts.seconds, "seconds", 0, "how long a stream is watched (default: each case's own)")
+	flags.IntVar(&opts.rate, "rate", 2000, "pgbench's transactions a second, in the stream cases")
 	flags.StringVar(&opts.kmrun, "kmrun", "", "the `PATH` of the kmrun to time (default: build it)")
 	flags.BoolVar(&opts.list, "list", false, "list the cases")
 	flags.BoolVar(&opts.api, "api", false, "also time kmrun in this process, through package engine")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/kmrun/kmrun/internal/testdb"
@@ -14,18 +15,19 @@ import (
 var postgresSettings = []string{"shared_buffers=2GB", "max_wal_size=8GB", "wal_level=logical", "autovacuum=off", "wal_retrieve_retry_interval=10ms"}
 
 type postgresServer struct {
+	process *testdb.Server
 	psql    string
 	admin   url.URL
 	version string
 }
 
 // startPostgres starts a server that ends with its owner.
-func startPostgres(ctx context.Context, owner *cleanup) (*postgresServer, error) {
+func startPostgres(ctx context.Context, owner *cleanup, settings ...string) (*postgresServer, error) {
 	psql, err := testdb.PostgresProgram("psql")
 	if err != nil {
 		return nil, err
 	}
-	server, err := testdb.StartPostgres(postgresSettings...)
+	server, err := testdb.StartPostgres(slices.Concat(postgresSettings, settings)...)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +40,7 @@ func startPostgres(ctx context.Context, owner *cleanup) (*postgresServer, error)
 	if err != nil {
 		return nil, err
 	}
-	s := &postgresServer{psql: psql, admin: *admin}
+	s := &postgresServer{process: server, psql: psql, admin: *admin}
 	// New databases inherit the extension.
 	version, err := s.database(emptyDatabase).query(ctx, "CREATE EXTENSION pg_prewarm; SHOW server_version")
 	s.version, _, _ = strings.Cut(version, " ")

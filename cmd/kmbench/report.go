@@ -22,9 +22,11 @@ func report(opts options, postgresVersion string, outcomes []outcome) string {
 	}
 	var rows [][]string
 	for _, o := range outcomes {
-		rows = append(rows, o.cells())
+		if o.watch == nil || o.err != nil {
+			rows = append(rows, o.cells())
+		}
 	}
-	text.WriteString(markdownTable(header, rows))
+	text.WriteString(markdownTable(header, rows) + figureTable(outcomes))
 	for _, o := range outcomes {
 		if opts.steps && o.err == nil && len(o.api) > 0 {
 			text.WriteString("\n" + o.stepTable())
