@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -108,6 +109,8 @@ const (
 	smallBatch = 20_000
 	largeBatch = 2_000_000
 	batchTime  = 500 * time.Millisecond
+	// usualPerChange is what a change is taken to cost until a large batch has shown that.
+	usualPerChange = 20 * time.Microsecond
 	// leastSpacing is the time from the start of one batch to that of the next, while there is no backlog. Work that
 	// can wait is spaced by a quarter of its freshness, up to mostSpacing.
 	leastSpacing = 100 * time.Millisecond
@@ -117,9 +120,9 @@ const (
 // pace is what a unit's batches have shown of its speed.
 type pace struct {
 	limit int64
-	// quickest stands for a batch's fixed cost, and perChange for the rest.
-	quickest, last, perChange time.Duration
-	startedAt, finishedAt     time.Time
+	// fixed is the least that a batch has taken beyond what its changes explain.
+	fixed, last, perChange time.Duration
+	startedAt, finishedAt  time.Time
 	// draining means that the last batch left changes that were waiting when it began.
 	draining bool
 }
@@ -127,15 +130,16 @@ type pace struct {
 // learn takes in a batch that has succeeded.
 func (p *pace) learn(changes int64, started, finished time.Time) {
 	took := finished.Sub(started)
-	if p.startedAt, p.finishedAt, p.last = started, finished, took; p.quickest == 0 || took < p.quickest {
-		p.quickest = took
+	if fixed := max(took-time.Duration(changes)*usualPerChange, 0); p.last == 0 || fixed < p.fixed {
+		p.fixed = fixed
 	}
+	p.startedAt, p.finishedAt, p.last = started, finished, took
 	if changes < smallBatch/2 {
 		return
 	}
 	p.perChange = took / time.Duration(changes)
 	// Where any batch is slow, smaller ones would only never catch up.
-	if aim := max(batchTime, 4*p.quickest); took > 2*aim {
+	if aim := max(batchTime, 4*p.fixed); took > 2*aim {
 		p.limit = max(p.limit/2, smallBatch)
 	} else if took < aim && changes >= p.limit/2 {
 		p.limit = min(p.limit*2, largeBatch)
@@ -144,12 +148,7 @@ func (p *pace) learn(changes int64, started, finished time.Time) {
 
 // estimate is how long some changes will take.
 func (p *pace) estimate(changes int64) time.Duration {
-	const untried = 20 * time.Microsecond
-	perChange := p.perChange
-	if perChange == 0 {
-		perChange = untried
-	}
-	return p.last + time.Duration(changes)*perChange
+	return p.last + time.Duration(changes)*cmp.Or(p.perChange, usualPerChange)
 }
 
 // restsUntil spaces the batches out, so that a trickle of changes does not keep a processor busy.
