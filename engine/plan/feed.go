@@ -81,8 +81,9 @@ type feedView struct {
 	Spelled bool
 	// Distinct is key or transaction: of the changes that share it, only the last is read. It is empty for a log.
 	Distinct string
-	// Last is keepsLast. Position, Sequence and At place one truncate.
-	Last, Removes          bool
+	// Last is keepsLast, and Reborn means that it matters even so whether a key was deleted on the way.
+	// Position, Sequence and At place one truncate.
+	Last, Removes, Reborn  bool
 	Position, Sequence, At string
 }
 
@@ -98,6 +99,7 @@ func (b *builder) feedView() *feedView {
 	})
 	// Where deletes are ignored, a key's last row may come before its last change. A column may keep its first value.
 	keeps := slices.ContainsFunc(b.columns, func(c module.Column) bool { return c.OnChange == "keep" })
+	view.Reborn = keeps && view.Last && view.Removes && b.live == "" && b.home().Features().Transactions
 	if b.Strategy.Repeatable {
 		if view.Distinct = "transaction"; b.keepsLast() && b.Strategy.Removes && !keeps {
 			view.Distinct = "key"
@@ -191,11 +193,25 @@ func (b *builder) settleFeed(further []Step) []Step {
 	if b.keepsLast() {
 		collapse = append(b.core(b.Home, "feed", "keep_first", operands{}), collapse...)
 	}
+	if view.Reborn && !b.target.Empty {
+		collapse = append(b.noteReborn(), collapse...)
+	}
 	if len(b.Flow.Key) == 0 || b.Strategy.Grain == "key_time" {
 		collapse = nil
 	}
 	recount := count(func(_, left int64) { counts["superseded"] = counts["read"] - left })
 	return slices.Concat(steps, b.expandTruncates(view), further, only("if keys may repeat", untidy, append(collapse, recount...)...), b.spareOtherSlices())
+}
+
+// noteReborn stores the keys that the window deletes. One that returns gets new first values, as it would if the delete
+// had come in a run of its own.
+func (b *builder) noteReborn() []Step {
+	var steps []Step
+	for _, query := range b.core(b.Home, "feed", "gone_keys", operands{}) {
+		steps = named("reborn", b.store(b.Home, b.workName(b.Home, "reborn"), query.SQL, ""))
+	}
+	b.progress = append(b.progress, b.core(b.Home, "feed", "renew_first", operands{})...)
+	return steps
 }
 
 // expandTruncates turns each truncate into a delete of every key that was there. A copy counts as one, too.

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// roundSpacing lets changes gather, since each round costs the store a commit.
-	roundSpacing = 40 * time.Millisecond
+	// Each round costs the store a commit, so changes gather for between one and three times roundSpacing.
+	roundSpacing = 25 * time.Millisecond
 	// checkEvery is how often the source is verified, and tidyEvery how often applied changes are given up.
 	checkEvery = 5 * time.Second
 	tidyEvery  = time.Second
@@ -181,13 +181,13 @@ func (c *capture) allowance() int64 {
 
 // pace sets the time of the round after one that began at a time.
 func (c *capture) pace(round journal.Round, began time.Time) {
-	spacing := roundSpacing
+	spacing := min(max(roundSpacing, dutyShare*time.Since(began)), 3*roundSpacing)
 	if rate := c.spec.Intake.MaxRate; rate > 0 {
 		spacing = max(spacing, time.Duration(float64(round.Changes)/float64(rate)*float64(time.Second)))
 	}
 	if c.poll = min(2*c.poll, c.idlePoll()); round.Changes > 0 {
 		// Polling costs the source more than a push does, so it gets at most half of the time.
-		c.poll = min(max(roundSpacing, 2*time.Since(began)), c.idlePoll())
+		c.poll = min(max(2*roundSpacing, 2*time.Since(began)), c.idlePoll())
 	}
 	c.notBefore, c.pollAt, c.pushed = began.Add(spacing), began.Add(c.poll), round.More
 }

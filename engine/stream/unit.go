@@ -111,10 +111,13 @@ const (
 	batchTime  = 500 * time.Millisecond
 	// usualPerChange is what a change is taken to cost until a large batch has shown that.
 	usualPerChange = 20 * time.Microsecond
-	// leastSpacing is the time from the start of one batch to that of the next, while there is no backlog. Work that
-	// can wait is spaced by a quarter of its freshness, up to mostSpacing.
-	leastSpacing = 100 * time.Millisecond
-	mostSpacing  = 5 * time.Second
+	// While there is no backlog, urgent batches start at least leastSpacing apart, and up to urgentSpacing if they are
+	// slow. Work that can wait is spaced by a quarter of its freshness, up to mostSpacing.
+	leastSpacing  = 50 * time.Millisecond
+	urgentSpacing = 150 * time.Millisecond
+	mostSpacing   = 5 * time.Second
+	// dutyShare is the part of the time that a trickle of changes should take, as its inverse.
+	dutyShare = 8
 )
 
 // pace is what a unit's batches have shown of its speed.
@@ -159,7 +162,7 @@ func (u *unit) restsUntil(due bool) time.Time {
 	case u.periodic:
 		return u.startedAt.Add(max(u.within/2, leastSpacing, 2*u.last))
 	case due && u.source != nil:
-		return u.startedAt.Add(leastSpacing)
+		return u.startedAt.Add(min(max(leastSpacing, dutyShare*u.last), urgentSpacing))
 	case due: // it is run whole, so it may take half of the time
 		return u.startedAt.Add(max(leastSpacing, 2*u.last))
 	}

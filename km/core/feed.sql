@@ -49,7 +49,7 @@ FROM (
 ) s
 WHERE {{ include "complete" $.Key }} AND NOT EXISTS (
   SELECT 1 FROM {{ work "flow" }} f WHERE {{ matches "f" "s" $.Key }}
-    AND (f.km__position = {{ .Position }} AND f.km__sequence > {{ .Sequence }}{{ if .Last }} OR f.km__position > {{ .Position }}{{ end }}))
+    AND (f.km__position = {{ .Position }} AND f.km__sequence > {{ .Sequence }}{{ if and .Last (not .Reborn) }} OR f.km__position > {{ .Position }}{{ end }}))
 {{ end }}
 
 -- Where only a key's last change will be kept, it takes over the first values since the key's last delete.
@@ -57,6 +57,15 @@ WHERE {{ include "complete" $.Key }} AND NOT EXISTS (
 {{ with cols "keep" }}
 {{ include "update_from" (dict "Table" (work "flow") "Set" (include "assign" .) "From" (include "first_values" $.Key)
   "Where" (list "s.km__row = t.km__row" (differs "s" "t" .))) }}
+{{ end }}
+
+-- step: gone_keys
+SELECT DISTINCT {{ names .Key }} FROM {{ work "flow" }} WHERE km__gone = 1
+
+-- step: renew_first
+{{ with cols "keep" }}
+{{ $reborn := print "(SELECT s.* FROM " (work "flow") " s JOIN " (work "reborn") " r ON " (matches "r" "s" $.Key) " WHERE s.km__gone = 0)" }}
+{{ include "update_from" (dict "Table" $.Target "Set" (include "assign" .) "From" $reborn "Where" (list (matches "s" "t" $.Key) (differs "s" "t" .))) }}
 {{ end }}
 
 -- fragment: first_values
