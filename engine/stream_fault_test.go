@@ -136,3 +136,27 @@ func TestAFailingMappingStopsNoOther(t *testing.T) {
 			[]string{"picky|stream|succeeded|1", "picky|stream|failed|0", "picky|stream|succeeded|5", "plain|stream|succeeded|6"})
 	})
 }
+
+func TestRecycledRowsWaitForTheirParentInOneRecord(t *testing.T) {
+	t.Parallel()
+	j := newJournaled(t, testdb.Postgres(t), testdb.Postgres(t), "tables: [public.parent, public.child]", map[string]string{
+		"parent": "source: {journal: j, table: public.parent}\nkey: [id]",
+		"child": "source: {journal: j, table: public.child}\nkey: [id]\nckm: {recycle: true, max_errors: unlimited}\n" +
+			"checks: [{references: dw.parent, columns: [parent], to: [id]}]",
+	})
+	j.source("CREATE TABLE parent (id integer PRIMARY KEY); CREATE TABLE child (id integer PRIMARY KEY, parent integer); INSERT INTO parent VALUES (1)")
+	j.start()
+	s := j.stream()
+	s.awaitState("child", stream.Fresh)
+	j.source("INSERT INTO child VALUES (0, 2)")
+	for i := 1; i <= 4; i++ {
+		j.source(fmt.Sprintf("INSERT INTO child VALUES (%d, 1)", i))
+		s.awaitRows("SELECT count(*) FROM dw.child", fmt.Sprint(i))
+	}
+	j.source("INSERT INTO parent VALUES (2)")
+	s.awaitRows("SELECT count(*) FROM dw.child", "5")
+	s.stop()
+	j.expect("rejects", j.query("SELECT id FROM kmrun.child_errors"), []string{"0"})
+	j.expect("records", j.query(`SELECT "read", inserted, rejected FROM kmrun.runs WHERE mapping = 'child'`), []string{"0|0|0", "5|4|1", "1|1|0"})
+	s.expectNoErrors()
+}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver"
 )
 
@@ -37,8 +38,8 @@ type Batch interface {
 // Summary is what is known of a batch before it is read.
 type Summary struct {
 	Empty bool
-	// Reshaped means that a table may have changed its shape, so it has to be described before the batch is read.
-	Reshaped bool
+	// Reshaped names the tables that may have changed their shape, and have to be described before the batch is read.
+	Reshaped []dialect.TableName
 	// Oldest is the time of the first commit, and Behind how long after the last the source sent it.
 	Oldest time.Time
 	Behind time.Duration

@@ -4,20 +4,11 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"slices"
-	"strconv"
 	"time"
 
-	"github.com/kmrun/kmrun/engine/diag"
-	"github.com/kmrun/kmrun/engine/dialect"
-	"github.com/kmrun/kmrun/engine/flow"
-	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/plan"
 	"github.com/kmrun/kmrun/engine/store"
 )
-
-// recordSpan is how long a stream's clean batches share one run record.
-const recordSpan = time.Hour
 
 // Series is the batches that a stream gives one mapping, or several that commit together. It is not safe for concurrent use.
 type Series struct {
@@ -27,14 +18,16 @@ type Series struct {
 	id         string
 	generation int
 	shelf      shelf
-	// record is the run that clean batches are added to, and failure the last run if that failed.
-	record, failure string
-	recordedAt      time.Time
+	// records holds, by mapping, the run that clean batches are added to since recordedAt.
+	records    map[string]string
+	recordedAt time.Time
+	// repeatable holds the last run of a mapping whose next is going to find the same rejects again.
+	repeatable map[string]pastRun
 }
 
 // NewSeries starts a series.
 func (e *Executor) NewSeries(work []Work) *Series {
-	s := &Series{executor: e, work: work, id: rand.Text()}
+	s := &Series{executor: e, work: work, id: rand.Text(), records: map[string]string{}, repeatable: map[string]pastRun{}}
 	s.clearShelf()
 	return s
 }
@@ -43,7 +36,7 @@ func (s *Series) batch() *plan.Batch {
 	if s == nil {
 		return nil
 	}
-	return &plan.Batch{Series: fmt.Sprint(s.id, s.generation), Record: s.record}
+	return &plan.Batch{Series: fmt.Sprint(s.id, s.generation), Records: s.records}
 }
 
 // Resume says where each mapping takes up its window.
@@ -64,52 +57,24 @@ func (s *Series) Resume(ctx context.Context, run *Run, windows []*store.Window) 
 // Run runs the mappings once. Those that read a journal are given a window each.
 func (s *Series) Run(ctx context.Context, run *Run, windows []*store.Window) []Outcome {
 	if time.Since(s.recordedAt) > recordSpan {
-		s.record = ""
+		s.records, s.recordedAt = map[string]string{}, time.Now()
 	}
-	run.series, run.Brief, run.feeds = s, s.record != "", map[*plan.Job]*feed{}
+	run.series, run.Brief, run.feeds = s, len(s.records) > 0, map[*plan.Job]*feed{}
 	for i, window := range windows {
 		run.feeds[s.work[i].Job] = &feed{Work: s.work[i], window: window}
 	}
 	clear(s.shelf.made)
 	outcomes := s.executor.Execute(ctx, run, s.work)
-	clean := true
-	for _, outcome := range outcomes {
+	for i, outcome := range outcomes {
 		s.shelf.rows += outcome.Read + outcome.Deleted + 1
-		clean = clean && !slices.ContainsFunc(outcome.Rules, func(r store.RuleResult) bool { return r.Violations > 0 })
+		s.keepRecords(ctx, s.work[i].Job, pastRun{run.ID, outcome})
 	}
 	if s.shelf.lastRun = run.ID; outcomes[0].Err != nil {
 		s.clearShelf()
-		s.supersedeFailure(ctx, run.ID, outcomes[0].Err)
-		return outcomes
-	}
-	if s.failure = ""; len(s.shelf.kept) == 0 {
+	} else if len(s.shelf.kept) == 0 {
 		s.shelf.rows = 0
 	}
-	if clean && s.record == "" {
-		s.record, s.recordedAt = run.ID, time.Now()
-	}
 	return outcomes
-}
-
-// supersedeFailure keeps only the latest of failures that follow each other, since each finds the same rejects again.
-func (s *Series) supersedeFailure(ctx context.Context, runID string, cause error) {
-	if passing(cause) || ctx.Err() != nil {
-		return // it has left no record
-	}
-	earlier := s.failure
-	// The next success gets a record that is later than this one.
-	if s.failure, s.record = runID, ""; earlier == "" {
-		return
-	}
-	for _, w := range s.work {
-		space, err := s.executor.newWorkspace(w.Job, plan.Setting{RunID: earlier})
-		for _, statement := range []string{"forget_run", "forget_rule_results", "forget_errors"} {
-			if err == nil {
-				_, err = space.askStream(ctx, space.setting.Home, statement, "")
-			}
-		}
-		space.close() // whatever is left goes with the old records
-	}
 }
 
 // Close drops the work tables that were kept. Any that it cannot are left for the next run on their target.
@@ -126,78 +91,6 @@ func (s *Series) Close(ctx context.Context) {
 			return
 		}
 	}
-}
-
-// askStream runs a statement of km/core/stream.sql, which may be about a table.
-func (w *workspace) askStream(ctx context.Context, connection, statement, table string) (store.Result, error) {
-	with, err := w.operands(connection)
-	if err != nil {
-		return store.Result{}, err
-	}
-	with.Table = table
-	step, sql, err := with.RenderFrom(w.executor.Planner.Library, "stream", statement)
-	if err != nil || sql == "" {
-		return store.Result{}, err
-	}
-	return w.fetch(ctx, plan.Step{Name: step.Name, Pos: step.Pos, Connection: connection, SQL: sql})
-}
-
-func (w *workspace) fetch(ctx context.Context, step plan.Step) (store.Result, error) {
-	session, err := w.session(ctx, step.Connection, false)
-	if err != nil {
-		return store.Result{}, err
-	}
-	result, err := store.Fetch(ctx, session, step.SQL, false)
-	return result, stepError(step, err)
-}
-
-// Refresh brings a materialized view up to date.
-func (e *Executor) Refresh(ctx context.Context, view *mapping.Table) error {
-	w := e.bareWorkspace()
-	defer w.close()
-	d, err := w.Dialect(view.Connection)
-	if err != nil {
-		return err
-	}
-	found, err := w.Tables(ctx, view.Connection, view.Name)
-	if err != nil {
-		return err
-	}
-	name := view.Name
-	if found[0] != nil {
-		name = found[0].Name
-	}
-	_, err = w.askStream(ctx, view.Connection, "refresh", name.Quote(d))
-	return err
-}
-
-// Load measures how busy a connection's database is, with the user's query or else with its own probe.
-func (e *Executor) Load(ctx context.Context, connection string, query mapping.SQL) (float64, error) {
-	w := e.bareWorkspace()
-	defer w.close()
-	d, err := w.Dialect(connection)
-	if err != nil {
-		return 0, err
-	}
-	var result store.Result
-	if query.Text == "" {
-		result, err = w.askStream(ctx, connection, "load", "")
-	} else {
-		step := plan.Step{Name: "load", Pos: query.Pos, Connection: connection}
-		env := mapping.Env{Literal: d.Literal, Now: flow.Instant(d, time.Now()), Table: func(name dialect.TableName) string { return name.Quote(d) }}
-		if step.SQL, err = e.Planner.Project.Render(query, env); err == nil {
-			result, err = w.fetch(ctx, step)
-		}
-	}
-	values := result.FirstValues()
-	if err != nil || len(values) == 0 || values[0] == "" {
-		return 0, err
-	}
-	load, err := strconv.ParseFloat(values[0], 64)
-	if err != nil {
-		return 0, diag.Invalidf(query.Pos, "the load query gave %q, which is no number", values[0])
-	}
-	return load, nil
 }
 
 // Passing reports whether a failure is one of a connection, or of a clash with another session, that waiting may mend.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/kmrun/kmrun/engine/cdc"
@@ -18,6 +19,8 @@ const (
 	pushedBatch = 100_000
 	// farBehind is when large rounds take over from a pushed log, which is several times slower to get through a backlog.
 	farBehind = 10 * time.Second
+	// askAgain is how long a source that would not push its log is polled.
+	askAgain = 30 * time.Second
 	// signingOff bounds the last write of a stream that is stopping.
 	signingOff = 5 * time.Second
 )
@@ -29,6 +32,8 @@ type Live struct {
 	// follower is nil if the source has to be polled, and tail is set while it pushes its log.
 	follower cdc.Follower
 	tail     cdc.Tail
+	// refusedAt is when it last would not.
+	refusedAt time.Time
 	// catching means that the tail has yet to reach the bounds that the last check set.
 	catching bool
 	// copyless means that the store is known to have no copies.
@@ -131,7 +136,7 @@ func (l *Live) poll(ctx context.Context, limit int64) (Round, error) {
 	l.acknowledge(ctx, l.k)
 	round, err := l.summarize(ctx, got, after, time.Time{})
 	// Small rounds would each decode the log from far back.
-	if l.awaitAcknowledgement(); err == nil && l.follower != nil && (!got.More || limit < pushedBatch) {
+	if l.awaitAcknowledgement(); err == nil && l.follower != nil && time.Since(l.refusedAt) > askAgain && (!got.More || limit < pushedBatch) {
 		err = l.startTail(ctx, limit)
 	}
 	return round, err
@@ -146,10 +151,11 @@ func (l *Live) startTail(ctx context.Context, limit int64) error {
 	if err != nil && (diag.KindOf(err) == diag.Invalid || ctx.Err() != nil) {
 		return err
 	}
+	if err != nil && l.refusedAt.IsZero() {
+		l.Notes = append(l.Notes, fmt.Sprintf("the source is polled, which costs it more, since it would not push its log: %v", err))
+	}
 	if l.tail == nil {
-		if l.follower = nil; err != nil {
-			l.Notes = append(l.Notes, fmt.Sprintf("the source is polled, which costs it more, since it would not push its log: %v", err))
-		}
+		l.refusedAt = time.Now()
 	}
 	return nil
 }
@@ -174,8 +180,8 @@ func (l *Live) take(ctx context.Context, limit int64, check bool) (Round, error)
 	var got haul
 	var misspelled bool
 	err = l.commit(ctx, func() (err error) {
-		if check || summary.Reshaped {
-			if err := l.inSnapshot(ctx, func() error { return l.reshape(ctx, l.k) }); err != nil {
+		if check || len(summary.Reshaped) > 0 {
+			if err := l.inSnapshot(ctx, func() error { return l.reshapeSome(ctx, summary.Reshaped, check) }); err != nil {
 				return err
 			}
 			// A new column may need the log in another form.
@@ -204,6 +210,22 @@ func (l *Live) take(ctx context.Context, limit int64, check bool) (Round, error)
 		got.More = true
 	}
 	return l.summarize(ctx, got, after, summary.Oldest)
+}
+
+// reshapeSome looks at some tables, or at all of them, since a journal may have hundreds.
+func (l *Live) reshapeSome(ctx context.Context, names []dialect.TableName, all bool) error {
+	c := l.k.context
+	every := c.Tables
+	c.Tables = slices.DeleteFunc(slices.Clone(every), func(t *table) bool { return !all && !slices.Contains(names, t.captured.Name) })
+	var err error
+	if len(c.Tables) > 0 {
+		err = l.reshape(ctx, l.k)
+	}
+	for _, t := range c.Tables {
+		every[slices.IndexFunc(every, func(old *table) bool { return old.key == t.key })] = t
+	}
+	c.Tables = every
+	return err
 }
 
 // Copy takes copies of some tables, which last until a Trim that does not keep them. It captures too.

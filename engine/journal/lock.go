@@ -49,7 +49,7 @@ func (e Env) Join(ctx context.Context, spec *mapping.Journal, waiting func(why s
 			if j.state.Stream == "" {
 				why, captures, moved = "another run has journal "+spec.Name, nil, time.Now()
 			} else if len(captures) == 0 || !captures[len(captures)-1].Equal(j.state.CapturedAt) {
-				captures = append(captures, j.state.CapturedAt)
+				captures, moved = append(captures, j.state.CapturedAt), time.Now()
 			}
 			if why != told {
 				told = why
@@ -59,7 +59,8 @@ func (e Env) Join(ctx context.Context, spec *mapping.Journal, waiting func(why s
 				head, moved = j.state.Head, time.Now()
 			}
 			if time.Since(moved) > streamPatience {
-				return false, diag.Errorf(diag.Failed, spec.Pos, "the stream that holds it, %s, is not capturing", j.state.Stream).WithHint("its log says why")
+				return false, diag.Errorf(diag.Failed, spec.Pos, "the stream that holds it, %s, is not capturing", j.state.Stream).
+					WithHint("its log says why; once it is stopped, a run takes the journal itself")
 			}
 			// Of two captures that end after now, the second also began after now, whatever the machines' clocks say.
 			return len(captures) > 2, nil

@@ -66,8 +66,15 @@ func (j *Journal) Subscribe(ctx context.Context, subscribers []store.Subscriber)
 
 // Unsubscribe forgets a mapping, so that nothing is kept for it. Keep says which of its targets to spare.
 func (j *Journal) Unsubscribe(ctx context.Context, name string, keep func(store.Subscriber) bool) error {
+	if found, err := j.forgetOutside(ctx, name); found || err != nil {
+		return err
+	}
+	subscribers, err := j.allSubscribers(ctx)
+	if err != nil {
+		return err
+	}
 	var known []string
-	for _, s := range j.subscribers {
+	for _, s := range subscribers {
 		known = append(known, s.Mapping)
 	}
 	if !slices.Contains(known, name) {
@@ -128,8 +135,10 @@ func (j *Journal) spent(ctx context.Context) (map[string]int64, error) {
 	return spent, err
 }
 
-func (j *Journal) allSubscribers(context.Context) ([]store.Subscriber, error) {
-	return j.subscribers, nil
+// allSubscribers has those outside the project's mappings too, who move their positions without the journal's lock.
+func (j *Journal) allSubscribers(ctx context.Context) ([]store.Subscriber, error) {
+	outside, err := j.outside(ctx)
+	return slices.Concat(j.subscribers, outside), err
 }
 
 // Status is where a journal stands.
@@ -150,7 +159,11 @@ type Backlog struct {
 // Status reads the store and asks the source.
 func (j *Journal) Status(ctx context.Context) (Status, error) {
 	status := Status{Journal: j.state}
-	for _, s := range j.subscribers {
+	subscribers, err := j.allSubscribers(ctx)
+	if err != nil {
+		return status, err
+	}
+	for _, s := range subscribers {
 		with := j.on(j.changes(s.Table))
 		with.Position = s.Position
 		rows, err := j.ask(ctx, "journal", "backlog", with)

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 
 	"github.com/kmrun/kmrun/engine/store"
@@ -12,8 +13,8 @@ import (
 type Batch struct {
 	// Series names the work tables in place of the run, so that they can be kept for the next batch.
 	Series string
-	// Record is the earlier run to whose record the batch adds its counts, if there is one and no row breaks a rule.
-	Record string
+	// Records holds, by mapping, the earlier run to whose record the batch adds its counts if no row breaks a rule.
+	Records map[string]string
 }
 
 // WorkTable says how a step that makes a work table can use one that an earlier batch has left.
@@ -71,16 +72,25 @@ func (d *Description) workOwner() string {
 	return store.Hash(d.RunID, fmt.Sprint(d.Attempt))[:6]
 }
 
-// Folds reports whether a run that has found what is in tally adds to an earlier record, and leaves none of its own.
-func (s Setting) Folds(tally *Tally) bool {
-	return s.Batch != nil && s.Batch.Record != "" && tally.Violations() == 0
+// folds reports whether the run adds to an earlier record, and leaves none of its own.
+func (b *builder) folds() bool {
+	return b.Batch != nil && b.Batch.Records[b.Mapping.Name] != "" && b.tally.Violations() == 0
 }
 
 func (b *builder) foldRun(with store.Operands) []Step {
-	with.RunID = b.Batch.Record
+	with.RunID = b.Batch.Records[b.Mapping.Name]
 	step, sql, err := with.RenderFrom(b.planner.Library, "stream", "fold_run")
 	if b.errs.Add(err); sql == "" {
 		return nil
 	}
 	return []Step{newStep(step, b.Home, sql)}
+}
+
+// Recycles reports whether each run takes the rows that the last one rejected through the checks again.
+func (j *Job) Recycles() bool { return j.recycles() }
+
+// Tolerant reports whether a run can reject rows and still commit.
+func (j *Job) Tolerant() bool {
+	limit := j.CKM.Values.Limit("max_errors")
+	return limit != nil && limit.Allows(1, math.MaxInt32)
 }

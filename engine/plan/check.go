@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -38,8 +37,7 @@ func (b *builder) checkFlow(header *module.Header) {
 	}
 	plan.Check = slices.Concat(plan.Check, named("start_rejected", b.define(b.Home, b.workName(b.Home, "rejected"), b.unchecked)), checks, setAside)
 	// Where no reject can be allowed, the first round settles the outcome.
-	limit := b.CKM.Values.Limit("max_errors")
-	tolerates := limit != nil && limit.Allows(1, math.MaxInt32) || b.hasWaiting() || b.increment.past != nil
+	tolerates := b.Tolerant() || b.hasWaiting() || b.increment.past != nil
 	if !b.Static && tolerates && slices.ContainsFunc(c.Rules, func(r *ruleView) bool { return r.cascades }) {
 		again := *c
 		again.Rules = slices.DeleteFunc(b.ruleViews(header, true), func(r *ruleView) bool { return !r.cascades || r.Severity != "error" })

@@ -51,7 +51,7 @@ func (b *builder) bookkeepingOn(connection, name string, with store.Operands) []
 func (b *builder) recordRun() {
 	b.plan.Write = append(b.plan.Write, b.late(func() []Step {
 		with := b.operands()
-		if with.Run = b.Record(b.Setting, b.tally, nil); b.Folds(b.tally) {
+		if with.Run = b.Record(b.Setting, b.tally, nil); b.folds() {
 			return b.foldRun(with)
 		}
 		var steps []Step

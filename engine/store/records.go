@@ -116,6 +116,12 @@ type Counts struct {
 	Read, Inserted, Updated, Deleted, Unchanged, Superseded, Rejected int64
 }
 
+// Plus adds two runs' counts.
+func (c Counts) Plus(d Counts) Counts {
+	return Counts{Read: c.Read + d.Read, Inserted: c.Inserted + d.Inserted, Updated: c.Updated + d.Updated, Deleted: c.Deleted + d.Deleted,
+		Unchanged: c.Unchanged + d.Unchanged, Superseded: c.Superseded + d.Superseded, Rejected: c.Rejected + d.Rejected}
+}
+
 // RuleResult is how one rule fared.
 type RuleResult struct {
 	Name, Severity string

@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -32,9 +33,8 @@ func (s *Stream) perform(ctx context.Context, b *batch) {
 		}
 	}
 	for _, t := range s.turns(b) {
-		if t.unit == b.unit && t.changes > smallBatch {
-			// Urgent ancestors must not wait for so long. If one moves on meanwhile, the child sees it as it is then.
-			s.update(func() { s.releaseAncestors(b) })
+		if t.unit == b.unit && len(b.claims) > 1 {
+			s.update(func() { releaseAncestors(b, t.changes) })
 		}
 		if err := s.take(ctx, t); err != nil {
 			s.settle(ctx, t.unit, err)
@@ -43,11 +43,17 @@ func (s *Stream) perform(ctx context.Context, b *batch) {
 	}
 }
 
-func (s *Stream) releaseAncestors(b *batch) {
-	for _, u := range b.claims[:len(b.claims)-1] {
-		u.claimed = false
+// releaseAncestors lets them go on during a batch that will take long, since they may be urgent. One that then deletes a
+// row which the batch needs makes it fail, and the next try keeps them. A mapping that would reject rows instead always does.
+func releaseAncestors(b *batch, changes int64) {
+	u := b.unit
+	if u.estimate(changes) < batchTime && !u.needsCopy() || u.refused || slices.ContainsFunc(u.members, func(m *member) bool { return m.job.Tolerant() }) {
+		return
 	}
-	b.claims = []*unit{b.unit}
+	for _, ancestor := range b.claims[:len(b.claims)-1] {
+		ancestor.claimed = false
+	}
+	b.claims = []*unit{u}
 }
 
 // turn is one unit's part in a batch.
@@ -79,7 +85,7 @@ func (s *Stream) turns(b *batch) []turn {
 				n, _ := m.waiting(upTo)
 				t.changes, t.windows = t.changes+n, append(t.windows, m.window(upTo))
 			}
-			if t.changes == 0 && !u.needsCopy() {
+			if t.changes == 0 && u.staleSince.IsZero() {
 				continue
 			}
 		}
@@ -104,6 +110,8 @@ func (s *Stream) take(ctx context.Context, t turn) error {
 	if u.source == nil && stale.IsZero() {
 		return nil
 	}
+	ctx, cancel := u.limitTime(ctx)
+	defer cancel()
 	outcomes := []executor.Outcome{{}}
 	if u.view != nil {
 		outcomes[0].Err = s.Executor.Refresh(ctx, u.view)
@@ -111,6 +119,9 @@ func (s *Stream) take(ctx context.Context, t turn) error {
 		outcomes = u.series.Run(ctx, s.NewRun(), t.windows)
 	}
 	err := failure(outcomes)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
 	s.update(func() {
 		if err != nil {
 			if !stale.IsZero() {
@@ -124,6 +135,18 @@ func (s *Stream) take(ctx context.Context, t turn) error {
 		s.succeed(t, outcomes, started)
 	})
 	return err
+}
+
+// limitTime gives a batch the sum of its mappings' timeouts, if each has one.
+func (u *unit) limitTime(ctx context.Context) (context.Context, context.CancelFunc) {
+	var limit time.Duration
+	for _, m := range u.members {
+		if m.job == nil || m.job.Mapping.Timeout == 0 {
+			return ctx, func() {}
+		}
+		limit += m.job.Mapping.Timeout
+	}
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the batch timed out after %s", limit))
 }
 
 // failure joins the different errors of mappings that commit together.
@@ -140,18 +163,17 @@ func failure(outcomes []executor.Outcome) error {
 // succeed takes in a turn that has committed.
 func (s *Stream) succeed(t turn, outcomes []executor.Outcome, started time.Time) {
 	u, now := t.unit, time.Now()
-	if u.failures > 0 {
-		s.Logger.Info("working again", "mapping", u.name)
-	}
 	wrote := !u.loaded
-	u.loaded, u.failures, u.refused, u.problem = true, 0, false, ""
+	u.loaded, u.recycling = true, false
+	s.recover(u)
 	for i, m := range u.members {
 		c := outcomes[i].Counts
 		wrote = wrote || c.Inserted+c.Updated+c.Deleted > 0 || c.Read == 0 && t.windows == nil
 		if t.windows != nil {
 			m.applied, m.resumes, m.needsCopy, m.copy = max(m.applied, t.windows[i].Head), true, false, nil
 		}
-		m.batches, m.counts = m.batches+1, sum(m.counts, c, 1)
+		m.batches, m.counts, m.unreported = m.batches+1, m.counts.Plus(c), m.unreported.Plus(c)
+		u.recycling = u.recycling || c.Rejected > 0 && m.job.Recycles()
 		for _, note := range outcomes[i].Notes {
 			s.Logger.Info(s.project.Mask(note), "mapping", m.name)
 		}
@@ -161,7 +183,7 @@ func (s *Stream) succeed(t turn, outcomes []executor.Outcome, started time.Time)
 		}
 	}
 	for _, dependant := range u.dependants {
-		if wrote && dependant.source == nil {
+		if wrote && (dependant.source == nil || dependant.recycling) {
 			dependant.markStale(now)
 		}
 	}
@@ -170,18 +192,19 @@ func (s *Stream) succeed(t turn, outcomes []executor.Outcome, started time.Time)
 	}
 }
 
-// report logs what a mapping has done since it last did.
-func (s *Stream) report(m *member, now time.Time) {
-	if c := sum(m.counts, m.reported, -1); c != (store.Counts{}) {
-		s.Logger.Info("applied", "mapping", m.name, "read", c.Read, "inserted", c.Inserted, "updated", c.Updated, "deleted", c.Deleted, "rejected", c.Rejected)
-		m.reported, m.reportedAt = m.counts, now
+func (s *Stream) recover(u *unit) {
+	if u.failures > 0 {
+		s.Logger.Info("working again", "mapping", u.name)
 	}
+	u.failures, u.refused, u.problem = 0, false, ""
 }
 
-func sum(a, b store.Counts, sign int64) store.Counts {
-	return store.Counts{Read: a.Read + sign*b.Read, Inserted: a.Inserted + sign*b.Inserted, Updated: a.Updated + sign*b.Updated,
-		Deleted: a.Deleted + sign*b.Deleted, Unchanged: a.Unchanged + sign*b.Unchanged, Superseded: a.Superseded + sign*b.Superseded,
-		Rejected: a.Rejected + sign*b.Rejected}
+// report logs what a mapping has done since it last did.
+func (s *Stream) report(m *member, now time.Time) {
+	if c := m.unreported; c != (store.Counts{}) {
+		s.Logger.Info("applied", "mapping", m.name, "read", c.Read, "inserted", c.Inserted, "updated", c.Updated, "deleted", c.Deleted, "rejected", c.Rejected)
+		m.unreported, m.reportedAt = store.Counts{}, now
+	}
 }
 
 // settle takes in how a unit has failed, if it has. Its changes stay in the journal, and it is surveyed and tried again.
@@ -204,48 +227,4 @@ func (s *Stream) settle(ctx context.Context, u *unit, err error) {
 		}
 		s.Logger.Error("mapping failed", "mapping", u.name, "error", u.problem, "retry_in", wait)
 	})
-}
-
-// survey finds out where a unit's mappings take up their journal, and whether they need a copy.
-func (s *Stream) survey(ctx context.Context, u *unit) error {
-	windows := make([]*store.Window, len(u.members))
-	s.update(func() {
-		u.surveyed = true // a change of shape from here on calls for another survey
-		for i, m := range u.members {
-			windows[i] = m.window(u.source.head)
-		}
-	})
-	resumptions, err := u.series.Resume(ctx, s.NewRun(), windows)
-	if err != nil {
-		return err
-	}
-	var hasView bool
-	s.update(func() {
-		u.loaded = true
-		for i, m := range u.members {
-			r := resumptions[i]
-			if m.resumes, m.needsCopy = r.Continues, r.Copy; r.Continues {
-				m.applied = r.After
-			}
-			if !r.Copy {
-				m.copy = nil
-			}
-			u.loaded, windows[i] = u.loaded && r.Continues, m.window(m.applied)
-			hasView = hasView || m.job.Mapping.Streaming.View != nil
-		}
-		if u.needsCopy() {
-			u.markStale(time.Now())
-			hasView = false
-			return
-		}
-		u.staleSince = time.Time{}
-		if changes, _ := u.backlog(); changes == 0 {
-			u.failures, u.refused, u.problem = 0, false, ""
-		}
-	})
-	if !hasView {
-		return nil
-	}
-	// A batch with no changes makes the real-time view, which matters most while the others are held back.
-	return failure(u.series.Run(ctx, s.NewRun(), windows))
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/journal"
-	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/store"
 )
 
@@ -104,11 +103,11 @@ func (s *source) offer(ctx context.Context, live *journal.Live, fresh map[string
 // tidy tells the store how far the mappings have come, and gives up the changes and the copies that nobody needs.
 func (s *source) tidy(ctx context.Context, live *journal.Live) error {
 	var moved []store.Subscriber
-	copies := map[dialect.TableName]bool{}
+	told, copies := map[*member]int64{}, map[dialect.TableName]bool{}
 	s.mu.Lock()
 	for _, m := range s.members {
-		if m.applied != m.noted {
-			moved, m.noted = append(moved, m.subscriber(m.applied)), m.applied
+		if told[m] = m.applied; m.applied != m.noted {
+			moved = append(moved, m.subscriber(m.applied))
 		}
 		if m.copy != nil {
 			copies[m.copy.Table] = true
@@ -127,12 +126,16 @@ func (s *source) tidy(ctx context.Context, live *journal.Live) error {
 	}
 	s.update(func() {
 		for u, m := range s.members {
-			// A run beside the stream has applied the mapping.
-			if position, _ := m.among(live.Subscribers()); position > m.noted {
-				u.surveyed, m.noted, m.applied = false, position, max(m.applied, position)
+			// A run beside the stream may have applied the mapping, or noted a position that is out of date.
+			if m.noted, _ = m.among(live.Subscribers()); m.noted > told[m] {
+				u.surveyed, m.applied = false, max(m.applied, m.noted)
 			}
 		}
 	})
+	// A round that failed after its commit has left the ledgers short. The next stocktaking sees that by the head.
+	if live.Head() != s.head {
+		return nil
+	}
 	return s.offer(ctx, live, nil)
 }
 
@@ -157,79 +160,4 @@ func (s *source) keepSweeping(ctx context.Context, sweeper *journal.Sweeper) {
 			s.sweep(ctx, sweeper)
 		}
 	}
-}
-
-// copyRequest asks a journal's goroutine for the copies that some units lack.
-type copyRequest struct {
-	units []*unit
-	done  chan error
-}
-
-var errNoCapture = errors.New("it needs a copy of its table, and its journal is not capturing")
-
-// requestCopies waits until the units have their copies.
-func (s *source) requestCopies(ctx context.Context, units []*unit) error {
-	s.mu.Lock()
-	holding, lacking := s.holding, len(s.lacking(units)) > 0
-	s.mu.Unlock()
-	if !lacking {
-		return nil
-	}
-	request := copyRequest{units: units, done: make(chan error, 1)}
-	select {
-	case s.requests <- request:
-	case <-holding.Done():
-		return errNoCapture
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	select {
-	case err := <-request.done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// lacking gives the members of some units that need a copy of one of the journal's tables and have none.
-func (s *source) lacking(units []*unit) []*member {
-	var lacking []*member
-	for u, m := range s.members {
-		if m.needsCopy && m.copy == nil && slices.Contains(units, u) {
-			lacking = append(lacking, m)
-		}
-	}
-	return lacking
-}
-
-// copy takes the copies that some units lack. A unit keeps its own until it has applied it, however often it fails.
-func (s *source) copy(ctx context.Context, live *journal.Live, units []*unit) error {
-	s.mu.Lock()
-	lacking := s.lacking(units)
-	s.mu.Unlock()
-	var tables []*mapping.Table
-	for _, m := range lacking {
-		s.log.Info("copying", "table", m.table.key, "mapping", m.name)
-		tables = append(tables, m.table.spec)
-	}
-	before := live.Head()
-	copies, err := live.Copy(ctx, tables)
-	if err != nil {
-		return err
-	}
-	fresh, err := live.Backlog(ctx, before)
-	if err == nil {
-		err = s.offer(ctx, live, fresh)
-	}
-	if err != nil {
-		return err
-	}
-	s.update(func() {
-		for _, m := range lacking {
-			if m.copy = copies[m.table.key]; !m.resumes {
-				m.applied = m.copy.Position
-			}
-		}
-	})
-	return nil
 }

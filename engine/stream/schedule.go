@@ -105,26 +105,25 @@ func (s *scheduler) consider(u *unit, now time.Time, a *agenda) *batch {
 		return &batch{unit: u, claims: []*unit{u}, survey: true}
 	}
 	changes, since := u.backlog()
-	if u.held = u.held && !since.IsZero(); since.IsZero() || slices.ContainsFunc(u.ancestors, func(p *unit) bool { return s.blocks(p, u) }) {
+	if u.held = u.held && !since.IsZero(); since.IsZero() || slices.ContainsFunc(u.ancestors, func(p *unit) bool { return s.blocks(p, u, now) }) {
 		return nil
 	}
 	startBy := since.Add(u.within - u.within/10 - 2*u.estimate(changes) - slack)
 	due := s.unregulated || !now.Before(startBy) || !u.loaded && u.source != nil || u.source != nil && u.source.crowded()
+	if !due {
+		a.wakeAt(startBy)
+	}
 	if rest := u.restsUntil(due); now.Before(rest) {
 		a.wakeAt(rest)
-		if !due {
-			a.wakeAt(startBy)
-		}
 		return nil
 	}
 	if !due && !s.admits(u, now, a) {
-		a.wakeAt(startBy)
 		return nil
 	}
 	u.held = false
 	b := &batch{unit: u, claims: []*unit{u}, early: !due, turn: since}
 	if u.source != nil {
-		b.claims = append(slices.Clone(u.ancestors), u)
+		b.claims = append(slices.DeleteFunc(slices.Clone(u.ancestors), func(p *unit) bool { return p.periodic }), u)
 	}
 	if !s.unregulated {
 		b.bulky = !due || u.source == nil || changes > smallBatch || u.needsCopy()
@@ -157,11 +156,11 @@ func (s *scheduler) offers(u *unit) bool {
 }
 
 // blocks reports whether an ancestor keeps a unit from running. One that reads a journal must not get ahead of any.
-func (s *scheduler) blocks(ancestor, u *unit) bool {
-	if u.source == nil {
+func (s *scheduler) blocks(ancestor, u *unit, now time.Time) bool {
+	if u.source == nil || ancestor.periodic {
 		return !ancestor.loaded
 	}
-	return ancestor.failures > 0 || ancestor.source != nil && (!ancestor.surveyed || !s.offers(ancestor))
+	return now.Before(ancestor.retryAt) || ancestor.source != nil && (!ancestor.surveyed || !s.offers(ancestor))
 }
 
 // reach gives the position up to which a batch applies its unit's journal. Its units all stop there, and none that it

@@ -38,6 +38,8 @@ type unit struct {
 	surveyed, loaded bool
 	// staleSince is when it came to need a run that no waiting change accounts for.
 	staleSince time.Time
+	// recycling means that rejected rows wait for an ancestor to write what they lack.
+	recycling bool
 	// claimed means that a batch has it, and held that it waits for the warehouse.
 	claimed, held bool
 	pace
@@ -59,9 +61,9 @@ type member struct {
 	resumes, needsCopy bool
 	copy               *store.Copy
 
-	counts, reported store.Counts
-	reportedAt       time.Time
-	batches, failed  int64
+	counts, unreported store.Counts
+	reportedAt         time.Time
+	batches, failed    int64
 }
 
 // table is one of a journal's.

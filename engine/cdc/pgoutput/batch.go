@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pglogrepl"
 
 	"github.com/kmrun/kmrun/engine/cdc"
+	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver"
 )
 
@@ -24,6 +25,9 @@ var epoch = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // memory is what a connection's earlier messages have said, and what the catalog last did.
 type memory struct {
+	// announced belongs to the goroutine that receives, and the rest to the one that reads the batches.
+	announced map[uint32]string
+
 	described  map[uint32]*pglogrepl.RelationMessage
 	baseTypes  baseTypes
 	identified []cdc.Table
@@ -31,7 +35,7 @@ type memory struct {
 }
 
 func newMemory() memory {
-	return memory{described: map[uint32]*pglogrepl.RelationMessage{}, baseTypes: baseTypes{}}
+	return memory{announced: map[uint32]string{}, described: map[uint32]*pglogrepl.RelationMessage{}, baseTypes: baseTypes{}}
 }
 
 // batch holds whole transactions' messages, each after its length.
@@ -65,7 +69,11 @@ func (b *batch) add(message []byte, sent int64, open bool) (bool, error) {
 			b.summary.Oldest = epoch.Add(time.Duration(committed) * time.Microsecond)
 		}
 	case pglogrepl.MessageTypeRelation:
-		b.summary.Reshaped = true
+		// The server describes a relation again after any change to its statistics.
+		if r := c.relation(); b.announced[r.RelationID] != string(message) {
+			b.announced[r.RelationID] = string(message)
+			b.summary.Reshaped = append(b.summary.Reshaped, dialect.TableName{Schema: r.Namespace, Name: r.RelationName})
+		}
 	default:
 		b.changes++
 	}
@@ -86,7 +94,7 @@ func (b *batch) Read(ctx context.Context, source driver.Session, request cdc.Req
 	if err != nil {
 		return cdc.Progress{}, err
 	}
-	if b.summary.Reshaped || !reflect.DeepEqual(b.identified, request.Tables) {
+	if len(b.summary.Reshaped) > 0 || !reflect.DeepEqual(b.identified, request.Tables) {
 		if b.identities, err = identify(ctx, source, request.Tables); err != nil {
 			return cdc.Progress{}, err
 		}

@@ -150,7 +150,7 @@ func (d *decoder) close() error {
 		return errors.New("the log's messages end inside a transaction")
 	}
 	for _, t := range d.tables {
-		if err := t.out.Close(); err != nil {
+		if err := t.close(); err != nil {
 			return err
 		}
 	}

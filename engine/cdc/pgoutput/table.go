@@ -16,7 +16,9 @@ type table struct {
 	identity
 	key     []int // indexes into Columns
 	toStore *wire.Fitter
-	out     *wire.Writer
+	to      io.Writer
+	// out is made for the first change, since a stream has many rounds in which most tables have none.
+	out *wire.Writer
 }
 
 func newTable(captured cdc.Table, id identity, to io.Writer) (*table, error) {
@@ -24,7 +26,7 @@ func newTable(captured cdc.Table, id identity, to io.Writer) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &table{Table: captured, identity: id, toStore: toStore, out: wire.NewWriter(to)}
+	t := &table{Table: captured, identity: id, toStore: toStore, to: to}
 	for _, name := range captured.Key {
 		index := slices.IndexFunc(captured.Columns, func(c dialect.Column) bool { return c.Name == name })
 		if index < 0 {
@@ -43,6 +45,9 @@ func (t *table) write(operation string, fields [][]byte, in *transaction) error 
 	if in.sequence++; in.sequence == 1 {
 		in.position++
 	}
+	if t.out == nil {
+		t.out = wire.NewWriter(t.to)
+	}
 	err := t.out.Row(len(fields) + len(cdc.ChangeColumns))
 	for _, field := range fields {
 		if field == nil {
@@ -56,6 +61,14 @@ func (t *table) write(operation string, fields [][]byte, in *transaction) error 
 	t.out.Int(in.sequence, 64)
 	t.out.Timestamp(in.committedAt)
 	t.out.Int(in.xid, 64)
+	return err
+}
+
+func (t *table) close() error {
+	if t.out != nil {
+		return t.out.Close()
+	}
+	_, err := io.WriteString(t.to, wire.Header+wire.Trailer)
 	return err
 }
 
