@@ -27,6 +27,7 @@ const (
 	commitDisabled = 34
 	unknownColumn  = 904
 	unknownTable   = 942
+	notPermitted   = 1031
 	snapshotTooOld = 1555
 	plsqlError     = 6550
 	compiledBadly  = 24344
@@ -46,6 +47,7 @@ var causes = map[driver.Cause][]int{
 
 var hints = map[int]string{
 	commitDisabled: "this PL/SQL commits or runs DDL, which would split the transaction that it is part of; run it under `before`, or in a KM's step with phase=prepare",
+	notPermitted:   "`kmrun doctor` prints the grants that are missing",
 	snapshotTooOld: "the server no longer has the rows as they were when reading began; raise its UNDO_RETENTION, or read less at a time",
 	compiledBadly:  "the view ALL_ERRORS has the compiler's messages",
 }
@@ -55,7 +57,7 @@ const noClient = "Oracle connections need Oracle's client library, which could n
 
 var (
 	// lastQuoted is the column in "T"."C": invalid identifier, and in too large for column "S"."T"."C" (actual: 9).
-	lastQuoted = regexp.MustCompile(`"([^"]+)"(?:[^.]|$)`)
+	lastQuoted = regexp.MustCompile(`(?:"[^"]+"\.)*"([^"]+)"`)
 	// loaderSays is the reason in DPI-1047: Cannot locate a 64-bit Oracle Client library: "libaio.so.1: cannot open ...".
 	loaderSays = regexp.MustCompile(`"[^"]+"`)
 )

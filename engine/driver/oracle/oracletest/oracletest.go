@@ -7,7 +7,6 @@ import (
 	sqldriver "database/sql/driver"
 	"fmt"
 	"sync/atomic"
-	"testing"
 
 	"github.com/kmrun/kmrun/engine/driver/oracle/internal/standin"
 )
@@ -72,7 +71,7 @@ func (connector) Driver() sqldriver.Driver { return nil }
 var hosts atomic.Int64
 
 // Serve returns a URL at which the driver finds these handlers, in this process and until the test ends.
-func Serve(t testing.TB, newHandler func() Handler) string {
+func Serve(t interface{ Cleanup(func()) }, newHandler func() Handler) string {
 	host := fmt.Sprintf("oracle%d.invalid", hosts.Add(1))
 	t.Cleanup(standin.Put(host, Connector(newHandler)))
 	return "oracle://etl:stand-in-secret@" + host + ":1521/test"
