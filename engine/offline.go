@@ -50,7 +50,15 @@ func (p *Project) offline(dialects map[string]string) (*Project, *executor.Previ
 		}
 		return unconnected{db.Dialect()}, db.Close()
 	}
-	return offline, &executor.Previewer{Executor: reader, Offline: true}, nil
+	previewer := &executor.Previewer{Executor: reader, Offline: true, SpelledFor: map[string]dialect.Dialect{}}
+	asWritten, _ := p.spec.Offline(nil) // only a scheme can be wrong
+	for connection, scheme := range dialects {
+		url, _ := asWritten.URL(connection) // an unknown kind has no dialect
+		if db, err := reader.Open(url); err == nil && db.Dialect().Name() != scheme {
+			previewer.SpelledFor[connection] = db.Dialect()
+		}
+	}
+	return offline, previewer, nil
 }
 
 // unconnected is a database of which only the dialect is known.

@@ -12,6 +12,7 @@ import (
 	"github.com/kmrun/kmrun/engine/executor"
 	"github.com/kmrun/kmrun/engine/journal"
 	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/plan"
 )
 
@@ -20,8 +21,12 @@ const maxPreviews = 4
 
 // Plan gives the statements that Run would send, starting with those of the journals that the mappings read. It reads
 // catalogs and changes nothing. With an error it still gives the plans that have none.
-func (p *Project) Plan(ctx context.Context, opts RunOptions) ([]MappingPlan, error) {
-	return p.plan(ctx, opts, &executor.Previewer{Executor: p.reader()})
+func (p *Project) Plan(ctx context.Context, opts RunOptions) (plans []MappingPlan, err error) {
+	err = p.deferring(opts, func(p *Project, opts RunOptions) (err error) {
+		plans, err = p.plan(ctx, opts, &executor.Previewer{Executor: p.reader()})
+		return err
+	})
+	return plans, err
 }
 
 func (p *Project) plan(ctx context.Context, opts RunOptions, previewer *executor.Previewer) ([]MappingPlan, error) {
@@ -71,6 +76,18 @@ func eachNamed(subject string, err error) (named diag.List) {
 	return named
 }
 
+func describeLocal(step module.Local) string {
+	switch {
+	case step.Write != "":
+		return "writes " + step.Write
+	case step.Read != "":
+		return "reads " + step.Read
+	case step.Run:
+		return "runs"
+	}
+	return ""
+}
+
 func place(pos diag.Pos) string { return diag.Pos{File: pos.File, Line: pos.Line}.String() }
 
 func (p *Project) journalStatements(spec *mapping.Journal, preview *journal.Preview) []Statement {
@@ -84,6 +101,7 @@ func (p *Project) journalStatements(spec *mapping.Journal, preview *journal.Prev
 		if step.Pipe != "" {
 			statement.Into = "the journal"
 		}
+		statement.Local = describeLocal(step.Local)
 		statements = append(statements, statement)
 	}
 	return statements
@@ -101,9 +119,13 @@ func (p *Project) statements(preview executor.Preview) []Statement {
 			if step.Only != "" {
 				statement.Only = step.Only
 			}
-			if pipe := step.Pipe; pipe != nil && pipe.File != nil {
+			if pipe := step.Pipe; pipe == nil {
+				statement.Local = describeLocal(step.Local)
+			} else if step.Local.Write != "" {
+				statement.Into = step.Local.Write
+			} else if pipe.File != nil {
 				statement.Into = preview.Target
-			} else if pipe != nil {
+			} else {
 				statement.Into = pipe.Table.String()
 			}
 			statements = append(statements, statement)

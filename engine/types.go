@@ -134,7 +134,9 @@ type Statement struct {
 	Only string `json:"only,omitempty"`
 	// Into is the table or file that receives the rows of a pipe step.
 	Into string `json:"into,omitempty"`
-	SQL  string `json:"sql"`
+	// Local is set where SQL is no statement, but the text of a file or a command: "writes NAME", "reads NAME" or "runs".
+	Local string `json:"local,omitempty"`
+	SQL   string `json:"sql"`
 }
 
 // KM describes a knowledge module.

@@ -23,7 +23,7 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup:               keepTest,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "await": await, "database": database, "login": login, "administer": administer, "mend": mend,
+			"exits": exits, "await": await, "database": database, "login": login, "administer": administer, "mend": mend, "edit": edit,
 		},
 	})
 }

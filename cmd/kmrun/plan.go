@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,38 +14,56 @@ import (
 	"github.com/kmrun/kmrun/engine/sqltext"
 )
 
+// planFlags are those that only plan has.
+type planFlags struct {
+	reload, offline bool
+	dialects        map[string]string
+	kmContext       string
+}
+
 func (a *app) planCommand() *cobra.Command {
-	var reload, offline bool
-	var dialects map[string]string
+	var flags planFlags
 	cmd := &cobra.Command{
 		Use:   "plan [SELECTOR...]",
 		Short: "Show every statement that a run would send",
 		Long:  "Show every statement that a run would send, with the KM's file and line. Nothing is changed.\n\n" + selectorHelp,
 		RunE: func(cmd *cobra.Command, selectors []string) error {
-			if len(dialects) > 0 && !offline {
+			switch {
+			case len(flags.dialects) > 0 && !flags.offline:
 				return diag.Invalidf(diag.Pos{}, "--dialect is for a plan that connects to nothing").WithHint("add --offline")
+			case flags.offline && (flags.kmContext != "" || cmd.Flags().Changed("defer")):
+				return diag.Invalidf(diag.Pos{}, "--km-context and --defer need a connection, so they cannot go with --offline")
+			case flags.kmContext != "" && len(selectors) > 0:
+				return diag.Invalidf(diag.Pos{}, "--km-context names its one mapping, so it takes no selector")
 			}
-			return a.withProject(func(p *engine.Project) error {
-				opts := a.runOptions(selectors)
-				opts.Reload = reload
-				var plans []engine.MappingPlan
-				var err error
-				if offline {
-					plans, err = p.PlanOffline(cmd.Context(), opts, dialects)
-				} else {
-					plans, err = p.Plan(cmd.Context(), opts)
-				}
-				if err != nil && len(plans) == 0 {
-					return err
-				}
-				return errors.Join(err, a.writePlans(plans))
-			})
+			return a.withProject(func(p *engine.Project) error { return a.plan(cmd.Context(), p, selectors, flags) })
 		},
 	}
-	cmd.Flags().BoolVar(&reload, "reload", false, "plan for incremental sources to read everything again")
-	cmd.Flags().BoolVar(&offline, "offline", false, "take tables from models/, and need no server or secret")
-	cmd.Flags().StringToStringVar(&dialects, "dialect", nil, "with --offline, a connection's kind of database, as `NAME=oracle`")
+	cmd.Flags().BoolVar(&flags.reload, "reload", false, "plan for incremental sources to read everything again")
+	cmd.Flags().BoolVar(&flags.offline, "offline", false, "take tables from models/, and need no server or secret")
+	cmd.Flags().StringToStringVar(&flags.dialects, "dialect", nil, "with --offline, a connection's kind of database, as `NAME=oracle`")
+	cmd.Flags().Var(nonEmptyFlag{&flags.kmContext}, "km-context", "show what the templates of `MAPPING`'s KMs see, in place of the statements")
+	a.changedFlag(cmd)
+	a.deferFlag(cmd)
 	return cmd
+}
+
+func (a *app) plan(ctx context.Context, p *engine.Project, selectors []string, flags planFlags) (err error) {
+	opts := a.runOptions(selectors)
+	opts.Reload = flags.reload
+	var plans []engine.MappingPlan
+	switch {
+	case flags.kmContext != "":
+		return a.writeKMContext(ctx, p, flags.kmContext, opts)
+	case flags.offline:
+		plans, err = p.PlanOffline(ctx, opts, flags.dialects)
+	default:
+		plans, err = p.Plan(ctx, opts)
+	}
+	if err != nil && len(plans) == 0 {
+		return err
+	}
+	return errors.Join(err, a.writePlans(plans))
 }
 
 func (a *app) writePlans(plans []engine.MappingPlan) error {
@@ -68,7 +87,7 @@ func (a *app) writePlans(plans []engine.MappingPlan) error {
 		}
 		fmt.Fprintf(&text, "%s\n\n", a.stdout.paint(bold, printable("-- "+kind+" "+plan.Name+" -> "+plan.Target)))
 		for _, s := range plan.Statements {
-			fmt.Fprintf(&text, "%s\n%s\n\n", a.stdout.paint(dim, printable(statementHeading(s))), printableLines(terminated(s.SQL)))
+			fmt.Fprintf(&text, "%s\n%s\n\n", a.stdout.paint(dim, printable(statementHeading(s))), printableLines(asScript(s)))
 		}
 	}
 	_, err := io.WriteString(a.stdout, text.String())
@@ -77,12 +96,20 @@ func (a *app) writePlans(plans []engine.MappingPlan) error {
 
 func statementHeading(s engine.Statement) string {
 	heading := "-- " + s.Phase + ": " + s.Step
-	for _, part := range [][2]string{{" (%s)", s.Place}, {" on %s", s.Connection}, {", into %s", s.Into}, {", only %s", s.Only}} {
+	for _, part := range [][2]string{{" (%s)", s.Place}, {" on %s", s.Connection}, {", into %s", s.Into}, {", %s", s.Local}, {", only %s", s.Only}} {
 		if part[1] != "" {
 			heading += fmt.Sprintf(part[0], part[1])
 		}
 	}
 	return heading
+}
+
+// asScript makes a comment of what is no statement, so that the whole plan stays SQL.
+func asScript(s engine.Statement) string {
+	if s.Local != "" {
+		return "--   " + strings.ReplaceAll(s.SQL, "\n", "\n--   ")
+	}
+	return terminated(s.SQL)
 }
 
 // terminated ends a statement with a semicolon, ahead of any closing comment, and PL/SQL with a slash.

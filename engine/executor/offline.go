@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -14,7 +15,10 @@ import (
 )
 
 // modelled is a catalog that has the tables of the project's models, and reads files as usual.
-type modelled struct{ *workspace }
+type modelled struct {
+	*workspace
+	spelledFor map[string]dialect.Dialect
+}
 
 // offline is foresight over it, in a form that tells flow so.
 type offline struct{ foresight }
@@ -24,7 +28,7 @@ func (offline) Offline() {}
 func (offline) Describe(context.Context, string, string) ([]dialect.Column, error) { return nil, nil }
 
 func (p *Previewer) lookAtModels(ctx context.Context, w *workspace, turn *previewing) (plan.Catalog, error) {
-	catalog := offline{foresight{modelled{w}, p, turn}}
+	catalog := offline{foresight{modelled{w, p.SpelledFor}, p, turn}}
 	target := w.job.Mapping.Target.Table
 	if target == nil {
 		return catalog, nil
@@ -43,7 +47,7 @@ func (p *Previewer) modelledJournal(ctx context.Context, spec *mapping.Journal) 
 	var tables []*dialect.Table
 	var errs diag.List
 	for i, named := range spec.Tables {
-		found, err := modelled{p.Executor.bareWorkspace()}.Tables(ctx, spec.Connection, named.Name)
+		found, err := modelled{p.Executor.bareWorkspace(), p.SpelledFor}.Tables(ctx, spec.Connection, named.Name)
 		if errs.Add(err); err == nil && found[0] == nil {
 			errs.Add(flow.NoModel(&spec.Tables[i]))
 		}
@@ -67,12 +71,18 @@ func (m modelled) Tables(_ context.Context, connection string, names ...dialect.
 		if model == nil || len(model.Columns) == 0 || slices.ContainsFunc(model.Columns, func(c mapping.ModelColumn) bool { return c.Type.Text == "" }) {
 			continue
 		}
-		if tables[i], err = model.Catalog(d); err != nil {
+		if tables[i], err = model.Catalog(cmp.Or(m.spelledFor[connection], d)); err != nil {
 			return nil, err
 		}
 		for n, c := range tables[i].Columns {
 			inKey := slices.ContainsFunc(model.PrimaryKey, func(key mapping.Name) bool { return key.Text == c.Name })
 			tables[i].Columns[n].NotNull = c.NotNull || inKey
+			if m.spelledFor[connection] == nil {
+				continue
+			}
+			if tables[i].Columns[n].Type, _, err = d.Carry(c.Type); err != nil {
+				return nil, diag.Invalidf(model.Columns[n].Type.Pos, "%w", err)
+			}
 		}
 	}
 	return tables, nil

@@ -23,6 +23,8 @@ type Previewer struct {
 	Run      *Run
 	// Offline takes tables from the project's models, and opens no session.
 	Offline bool
+	// SpelledFor has the dialect of a connection's models, where that is not the one that is planned for.
+	SpelledFor map[string]dialect.Dialect
 	// KeepGoing plans a mapping even if one that it needs has failed.
 	KeepGoing bool
 

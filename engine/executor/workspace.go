@@ -29,6 +29,8 @@ type workspace struct {
 	tables   map[tableKey]*dialect.Table
 	// rehearsal lends the sessions in a dry run.
 	rehearsal *rehearsal
+	// folder holds the files of the KMs' steps, once there are any.
+	folder string
 }
 
 // sessionKey tells a connection's session for reading a source from the one for writing, since a pipe needs both at once.
@@ -80,6 +82,7 @@ func (w *workspace) session(ctx context.Context, connection string, atSource boo
 
 // close ends the sessions, and so releases the target's lock.
 func (w *workspace) close() {
+	w.dropFolder()
 	for _, s := range w.sessions {
 		_ = s.Close() // a session that cannot be reset is thrown away
 	}

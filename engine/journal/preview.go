@@ -3,6 +3,7 @@ package journal
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -104,18 +105,33 @@ func (j *Journal) preview(ctx context.Context, k *jkm) (*Preview, error) {
 		window.Copy = &store.Copy{Table: j.names.Table("copy_of_" + t.Name), Position: window.Head, TakenAt: "1970-01-01 00:00:00"}
 		preview.Windows[t.key] = window
 	}
-	c.ID, c.Position, c.Mark, c.Row = j.state.ID, cmp.Or(j.state.Position, "0"), "0", nil
-	if k.reader != nil {
-		c.Reader = k.reader.Settings(k.captured())
-	}
+	k.fillPlaceholders()
 	var errs diag.List
 	for _, p := range previewed {
-		c.Action, c.Results = p.action, map[string][]module.Row{}
+		c.Action = p.action
 		steps, err := k.previewAction(p.only)
 		errs.Add(err)
 		preview.Steps = append(preview.Steps, steps...)
 	}
 	return preview, errs.Err()
+}
+
+// fillPlaceholders gives each result one row, and does the same for what a reader passes to its steps.
+func (k *jkm) fillPlaceholders() {
+	c, row := k.context, k.Module.Placeholders()
+	for _, t := range c.Tables {
+		for _, key := range t.Key {
+			row[key.Name] = "<" + key.Name + ">"
+		}
+	}
+	c.ID, c.Position, c.Mark = k.j.state.ID, cmp.Or(k.j.state.Position, "0"), "0"
+	c.Row, c.Rows, c.Reader = row, []map[string]string{row}, maps.Clone(row)
+	if k.reader != nil {
+		maps.Copy(c.Reader, k.reader.Settings(k.captured()))
+	}
+	for _, step := range k.Module.Steps {
+		c.Results[step.Into] = []module.Row{row}
+	}
 }
 
 func (k *jkm) previewAction(only string) (steps []PreviewStep, err error) {
@@ -134,9 +150,13 @@ func (k *jkm) previewAction(only string) (steps []PreviewStep, err error) {
 			planned := PreviewStep{Step: step, Action: c.Action, Only: only}
 			if c.Table != nil {
 				planned.Table = c.Table.captured.Name
+			} else if c.Action == "reader" { // which may name any table
+				c.Table = c.Tables[0]
 			}
-			// A step may rest on what a reader or an earlier step gives, or on the form of a real position. So a failure
-			// proves a mistake only where none of them comes in.
+			if step.Each != "" && step.Each != "table" {
+				planned.Only = strings.TrimPrefix(only+", for each row of "+step.Each, ", ")
+			}
+			// A step may rest on the form of a real result or position, so a failure proves a mistake only before there is one.
 			planned.SQL, err = k.Render(step)
 			if err != nil && (c.Action == "check" || c.Action == "install") && !k.followsResult(step) {
 				return nil, err

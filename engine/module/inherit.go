@@ -115,8 +115,10 @@ func (m *Module) checkReferences(step *Step, earlier []*Step) error {
 	if step.When != "" && !slices.Contains(options, step.When) {
 		return diag.Unknown(step.Pos, "option", step.When, options)
 	}
-	if step.If != "" && m.templates[step.If] == nil {
-		return diag.Unknown(step.Pos, "fragment", step.If, m.fragments())
+	for _, fragment := range []string{step.If, step.Stdin} {
+		if fragment != "" && m.templates[fragment] == nil {
+			return diag.Unknown(step.Pos, "fragment", fragment, m.fragments())
+		}
 	}
 	var lists []string
 	switch m.Kind {

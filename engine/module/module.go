@@ -112,6 +112,7 @@ type Step struct {
 	Optional bool
 	// Actions are what a JKM's step is for.
 	Actions []string
+	Local
 
 	// replaces names the steps whose work it does wherever it is not blank, and outdatedBy holds the steps that have since
 	// taken the place of one of them.

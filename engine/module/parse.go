@@ -136,12 +136,15 @@ var attributeValues = map[string][]string{
 
 // set applies one attribute, such as phase=prepare or optional.
 func (s *Step) set(word mapping.Name) error {
-	flags := map[string]*bool{"assert": &s.Assert, "note": &s.Note, "optional": &s.Optional, "skip": &s.skip}
+	flags := map[string]*bool{"assert": &s.Assert, "note": &s.Note, "optional": &s.Optional, "skip": &s.skip, "run": &s.Run}
 	texts := map[string]*string{
 		"phase": (*string)(&s.Phase), "when": &s.When, "if": &s.If, "on": &s.On, "each": &s.Each, "into": &s.Into, "create": &s.Create,
-		"pipe": &s.Pipe, "counts": &s.Counts, "before": &s.before, "after": &s.after,
+		"pipe": &s.Pipe, "counts": &s.Counts, "before": &s.before, "after": &s.after, "stdin": &s.Stdin,
 	}
 	lists := map[string]*[]string{"dialect": &s.Dialects, "action": &s.Actions, "replaces": &s.replaces}
+	if known, err := s.setLocal(word); known {
+		return err
+	}
 	key, value, hasValue := strings.Cut(word.Text, "=")
 	if flag := flags[key]; flag != nil {
 		if hasValue {
@@ -158,7 +161,7 @@ func (s *Step) set(word mapping.Name) error {
 		values = strings.Split(value, ",")
 		*lists[key] = values
 	default:
-		return diag.Unknown(word.Pos, "step attribute", key, slices.Concat(keys(flags), keys(texts), keys(lists)))
+		return diag.Unknown(word.Pos, "step attribute", key, slices.Concat(keys(flags), keys(texts), keys(lists), []string{"exits", "read", "write"}))
 	}
 	for _, value := range values {
 		if valid := attributeValues[key]; valid != nil && !slices.Contains(valid, value) {
@@ -173,7 +176,7 @@ func (s *Step) set(word mapping.Name) error {
 
 func (s *Step) validate() error {
 	uses := 0
-	for _, used := range []bool{s.Into != "", s.Create != "", s.Pipe != "", s.Assert, s.Note, s.Counts == "query"} {
+	for _, used := range []bool{s.Into != "", s.Create != "", s.Pipe != "" && s.Write == "", s.Assert, s.Note, s.Counts == "query"} {
 		if used {
 			uses++
 		}
@@ -187,7 +190,7 @@ func (s *Step) validate() error {
 	case s.before != "" && s.after != "":
 		return diag.Invalidf(s.Pos, "step %s has both before and after", s.Name)
 	}
-	return nil
+	return s.validateLocal()
 }
 
 // Title is how messages name the kind.

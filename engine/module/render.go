@@ -129,6 +129,9 @@ func (r *Renderer) Render(step *Step) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if step.IsLocal() && step.Pipe == "" {
+		return step.localText(text), nil
+	}
 	statement, single := tidy(text)
 	for _, changed := range step.outdatedBy {
 		if here := r.scope.Dialect.Name; statement != "" && (len(changed.Dialects) == 0 || slices.Contains(changed.Dialects, here)) {

@@ -128,6 +128,8 @@ type loadContext struct {
 	// Work is the table that the LKM has to make and fill, which is also `work "rows"`.
 	Work   string
 	Origin originView
+	// Staging is the connection that has Work.
+	Staging Address
 
 	input  *flow.Input
 	filter string
@@ -147,9 +149,9 @@ type originView struct {
 	Files         []string
 	// Link is a private, quoted name that all of a mapping's sources on one connection share.
 	Link string
-
-	Host, Port, Database, User, Password string
-	Parameters                           map[string]any
+	// Readers is how many of the mapping's sources are on the connection.
+	Readers int
+	Address
 }
 
 // operands are what the engine's own statements see, beside the IKM's context. Each statement reads a few of them.

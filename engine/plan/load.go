@@ -2,9 +2,7 @@ package plan
 
 import (
 	"fmt"
-	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver/file"
@@ -92,7 +90,7 @@ func (b *builder) bindLoader(in *flow.Input, filter string) *binding {
 	} else if in.Spec.File != nil {
 		columns = slices.Concat(columns, flow.FaultColumns)
 	}
-	c := &loadContext{Scope: b.newScope(in.At, prefix, b.tally), Work: into.Quote(at), Origin: b.origin(in), input: in, filter: filter}
+	c := &loadContext{Scope: b.newScope(in.At, prefix, b.tally), Work: into.Quote(at), Origin: b.origin(in), Staging: b.address(in.At), input: in, filter: filter}
 	c.Options, c.Columns = km.Values, module.Columns(at, columns)
 	if in.Spec.File != nil {
 		c.Source = at.Literal(in.Spec.File.Path)
@@ -106,6 +104,9 @@ func (b *builder) bindLoader(in *flow.Input, filter string) *binding {
 		step.Pipe = &Pipe{Connection: in.At, Table: into, Columns: columns}
 		if in.Spec.File != nil && from.On == "source" {
 			if b.increment.exhausted && in == b.Flow.Inputs[0] {
+				if step.Pipe, step.SQL = nil, " "; from.Write != "" { // later steps expect the file
+					return []Step{step}, true
+				}
 				return nil, true
 			}
 			step.Pipe.Files, step.Pipe.Request = &in.Files, request
@@ -118,7 +119,7 @@ func (b *builder) bindLoader(in *flow.Input, filter string) *binding {
 
 func (b *builder) origin(in *flow.Input) originView {
 	at, connection := b.dialects[in.At], in.Spec.Connection
-	view := originView{Connection: connection, Parameters: map[string]any{}}
+	view := originView{Connection: connection, Address: b.address(connection), Readers: readers(b.Flow.Inputs, connection)}
 	for _, entry := range in.Files.Files {
 		view.Files = append(view.Files, entry.Path)
 	}
@@ -134,17 +135,6 @@ func (b *builder) origin(in *flow.Input) originView {
 				carried = dialect.Type{Kind: dialect.Text}
 			}
 			view.Columns = append(view.Columns, module.NewColumn(at, field.Name, carried))
-		}
-	}
-	text, _ := b.planner.Project.URL(connection) // the connection is open by now
-	if u, err := url.Parse(text); err == nil {
-		view.Host, view.Port, view.Database, view.User = u.Hostname(), u.Port(), strings.TrimPrefix(u.Path, "/"), u.User.Username()
-		view.Password, _ = u.User.Password()
-		for name, values := range u.Query() {
-			view.Parameters[name] = values[0]
-			if part := map[string]*string{"host": &view.Host, "port": &view.Port, "user": &view.User, "password": &view.Password}[name]; part != nil {
-				*part = values[0]
-			}
 		}
 	}
 	return view

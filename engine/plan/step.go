@@ -70,6 +70,9 @@ type Step struct {
 	SQL      string
 	// Pipe, if set, takes the rows of SQL, or of its files, somewhere else.
 	Pipe *Pipe
+	// Local, if set, has SQL for the text of a file or a command, or leads Pipe into a file. Input is the command's.
+	Local module.Local
+	Input string
 
 	// Counter gets the number of rows written. With Counters, the result's columns are counters instead.
 	Counter  string

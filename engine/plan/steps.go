@@ -29,7 +29,7 @@ func (b *builder) bind(km Bound, scope *module.Scope, context any, place, prefix
 }
 
 func newStep(from *module.Step, connection, sql string) Step {
-	step := Step{Name: from.Name, Pos: from.Pos, Connection: connection, SQL: sql, Into: from.Into, Assert: from.Assert, Note: from.Note, Optional: from.Optional}
+	step := Step{Name: from.Name, Pos: from.Pos, Connection: connection, SQL: sql, Into: from.Into, Assert: from.Assert, Note: from.Note, Optional: from.Optional, Local: from.Local}
 	if step.Counters = from.Counts == "query"; !step.Counters {
 		step.Counter = from.Counts
 	}
@@ -97,6 +97,8 @@ func (k *binding) render(step *module.Step, connection string) ([]Step, error) {
 		}
 		planned := newStep(step, connection, sql)
 		planned.AtSource = step.On == "source"
+		planned.Input, err = k.Input(step)
+		errs.Add(err)
 		if rule != nil {
 			planned.Name += " " + rule.Name
 			planned.Result = rule.result + 1
@@ -142,7 +144,7 @@ func (k *binding) finish(from *module.Step, step Step) []Step {
 // shortCut turns a pipe whose two ends are one session into an INSERT.
 func (b *builder) shortCut(step Step) []Step {
 	pipe := step.Pipe
-	if step.AtSource || step.Connection != pipe.Connection || pipe.Files != nil {
+	if step.AtSource || step.Connection != pipe.Connection || pipe.Files != nil || step.Local.IsLocal() {
 		return []Step{step}
 	}
 	speaks := b.dialects[pipe.Connection]
