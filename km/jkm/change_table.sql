@@ -13,7 +13,7 @@ options:
   truncate: {type: string, default: T, help: The operation of a truncate}
   purge: {type: bool, help: Delete changes once the journal has them}
 included: 'km_xid <= {{ int64 .Mark }}'
-invalid: '{{ if not .Dialect.Writable }}the source has to be PostgreSQL or DuckDB{{ end }}'
+invalid: '{{ if not .Dialect.Transactions }}the source has to be PostgreSQL, Oracle or DuckDB{{ end }}'
 */
 
 -- The journal's position is the last position read, and then ID/COUNT/SUM for each table's changes up to it.
@@ -31,7 +31,7 @@ HAVING count(*) > {{ int64 (index $tally 1) }}{{ if $.Options.purge }} OR count(
 
 -- The table has to be in step with its change table, as a replica that the tool fills is.
 -- step: mark action=snapshot into=mark
-SELECT greatest(coalesce(max(p), 0), {{ include "last" . }}) AS mark, now() AS taken_at FROM {{ include "all_changes" . }} c
+SELECT greatest(coalesce(max(p), 0), {{ include "last" . }}) AS mark, CURRENT_TIMESTAMP AS taken_at FROM {{ include "all_changes" . }} c
 
 -- step: copy action=snapshot each=table pipe=journal
 SELECT {{ names .Table.Columns }} FROM {{ .Table }}
@@ -49,13 +49,13 @@ FROM {{ include "all_changes" . }} c
 
 -- With no sequence, a commit's truncate comes first and then its deletes.
 -- step: changes action=read each=table pipe=journal
-{{ $position := ident .Options.position }}{{ $operation := print "CAST(" (ident .Options.operation) " AS text)" }}
+{{ $position := ident .Options.position }}{{ $operation := print "CAST(" (ident .Options.operation) " AS " (type "text") ")" }}
 SELECT {{ names .Table.Columns }},
   CASE {{ $operation }} {{ range list "insert" "update" "delete" "truncate" }}WHEN {{ literal (index $.Options .) }} THEN {{ literal . }} {{ end }}END AS km_operation,
-  CAST({{ $position }} AS bigint) AS km_position,
-  CAST({{ with .Options.sequence }}{{ ident . }}{{ else }}CASE {{ $operation }} WHEN {{ literal .Options.truncate }} THEN 1 WHEN {{ literal .Options.delete }} THEN 2 ELSE 3 END{{ end }} AS bigint) AS km_sequence,
-  CAST({{ ident .Options.committed_at }} AS timestamptz) AS km_committed_at,
-  CAST({{ $position }} AS bigint) AS km_xid
+  CAST({{ $position }} AS {{ type "bigint" }}) AS km_position,
+  CAST({{ with .Options.sequence }}{{ ident . }}{{ else }}CASE {{ $operation }} WHEN {{ literal .Options.truncate }} THEN 1 WHEN {{ literal .Options.delete }} THEN 2 ELSE 3 END{{ end }} AS {{ type "bigint" }}) AS km_sequence,
+  CAST({{ ident .Options.committed_at }} AS {{ type "timestamptz" }}) AS km_committed_at,
+  CAST({{ $position }} AS {{ type "bigint" }}) AS km_xid
 FROM {{ include "change_table" (dict "Table" .Table "Options" .Options) }} WHERE {{ $position }} > {{ include "last" . }}
 
 -- step: purge action=acknowledge each=table when=purge
@@ -65,16 +65,18 @@ DELETE FROM {{ include "change_table" (dict "Table" .Table "Options" .Options) }
 {{ int64 (first (splitList " " .Position)) }}
 
 -- fragment: tally
-concat_ws('/', {{ literal .ID }}, count(*) FILTER (WHERE source = {{ literal .ID }}), coalesce(sum(p) FILTER (WHERE source = {{ literal .ID }}), 0))
+{{ $own := print "CASE WHEN source = " (literal .ID) " THEN" }}
+({{ literal (print .ID "/") }} || count({{ $own }} 1 END) || '/' || coalesce(sum({{ $own }} p END), 0))
 
+-- Those of many tables outgrow a VARCHAR2.
 -- fragment: tallies
-{{ range $i, $table := .Tables }}{{ if $i }} || {{ end }}' ' || {{ include "tally" $table }}{{ end }}
+{{ ternary "TO_CLOB(' ')" "' '" (eq .Dialect.Name "oracle") }}{{ range $i, $table := .Tables }}{{ if $i }} || ' '{{ end }} || {{ include "tally" $table }}{{ end }}
 
 -- fragment: change_table
 {{ ident (or .Options.schema .Table.Schema) }}.{{ ident (replace "{table}" .Table.Name .Options.changes) }}
 
 -- fragment: all_changes
 ({{ range $i, $table := .Tables }}{{ if $i }} UNION ALL {{ end }}
-  SELECT {{ literal $table.ID }} AS source, {{ ident $.Options.position }} AS p, CAST({{ ident $.Options.operation }} AS text) AS operation, {{ ident $.Options.committed_at }} AS committed_at
+  SELECT {{ literal $table.ID }} AS source, {{ ident $.Options.position }} AS p, CAST({{ ident $.Options.operation }} AS {{ type "text" }}) AS operation, {{ ident $.Options.committed_at }} AS committed_at
   FROM {{ include "change_table" (dict "Table" $table "Options" $.Options) }}
 {{ end }})

@@ -1,0 +1,162 @@
+//go:build unix
+
+package engine_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/kmrun/kmrun/engine"
+	"github.com/kmrun/kmrun/internal/oraclecheck"
+)
+
+// TestOracleKMsOnH2 runs the SQL of Oracle's own KMs. H2 has no PL/SQL, links or tools, so each test says what it puts
+// in their place.
+func TestOracleKMsOnH2(t *testing.T) {
+	t.Parallel()
+	h2 := oraclecheck.StartH2(t)
+	for name, test := range map[string]func(*testing.T, string){
+		"sqlldr": testSQLLoader, "trigger": testTriggerNumbering,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, h2.NewDatabase(t, "dw", "kmrun")) })
+	}
+}
+
+// projectOf is a fixture with the files that are given, and ORA for the URL of Oracle.
+func projectOf(t *testing.T, url string, files map[string]string) *fixture {
+	f, tree := &fixture{tester: t, dir: t.TempDir()}, fstest.MapFS{}
+	for name, text := range files {
+		tree[name] = &fstest.MapFile{Data: []byte(strings.ReplaceAll(text, "ORA_URL", url)), Mode: 0o755}
+	}
+	f.must(os.CopyFS(f.dir, tree))
+	f.project = f.load()
+	return f
+}
+
+func (f *fixture) on(connection, script string) []string {
+	f.Helper()
+	var rows lines
+	f.must(f.project.Query(f.Context(), connection, script, &rows))
+	return rows
+}
+
+func (f *fixture) file(name string) string {
+	f.Helper()
+	text, err := os.ReadFile(filepath.Join(f.dir, name))
+	f.must(err)
+	return string(text)
+}
+
+func (f *fixture) holds(what, text string, parts ...string) {
+	f.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			f.Fatal(fmt.Errorf("%s lacks %s:\n%s", what, part, text))
+		}
+	}
+}
+
+func (f *fixture) failure() string {
+	f.Helper()
+	_, err := f.project.Run(f.Context(), engine.RunOptions{})
+	if err == nil {
+		f.Fatal(errors.New("the run succeeded"))
+	}
+	return err.Error()
+}
+
+func (f *fixture) startJournal() []string {
+	f.Helper()
+	result, err := f.project.StartJournal(f.Context(), "j")
+	f.must(err)
+	return result.Notes
+}
+
+const ownObjects = `
+	CREATE TABLE all_objects (owner VARCHAR2(30), object_name VARCHAR2(30), subobject_name VARCHAR2(30), object_type VARCHAR2(30), object_id NUMBER, data_object_id NUMBER);
+	INSERT INTO all_objects VALUES ('ETL', 'T', NULL, 'TABLE', 7, 7);
+	CREATE TABLE t (id NUMBER(5) PRIMARY KEY, v VARCHAR2(9))`
+
+// The test writes the log as the trigger would, in transactions that overlap.
+func testTriggerNumbering(t *testing.T, url string) {
+	f := projectOf(t, url, map[string]string{
+		"kmrun.yaml":      "connections: {crm: ORA_URL}\njournals: {j: {connection: crm, jkm: plain, tables: [etl.t]}}",
+		"mappings/t.yaml": "{source: {journal: j}, target: dw.t, key: id}",
+		"mappings/h.yaml": "{source: {journal: j}, target: dw.h, key: id, ikm: scd2}",
+		"km/jkm/plain.sql": `/* km
+extends: trigger
+*/
+-- step: prerequisites skip
+-- step: columns skip
+-- step: parts skip
+-- step: drop_objects skip
+-- step: triggers_are_on skip
+-- step: number_copied skip
+-- step: follow_columns skip
+-- step: shared action=install dialect=oracle
+CREATE TABLE {{ work "commits" }} (xid VARCHAR2(40) PRIMARY KEY, position NUMBER(19) NOT NULL, logged_at TIMESTAMP WITH TIME ZONE)
+-- step: logs_and_triggers action=install each=table dialect=oracle
+CREATE TABLE {{ work .Table.ID }} (km_xid VARCHAR2(40), km_order NUMBER(19), km_sequence NUMBER(19), km_logged_at TIMESTAMP WITH TIME ZONE,
+  km_operation VARCHAR2(6), id NUMBER, v VARCHAR2(4000))
+`})
+	f.on("crm", ownObjects+"; INSERT INTO t VALUES (1, 'a'); INSERT INTO t VALUES (2, 'b')")
+	f.startJournal()
+	f.run(engine.RunOptions{})
+	log := f.on("crm", "SELECT table_name FROM all_tab_columns WHERE column_name = 'KM_SEQUENCE'")[0]
+	change := func(xid string, order, sequence int, operation, row string) string {
+		return fmt.Sprintf("INSERT INTO %s VALUES ('%s', %d, %d, TIMESTAMP '2090-01-01 00:00:00 +00:00', '%s', %s)", log, xid, order, sequence, operation, row)
+	}
+	long := session(t, url)
+	f.must(long.Begin(f.Context()))
+	_, err := long.Exec(f.Context(), change("9.1.1", 1, 2, "insert", "7, 'long'"))
+	f.must(err)
+
+	// SET id = id + 1, and then a change by a transaction whose identifier is lower.
+	f.on("crm", strings.Join([]string{
+		change("5.1.1", 2, 3, "delete", "1, 'a'"), change("5.1.1", 2, 4, "insert", "2, 'a'"),
+		change("5.1.1", 3, 3, "delete", "2, 'b'"), change("5.1.1", 3, 6, "insert", "3, 'b'"), change("1.1.1", 4, 8, "update", "3, 'c'"),
+	}, ";"))
+	f.run(engine.RunOptions{})
+	f.expect("the rows", f.query("FROM dw.t"), []string{"2|a", "3|c"})
+	f.expect("the history", f.on("", "SELECT v FROM dw.h WHERE id = 3 ORDER BY valid_from"), []string{"b", "c"})
+
+	f.must(long.Commit(f.Context()))
+	f.run(engine.RunOptions{})
+	f.expect("the rows after the late commit", f.query("FROM dw.t"), []string{"2|a", "3|c", "7|long"})
+	f.expect("the log", f.on("crm", "SELECT count(*) FROM "+log), []string{"0"})
+	f.expectCounts(f.run(engine.RunOptions{}), counts{})
+}
+
+// The test writes the replica and its change table as Replicat would.
+func testGoldenGate(t *testing.T, url string) {
+	f := projectOf(t, url, map[string]string{
+		"kmrun.yaml":       "connections: {crm: ORA_URL}\njournals: {j: {connection: crm, jkm: {use: plain, source_container: pdb1, source_schema: app}, tables: [etl.t]}}",
+		"mappings/t.yaml":  "{source: {journal: j}, target: dw.t, key: id, ikm: {use: merge, max_deletes: unlimited}}",
+		"km/jkm/plain.sql": "/* km\nextends: goldengate\n*/\n-- step: change_tables skip\n",
+	})
+	f.on("crm", ownObjects+`; INSERT INTO t VALUES (1, 'a');
+		CREATE TABLE t_changes (id NUMBER(5), v VARCHAR2(9), change_position NUMBER(19), change_sequence NUMBER(19), change_operation VARCHAR2(10), changed_at TIMESTAMP)`)
+	f.holds("the notes", strings.Join(f.startJournal(), "\n"), "wrote journals/j/extract.prm")
+	f.holds("Extract's file", f.file("journals/j/extract.prm"), "EXTRACT kmext\n", "\nTABLE \"PDB1\".\"APP\".\"T\";\n")
+	f.holds("Replicat's file", f.file("journals/j/replicat.prm"), `MAP "PDB1"."APP"."T", TARGET "ETL"."T";`, `TARGET "ETL"."T_CHANGES",`, `COLMAP ("ID" = @BEFORE ("ID"),`)
+	f.holds("the commands", f.file("journals/j/setup.oby"), "REGISTER EXTRACT kmext DATABASE CONTAINER (PDB1)\n")
+	f.run(engine.RunOptions{})
+
+	const at = "TIMESTAMP '2026-01-01 00:00:00'"
+	f.on("crm", "UPDATE t SET id = 2; INSERT INTO t_changes VALUES (1, NULL, 9000000000001, 10, 'D', "+at+"); INSERT INTO t_changes VALUES (2, 'a', 9000000000001, 11, 'I', "+at+")")
+	f.run(engine.RunOptions{})
+	f.expect("the rows", f.query("FROM dw.t"), []string{"2|a"})
+	f.expect("the change table", f.on("crm", "SELECT count(*) FROM t_changes"), []string{"0"})
+
+	f.on("crm", "DELETE FROM t; UPDATE all_objects SET data_object_id = 8; INSERT INTO t VALUES (5, 'e')")
+	f.run(engine.RunOptions{})
+	f.expect("the rows after a truncate", f.query("FROM dw.t"), []string{"5|e"})
+
+	f.on("crm", "INSERT INTO t_changes VALUES (6, 'f', 9000000000000, 12, 'I', "+at+")")
+	f.holds("the error", f.failure(), "already passed")
+}

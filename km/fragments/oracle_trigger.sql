@@ -1,0 +1,177 @@
+-- JKM trigger on Oracle. Each table has a trigger and a log table, in the schema of the journal's user.
+--
+-- Oracle shows no snapshot that a position could be made of. So each capture first numbers the transactions that have
+-- committed since the last, in the table ID_commits, and the position is that number. A transaction that is still
+-- open is invisible, however early it wrote, and gets its number once it has committed.
+
+-- fragment: oracle_trigger_problems
+{{ range .Tables }}{{ $table := include "oracle_table" . }}{{ $name := literal (print .Schema "." .Name) }}
+SELECT {{ $name }} || ' is not a table' AS problem, 'capture the tables that it reads' AS fix
+FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM all_tables WHERE (owner, table_name) IN ({{ $table }}) AND external = 'NO' AND temporary = 'N')
+UNION ALL
+SELECT 'column ' || column_name || ' of ' || {{ $name }} || ' is a ' || data_type || ', whose changes a trigger can miss or cannot read', 'use JKM logminer'
+FROM all_tab_cols WHERE (owner, table_name) IN ({{ $table }}) AND hidden_column = 'NO'
+  AND NOT REGEXP_LIKE(data_type, '^(N?VARCHAR2|N?CHAR|NUMBER|FLOAT|BINARY_(FLOAT|DOUBLE)|BOOLEAN|DATE|RAW|TIMESTAMP.*|INTERVAL.*)$')
+UNION ALL
+SELECT 'the key ' || constraint_name || ' of ' || {{ $name }} || ' is deferrable, so two rows can share it for a while', 'make it anew, NOT DEFERRABLE'
+FROM all_constraints WHERE (owner, table_name) IN ({{ $table }}) AND constraint_type IN ('P', 'U') AND deferrable = 'DEFERRABLE'
+UNION ALL
+SELECT USER || ' cannot create a trigger on ' || {{ $name }}, 'GRANT CREATE ANY TRIGGER TO ' || USER || ';'
+FROM DUAL WHERE USER <> {{ include "oracle_name" .Schema }} AND NOT EXISTS (SELECT 1 FROM session_privs WHERE privilege = 'CREATE ANY TRIGGER')
+UNION ALL
+{{ end }}
+SELECT USER || ' lacks the privilege CREATE ' || kind, 'GRANT CREATE ' || kind || ' TO ' || USER || ';'
+FROM (SELECT 'TABLE' AS kind FROM DUAL UNION ALL SELECT 'VIEW' FROM DUAL UNION ALL SELECT 'SEQUENCE' FROM DUAL UNION ALL SELECT 'TRIGGER' FROM DUAL)
+WHERE NOT EXISTS (SELECT 1 FROM session_privs WHERE privilege IN ('CREATE ' || kind, 'CREATE ANY ' || kind))
+
+-- A trigger sees no value of a virtual column.
+-- fragment: oracle_stored_columns
+{{ $key := .Table.Key | each "{col}" }}
+SELECT c.name, c.is_key AS "KEY"
+FROM ({{ range $i, $c := .Table.Columns }}{{ if $i }}
+  UNION ALL {{ end }}SELECT {{ literal $c.Name }} AS name, {{ include "oracle_name" $c.Name }} AS spelled, '{{ has (print $c) $key }}' AS is_key FROM DUAL{{ end }}) c
+JOIN all_tab_cols t ON t.column_name = c.spelled
+WHERE (t.owner, t.table_name) IN ({{ include "oracle_table" .Table }}) AND t.virtual_column = 'NO'
+
+-- ORDER makes the sequence rise across all the instances of a cluster.
+-- fragment: oracle_trigger_shared
+DECLARE
+  PROCEDURE make(definition VARCHAR2) IS
+    is_there EXCEPTION;
+    PRAGMA EXCEPTION_INIT(is_there, -955);
+  BEGIN
+    EXECUTE IMMEDIATE definition;
+  EXCEPTION WHEN is_there THEN NULL;
+  END;
+BEGIN
+  make({{ print "CREATE SEQUENCE " (work "order") " CACHE 1000 ORDER" | literal }});
+  make({{ print "CREATE TABLE " (work "commits") " (xid VARCHAR2(40) PRIMARY KEY, position NUMBER(19) NOT NULL, logged_at TIMESTAMP WITH TIME ZONE)" | literal }});
+END;
+
+-- Fits .Table's log and trigger to its columns as they are now, unless the log's comment says that they fit.
+--   * The log has the widest type of each kind, so that widening a column never makes the source's own writes fail.
+--   * Oracle checks a key only when a statement ends, so SET id = id + 1 inserts 2 before it deletes 2. All of a
+--     statement's deletes therefore have the place of its first change.
+--   * A trigger that does not compile would stop all writes, so it is made switched off.
+--   * The lock waits for the transactions that wrote without this trigger, so that the next copy has their rows.
+-- fragment: oracle_trigger_fit
+{{ $log := work .Table.ID }}{{ $trigger := work (print .Table.ID "_capture") }}
+{{ $rekeyed := .Table.Key | each ":OLD.{col} <> :NEW.{col}" | join " OR " }}
+DECLARE
+  logged CONSTANT VARCHAR2(130) := {{ literal $log }};
+  shape VARCHAR2(40);
+  fitted VARCHAR2(4000);
+  held NUMBER;
+  heading CLOB := 'INSERT INTO ' || logged || ' (km_xid, km_order, km_sequence, km_logged_at, km_operation';
+  olds CLOB;
+  news CLOB;
+  CURSOR captured IS
+    SELECT column_name, data_type, CASE
+        WHEN data_type IN ('VARCHAR2', 'CHAR') THEN 'VARCHAR2(' || CASE WHEN data_length > 4000 THEN 32767 ELSE 4000 END || ' BYTE)'
+        WHEN data_type IN ('NVARCHAR2', 'NCHAR') THEN 'NVARCHAR2(' || GREATEST(char_length, 2000) || ')'
+        WHEN data_type = 'RAW' THEN 'RAW(' || GREATEST(data_length, 2000) || ')'
+        WHEN data_type = 'FLOAT' THEN 'NUMBER'
+        ELSE REGEXP_REPLACE(data_type, '[(][0-9][)]', '(9)') END AS widest
+    FROM all_tab_cols
+    WHERE (owner, table_name) IN ({{ include "oracle_table" .Table }}) AND hidden_column = 'NO' AND virtual_column = 'NO'
+    ORDER BY column_id;
+BEGIN
+  FOR c IN captured LOOP
+    SELECT RAWTOHEX(STANDARD_HASH(shape || c.column_name || '"' || c.widest, 'MD5')) INTO shape FROM DUAL;
+  END LOOP;
+  SELECT count(*), max(comments) INTO held, fitted FROM user_tab_comments WHERE '"' || table_name || '"' = logged;
+  IF shape IS NULL OR shape = fitted THEN
+    RETURN;
+  END IF;
+  EXECUTE IMMEDIATE 'ALTER SESSION SET DDL_LOCK_TIMEOUT = {{ include "oracle_patience" . }}';
+  IF held = 0 THEN
+    EXECUTE IMMEDIATE 'CREATE TABLE ' || logged || ' (km_xid VARCHAR2(40) NOT NULL, km_order NUMBER(19) NOT NULL, km_sequence NUMBER(19) NOT NULL,'
+      || ' km_logged_at TIMESTAMP WITH TIME ZONE NOT NULL, km_operation VARCHAR2(6) NOT NULL) INITRANS 16';
+  END IF;
+  FOR c IN captured LOOP
+    SELECT count(*) INTO held FROM user_tab_columns WHERE '"' || table_name || '"' = logged AND column_name = c.column_name;
+    IF held = 0 OR c.widest LIKE '%VARCHAR2%' OR c.widest LIKE 'RAW%' THEN
+      EXECUTE IMMEDIATE 'ALTER TABLE ' || logged || CASE held WHEN 0 THEN ' ADD ("' ELSE ' MODIFY ("' END || c.column_name || '" ' || c.widest || ')';
+    END IF;
+    heading := heading || ', "' || c.column_name || '"';
+    olds := olds || ', :OLD."' || c.column_name || '"';
+    news := news || ', :NEW."' || c.column_name || '"';
+  END LOOP;
+  EXECUTE IMMEDIATE {{ print "CREATE OR REPLACE TRIGGER " $trigger " FOR INSERT OR UPDATE OR DELETE ON " .Table ` DISABLE COMPOUND TRIGGER
+  km__first NUMBER;
+  AFTER EACH ROW IS
+    km__order NUMBER := ` (work "order") `.NEXTVAL;
+    km__xid VARCHAR2(40) := DBMS_TRANSACTION.LOCAL_TRANSACTION_ID(TRUE);
+    km__operation VARCHAR2(6) := 'insert';
+  BEGIN
+    km__first := NVL(km__first, km__order);
+    IF DELETING OR UPDATING AND (` $rekeyed `) THEN
+      ` | literal }} || heading || ') VALUES (km__xid, km__order, 2 * km__first - 1, SYSTIMESTAMP, ''delete''' || olds || ');
+    ELSIF UPDATING THEN
+      km__operation := ''update'';
+    END IF;
+    IF NOT DELETING THEN
+      ' || heading || ') VALUES (km__xid, km__order, 2 * km__order, SYSTIMESTAMP, km__operation' || news || ');
+    END IF;
+  END AFTER EACH ROW;
+END;';
+  EXECUTE IMMEDIATE {{ print "ALTER TRIGGER " $trigger " ENABLE" | literal }};
+  EXECUTE IMMEDIATE {{ print "LOCK TABLE " .Table " IN SHARE MODE WAIT " (include "oracle_patience" .) | literal }};
+  COMMIT;
+  EXECUTE IMMEDIATE 'COMMENT ON TABLE ' || logged || ' IS ''' || shape || '''';
+END;
+
+-- lock_timeout in seconds. Without a unit it counts milliseconds, as on PostgreSQL.
+-- fragment: oracle_patience
+{{- $count := atoi (regexFind "^[0-9]+" .Options.lock_timeout) }}{{ $unit := regexReplaceAll "^[0-9]+ *" .Options.lock_timeout "" }}
+{{- $milliseconds := get (dict "" 1 "ms" 1 "s" 1000 "min" 60000 "h" 3600000) $unit }}
+{{- if not $milliseconds }}{{ fail "lock_timeout is a whole number and one of the units ms, s, min and h" }}{{ end }}
+{{- ternary 100000 (div (add (mul $count $milliseconds) 999) 1000) (eq $count 0) }}
+
+-- Drops the objects of the tables that have left the journal, or at uninstall all. The triggers go first.
+-- fragment: oracle_trigger_drop
+BEGIN
+  FOR o IN (SELECT object_type, object_name FROM user_objects
+            WHERE INSTR(object_name, {{ print .ID "_" | upper | literal }}) = 1 AND object_type IN ('TRIGGER', 'VIEW', 'TABLE', 'SEQUENCE')
+              {{ if eq .Action "install" }}
+              AND REGEXP_SUBSTR(SUBSTR(object_name, {{ add (len .ID) 2 }}), '^[^_]+') NOT IN ('ORDER', 'COMMITS', 'LOG'{{ range .Tables }}, {{ upper .ID | literal }}{{ end }})
+              {{ end }}
+            ORDER BY DECODE(object_type, 'TRIGGER', 1, 'VIEW', 2, 3)) LOOP
+    EXECUTE IMMEDIATE 'DROP ' || o.object_type || ' "' || o.object_name || '"' || CASE o.object_type WHEN 'TABLE' THEN ' PURGE' END;
+  END LOOP;
+END;
+
+-- The transactions that have committed and have no number yet, with the numbers that they are to get. They are ordered
+-- by their last change: of two that wrote one row, the second could write only after the first had committed.
+-- fragment: oracle_unnumbered
+SELECT t.xid, n.position + row_number() OVER (ORDER BY t.last_change) AS position, t.logged_at
+FROM (SELECT l.km_xid AS xid, max(l.km_order) AS last_change, max(l.km_logged_at) AS logged_at
+      FROM {{ work "log" }} l
+      WHERE NOT EXISTS (SELECT 1 FROM {{ work "commits" }} c WHERE c.xid = l.km_xid)
+      GROUP BY l.km_xid) t
+CROSS JOIN (SELECT max(position) AS position FROM {{ work "commits" }}) n
+
+-- Numbers what a copy's snapshot sees, in a transaction of its own, since the snapshot's is rolled back.
+-- fragment: oracle_number_aside
+DECLARE
+  CURSOR unnumbered IS
+    {{ include "oracle_unnumbered" . }}
+    ORDER BY 2;
+  TYPE commit_list IS TABLE OF unnumbered%ROWTYPE;
+  batch commit_list;
+  PROCEDURE keep_batch IS
+    PRAGMA AUTONOMOUS_TRANSACTION;
+  BEGIN
+    FORALL i IN 1 .. batch.COUNT
+      INSERT INTO {{ work "commits" }} VALUES batch(i);
+    COMMIT;
+  END;
+BEGIN
+  OPEN unnumbered;
+  LOOP
+    FETCH unnumbered BULK COLLECT INTO batch LIMIT 10000;
+    EXIT WHEN batch.COUNT = 0;
+    keep_batch;
+  END LOOP;
+  CLOSE unnumbered;
+END;

@@ -1,0 +1,12 @@
+# Orders from an ERP system on Oracle, captured by LogMiner, into a warehouse on Oracle.
+#   kmrun plan --offline    shows every statement, with no server
+#   kmrun test              runs the mappings on the embedded database
+connections:
+  erp: oracle://c%23%23kmrun:${ERP_PASSWORD}@erp.example:1521/erppdb
+  warehouse: oracle://dw:${DW_PASSWORD}@dw.example:1521/dwpdb
+
+# On Oracle a schema is a user, so kmrun's own tables go into the one that it connects as.
+work_schema: dw
+
+journals:
+  sales: {connection: erp, jkm: logminer, tables: [sales.customer, sales.orders]}
