@@ -7,39 +7,27 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/kmrun/kmrun/engine/driver"
-	"github.com/kmrun/kmrun/engine/driver/wire"
 	"github.com/kmrun/kmrun/engine/local"
-	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/plan"
 	"github.com/kmrun/kmrun/engine/store"
 )
 
 // runLocally runs a step that writes or reads a file, or runs a program.
-func (t *task) runLocally(ctx context.Context, step plan.Step) (written int64, err error) {
+func (t *task) runLocally(ctx context.Context, step plan.Step) error {
 	folder, err := t.privateFolder()
-	if err != nil {
-		return 0, err
+	if err == nil {
+		t.tally.Results[step.Into], err = folder.Do(ctx, step.Local, step.SQL, step.Input)
 	}
-	var result []module.Row
-	if step.Pipe == nil {
-		result, err = folder.Do(ctx, step.Local, step.SQL, step.Input)
-	} else {
-		p := *step.Pipe
-		var send func(context.Context, io.Writer) error
-		if send, err = t.sender(ctx, step, &p); err != nil {
-			return 0, err
-		}
-		written, err = driver.Pipe(ctx, func(ctx context.Context, w io.Writer) error { return send(ctx, wire.NewMeter(w, t.observer.Loaded)) },
-			func(r io.Reader) (rows int64, err error) {
-				rows, result, err = folder.WriteRows(step.Local.Write, p.Columns, r)
-				return rows, err
-			})
-	}
-	if step.Into != "" {
-		t.tally.Results[step.Into] = result
-	}
-	return written, err
+	return err
+}
+
+// localReceiver is the end of a pipe that writes a file for a later step.
+func (t *task) localReceiver(step plan.Step, p plan.Pipe) (func(io.Reader) (int64, error), error) {
+	folder, err := t.privateFolder()
+	return func(r io.Reader) (rows int64, err error) {
+		rows, t.tally.Results[step.Into], err = folder.WriteRows(step.Local.Write, p.Columns, r)
+		return rows, err
+	}, err
 }
 
 // privateFolder is made when it is first needed. The holder of the target's lock can remove those of runs that died.

@@ -32,14 +32,14 @@ func (t *task) pipe(ctx context.Context, step plan.Step) (int64, error) {
 		if err != nil {
 			return 0, err
 		}
-		if to := t.neighbour(ctx, p, from); to != nil {
+		if to := t.neighbour(ctx, p, from); to != nil && !step.Local.IsLocal() {
 			return to.Take(ctx, from, step.SQL, described, p.Table, p.Columns)
 		}
 		send = func(ctx context.Context, w io.Writer) error {
 			return from.Export(ctx, step.SQL, described, p.Columns, w)
 		}
 	}
-	receive, err := t.receiver(ctx, p)
+	receive, err := t.receiver(ctx, step, p)
 	if err != nil {
 		return 0, err
 	}
@@ -99,7 +99,10 @@ func (t *task) destination(ctx context.Context, p *plan.Pipe, described []dialec
 	return columns, nil
 }
 
-func (t *task) receiver(ctx context.Context, p plan.Pipe) (func(io.Reader) (int64, error), error) {
+func (t *task) receiver(ctx context.Context, step plan.Step, p plan.Pipe) (func(io.Reader) (int64, error), error) {
+	if step.Local.IsLocal() {
+		return t.localReceiver(step, p)
+	}
 	if p.File != nil {
 		folder := filepath.Dir(p.Temporary)
 		return func(r io.Reader) (int64, error) {

@@ -174,7 +174,7 @@ func (w *workspace) lookKnowing(ctx context.Context, stores *sync.Map) (err erro
 	if err := w.resolveTarget(ctx); err != nil {
 		return err
 	}
-	keeper := w.setting.Home
+	keeper := w.ledger()
 	stored, known := stores.Load(keeper)
 	if !known {
 		if stored, err = w.hasStore(ctx, keeper); err != nil {

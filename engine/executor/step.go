@@ -87,8 +87,8 @@ func (t *task) statement(ctx context.Context, step plan.Step) error {
 
 // send gives how many rows the step wrote.
 func (t *task) send(ctx context.Context, step plan.Step) (written int64, err error) {
-	if step.Local.IsLocal() {
-		return t.runLocally(ctx, step)
+	if step.Local.IsLocal() && step.Pipe == nil {
+		return 0, t.runLocally(ctx, step)
 	}
 	if step.Pipe != nil {
 		written, err = t.pipe(ctx, step)
