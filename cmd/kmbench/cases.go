@@ -74,6 +74,7 @@ func allCases() []benchCase {
 			work: copyTable.but(func(l *load) { l.lkm = "dblink" })},
 		{name: "fact-lookup", about: "a fact with a lookup into as many rows, against a left join",
 			work: load{start: emptied, mapping: "fact mapping", setup: "fact setup", baseline: "fact", compare: "fact columns"}},
+		{name: "lake-scd2", target: 1.2, memory: 150, about: "scd2 on Iceberg, on a Trino coordinator and two workers, against one MERGE", work: lakeLoad{}},
 		{name: "scd2-rules", about: "scd2 with the 7 rules as flow control", work: scd2.but(func(l *load) { l.rules = true })},
 		{name: "scd2-effective", about: "history by event time",
 			work: load{data: shape{change: restamped}, mapping: "effective mapping", got: "effective got", want: "source rows"}},

@@ -25,13 +25,14 @@ func newDuckDBFile(p *project, seedFile string) (*duckDBFile, error) {
 
 func (d *duckDBFile) url() string { return "duckdb:" + d.path }
 
-func (d *duckDBFile) client(scriptFile string) commandLine {
-	return commandLine{"sh", "-c", "exec " + d.sql.String() + " < " + commandLine{scriptFile}.String()}
+func (d *duckDBFile) client(scriptFile string) commandLine { return d.sql.reading(scriptFile) }
+
+func (d *duckDBFile) query(ctx context.Context, script string) (string, error) {
+	return lastLine(d.sql.run(ctx, script))
 }
 
-// query gives the last line of the results, which leaves out the header.
-func (d *duckDBFile) query(ctx context.Context, script string) (string, error) {
-	output, err := d.sql.run(ctx, script)
+// lastLine leaves out the header of a result of one row.
+func lastLine(output string, err error) (string, error) {
 	output = strings.TrimSpace(output)
 	return output[strings.LastIndex(output, "\n")+1:], err
 }

@@ -34,6 +34,10 @@ func (c commandLine) pipedInto(next commandLine) commandLine {
 	return commandLine{"sh", "-c", c.String() + " | " + next.String()}
 }
 
+func (c commandLine) reading(file string) commandLine {
+	return commandLine{"sh", "-c", "exec " + c.String() + " < " + commandLine{file}.String()}
+}
+
 // run gives the command's standard output.
 func (c commandLine) run(ctx context.Context, input string) (string, error) {
 	cmd := exec.CommandContext(ctx, c[0], c[1:]...)

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -146,6 +147,8 @@ func (s *scenario) newDatabase(name, kind string) string {
 		return "duckdb:" + filepath.Join(s.dir, name+".duckdb")
 	case "postgres":
 		return testdb.Postgres(s.t)
+	case "tpch":
+		return regexp.MustCompile(`/lake\d+/main$`).ReplaceAllString(s.urls["warehouse"], "/tpch/tiny")
 	case "mariadb":
 		return testdb.MariaDB(s.t)
 	}

@@ -3,41 +3,31 @@ package main
 import (
 	"context"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/kmrun/kmrun/engine/driver/trino"
+	"github.com/kmrun/kmrun/internal/exceptions"
 	"github.com/kmrun/kmrun/internal/testdb"
 )
 
-// TestTrinoScenarios runs the scenarios with an Iceberg warehouse, and their state on PostgreSQL. trino.txt names those
-// that do not apply, and the few that run without KMRUN_TEST_TRINO_ALL.
+// usualOnTrino are the scenarios that run without KMRUN_TEST_TRINO_ALL: each way of writing a target, and each kind of state.
+var usualOnTrino = strings.Fields(`lake lake_refusals append merge_deletes scd2 scd2_effective_new_column recycle_duplicates`)
+
+// TestTrinoScenarios runs the scenarios with an Iceberg warehouse, and their state on PostgreSQL.
 func TestTrinoScenarios(t *testing.T) {
-	list, err := os.ReadFile(filepath.Join(scenarioDir, "trino.txt"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	verdicts := map[string]string{}
-	for line := range strings.Lines(string(list)) {
-		if name, verdict, found := strings.Cut(strings.TrimSpace(line), " "); found && name != "#" {
-			verdicts[name] = strings.TrimSpace(verdict)
-			if _, err := os.Stat(filepath.Join(scenarioDir, name+".txtar")); err != nil {
-				t.Error(err)
-			}
-		}
-	}
-	params := warehouse{name: "trino", create: emptyLake, state: testdb.Postgres, respell: respellForTrino}.params(scenarioDir)
+	runnable, _ := exceptions.Apply(t, filepath.Join(scenarioDir, "trino.exceptions"), "trino")
+	params := warehouse{name: "trino", create: emptyLake, state: testdb.Postgres, respell: respellForTrino}.params(runnable)
 	setUp := params.Setup
 	params.Setup = func(env *testscript.Env) error {
-		switch verdict := verdicts[filepath.Base(env.T().(testing.TB).Name())]; {
-		case verdict == "" && os.Getenv(testdb.TrinoAllVariable) == "":
-			env.T().Skip("it runs with " + testdb.TrinoAllVariable)
-		case verdict != "" && verdict != "always":
-			env.T().Skip(verdict)
+		if os.Getenv(testdb.TrinoAllVariable) == "" && !slices.Contains(usualOnTrino, path.Base(env.T().(testing.TB).Name())) {
+			env.T().Skip("on Trino it runs only with " + testdb.TrinoAllVariable)
 		}
 		return setUp(env)
 	}
@@ -66,6 +56,7 @@ var trinoSpellings = []struct {
 	{regexp.MustCompile(`(?i) timestamptz\b([^ ]|$| not| *,)`), " timestamp(6) with time zone$1"},
 	{regexp.MustCompile(`(?i) numeric\(`), " decimal("},
 	{regexp.MustCompile(`(?i) smallint\b`), " integer"},
+	{regexp.MustCompile(`(?i) char\(\d+\)`), " varchar"},
 	{regexp.MustCompile(`(?i), primary key \([^)]*\)| primary key`), ""},
 	{regexp.MustCompile(`(?i)(alter column \w+) type`), "$1 set data type"},
 	{regexp.MustCompile(`(?i)generate_series\(([^()]*)\)`), "unnest(sequence($1))"},

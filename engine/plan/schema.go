@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/flow"
 	"github.com/kmrun/kmrun/engine/module"
@@ -113,12 +114,12 @@ func (b *builder) shapeTarget(header *module.Header) (steps, deferred []Step) {
 			if b.increment.past != nil && b.Strategy.Repeatable {
 				steps = append(steps, b.note("the rows of earlier runs have no %s until a run with --reload", c.Name))
 			}
+		case c.Widened() && !dialect.Alters(b.home(), c.Stored.Type, c.Type):
+			b.errs.Add(diag.Invalidf(c.Spec.Name.Pos, "column %s of %s has to grow from %s to %s, which this database cannot do in place", c.Name, b.Target, c.Stored.Type, c.Type).
+				WithHint("rebuild the table with that type, or keep the column as it is with `type: %s`", c.Stored.Type))
 		case c.Widened():
 			change("change_type", "", b.columns[i])
 			steps[len(steps)-1].Hint = fmt.Sprintf("column %s has to grow from %s to %s: drop what depends on it for this run, or keep it with `type: %[2]s`", c.Name, c.Stored.Type, c.Type)
-			if IsLake(b.home()) {
-				steps[len(steps)-1].Hint = fmt.Sprintf("a lake widens only integer, real and a decimal's precision: keep column %s with `type: %s`, or rebuild the table with it as %s", c.Name, c.Stored.Type, c.Type)
-			}
 			steps = append(steps, b.note("widened column %s of %s from %s to %s", c.Name, b.Target, c.Stored.Type, c.Type))
 		}
 	}

@@ -1,0 +1,3 @@
+connection: shop
+table: tiny.orders
+columns: {orderkey: bigint, custkey: bigint, orderdate: date, totalprice: double}
