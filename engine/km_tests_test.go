@@ -31,7 +31,7 @@ func passAll(t *testing.T, dir string, selectors ...string) (passed map[string]i
 	return passed
 }
 
-// The scenarios of the command cover the other built-in KMs on PostgreSQL; KMRUN_TEST_KMS=all adds them here.
+// Every built-in KM on both engines takes minutes, so that needs KMRUN_TEST_KMS=all.
 func TestBuiltInKMsConform(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
@@ -39,7 +39,7 @@ func TestBuiltInKMsConform(t *testing.T) {
 	if os.Getenv("KMRUN_TEST_KMS") == "all" {
 		selectors = nil
 	} else {
-		passAll(t, dir, "ikm/append", "ikm/file", "ikm/scd2", "ikm/hub")
+		passAll(t, dir, "ikm/file", "ikm/scd2")
 	}
 	if err := os.WriteFile(filepath.Join(dir, "kmrun.yaml"), fmt.Appendf(nil, "connections: {warehouse: %q}", testdb.Postgres(t)), 0o600); err != nil {
 		t.Fatal(err)

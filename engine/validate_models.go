@@ -3,12 +3,16 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver/file"
 	"github.com/kmrun/kmrun/engine/executor"
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/module"
@@ -28,6 +32,14 @@ func (p *Project) modelledFindings(ctx context.Context, opts RunOptions) (map[st
 	}
 	standIn, err := p.standIn()
 	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "kmrun-models-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	if err := standIn.replaceMissingFiles(dir); err != nil {
 		return nil, err
 	}
 	for _, model := range standIn.spec.Models {
@@ -69,6 +81,32 @@ func (p *Project) standIn() (*Project, error) {
 	isolated := spec.Isolate(isolation)
 	isolated.Models = spec.Models
 	return scratchProject(isolated, module.NewLibrary(spec.Dir).Add(trial.KMs())), nil
+}
+
+// replaceMissingFiles gives each source that has a model and no file a header to read, in a folder of its own.
+func (p *Project) replaceMissingFiles(dir string) error {
+	var errs diag.List
+	files := 0
+	for _, m := range p.spec.Mappings {
+		m.Walk(func(s *mapping.Source) bool {
+			if s.File == nil || s.Model == nil || len(s.Model.Columns) == 0 {
+				return true
+			}
+			if found, _ := file.Match(p.spec.Dir, s.File.Path); len(found) > 0 { // a missing one is an error
+				return true
+			}
+			var header []string
+			for _, c := range s.Model.Columns {
+				header = append(header, `"`+strings.ReplaceAll(c.Name.Text, `"`, `""`)+`"`)
+			}
+			files++
+			s.File.Move(filepath.Join(dir, fmt.Sprint(files, ".csv")))
+			s.File.Format = file.Format{Header: new(true), Delimiter: ",", FileColumn: s.File.Format.FileColumn, LineColumn: s.File.Format.LineColumn}
+			errs.Add(os.WriteFile(s.File.Path, []byte(strings.Join(header, ",")+"\n"), 0o600))
+			return true
+		})
+	}
+	return errs.Err()
 }
 
 // createModelled makes a model's table if it can. Its readers stay unchecked if not.

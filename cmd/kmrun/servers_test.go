@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -20,7 +21,10 @@ import (
 // withServers stops the servers that the tests started, once all have run.
 type withServers struct{ m *testing.M }
 
-func (w withServers) Run() int { return testdb.Main(w.m) }
+func (w withServers) Run() int {
+	_ = os.Unsetenv("GITHUB_ACTIONS") // a scenario's failures are not the pipeline's
+	return testdb.Main(w.m)
+}
 
 type testKey struct{}
 

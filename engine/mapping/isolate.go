@@ -56,7 +56,17 @@ func (m *Mapping) Walk(visit func(*Source) bool) {
 }
 
 // Move gives the file another path, which needs no variable.
-func (f *File) Move(path string) { f.Path, f.unfilled = path, nil }
+func (f *File) Move(path string) { f.Path, f.template, f.unfilled = path, nil, nil }
+
+// PathWith gives a file's path under some other variables. If one is still missing, it is the template.
+func (p *Project) PathWith(f *File, vars map[string]Value) string {
+	other := &Project{Vars: maps.Clone(p.Vars)}
+	maps.Copy(other.Vars, vars)
+	if path, err := other.render(f.template, f.Pos, Env{}); err == nil && f.template != nil {
+		return path
+	}
+	return f.Path
+}
 
 // Is reports whether two names stand for one table, as far as can be told without a catalog.
 func (t *Table) Is(other *Table) bool { return tableLocation(t) == tableLocation(other) }

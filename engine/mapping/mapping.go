@@ -33,6 +33,7 @@ type File struct {
 	Format file.Format
 	Pos    diag.Pos
 
+	template []piece
 	unfilled error // why Path still holds its template; Project.Validate reports it
 }
 

@@ -44,6 +44,7 @@ func (l *loader) file(r record) *File {
 	for _, problem := range problems {
 		l.failf(f.Pos, "%w", problem)
 	}
+	f.template = pieces
 	if f.Path, f.unfilled = l.render(pieces, written.Pos, Env{}); f.unfilled != nil {
 		f.Path = written.Text
 	}

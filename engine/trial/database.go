@@ -112,7 +112,7 @@ func (db *database) typed(ctx context.Context, columns []dialect.Column, rows []
 		}
 		if len(misfits) > 0 {
 			text := misfits[0][0].Text
-			at := slices.IndexFunc(rows, func(cells row) bool { return spell(cells[fold(c.Name)]) == text })
+			at := slices.IndexFunc(rows, func(cells row) bool { return spellAs(cells[fold(c.Name)], c.Type) == text })
 			return "", diag.Invalidf(rows[at][fold(c.Name)].Pos, "%q is no value of column %s, whose type is %s", text, c.Name, c.Type)
 		}
 	}
@@ -135,7 +135,7 @@ func (db *database) storeText(ctx context.Context, columns []dialect.Column, row
 			if cell := cells[fold(c.Name)]; cell.Kind == mapping.Null {
 				w.Null()
 			} else {
-				w.Text(spell(cell))
+				w.Text(spellAs(cell, c.Type))
 			}
 		}
 	}
@@ -149,16 +149,29 @@ func (db *database) storeText(ctx context.Context, columns []dialect.Column, row
 	return table.Quote(db), err
 }
 
-// parseType reads a type, which a model may spell as another database does.
-func (db *database) parseType(spelling mapping.Name) (dialect.Type, error) {
-	t, err := db.ParseType(spelling.Text)
-	for _, other := range []dialect.Dialect{dialect.Postgres, dialect.Oracle, dialect.MySQL} {
-		if err == nil && t.Kind != dialect.Native {
-			break
+// spelledFor gives, for each file, the dialect that knows the most of its columns' types. A model spells them as its own
+// database does, and Oracle's DATE has a time of day.
+func (db *database) spelledFor(columns []mapping.ModelColumn) map[string]dialect.Dialect {
+	best, most := map[string]dialect.Dialect{}, map[string]int{}
+	for _, d := range []dialect.Dialect{db.Dialect, dialect.Postgres, dialect.Oracle, dialect.MySQL, dialect.Trino} {
+		known := map[string]int{}
+		for _, c := range columns {
+			file := c.Type.Pos.File
+			if t, err := d.ParseType(c.Type.Text); err == nil && t.Kind != dialect.Native {
+				known[file]++
+			}
+			if best[file] == nil || known[file] > most[file] {
+				best[file], most[file] = d, known[file]
+			}
 		}
-		if foreign, foreignErr := other.ParseType(spelling.Text); foreignErr == nil && foreign.Kind != dialect.Native {
-			t, _, err = db.Carry(foreign)
-		}
+	}
+	return best
+}
+
+func (db *database) parseType(spelling mapping.Name, spelledFor dialect.Dialect) (dialect.Type, error) {
+	t, err := spelledFor.ParseType(spelling.Text)
+	if err == nil && spelledFor != db.Dialect {
+		t, _, err = db.Carry(t)
 	}
 	return t, mistake(spelling.Pos, err)
 }

@@ -182,12 +182,13 @@ func (t *trial) compare(ctx context.Context, db *database, spec mapping.Rows, go
 
 func (db *database) compareTypes(declared []mapping.ModelColumn, got relation) error {
 	var errs diag.List
+	dialects := db.spelledFor(declared)
 	for _, c := range declared {
 		found, err := resolve(&grid{names: []mapping.Name{c.Name}}, got.columns, got.what)
 		if err != nil {
 			return err
 		}
-		wanted, err := db.parseType(c.Type)
+		wanted, err := db.parseType(c.Type, dialects[c.Type.Pos.File])
 		if errs.Add(err); err == nil && db.TypeName(wanted) != db.TypeName(found[0].Type) {
 			errs.Add(diag.Errorf(diag.Refused, c.Type.Pos, "column %s of %s is %s, not %s", found[0].Name, got.what, found[0].Type, wanted))
 		}

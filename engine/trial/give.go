@@ -94,7 +94,7 @@ func (t *trial) shape(db *database, in *input) error {
 	for _, c := range declared {
 		names = append(names, c.Name)
 	}
-	seen := map[string]bool{}
+	seen, dialects := map[string]bool{}, db.spelledFor(declared)
 	for _, name := range names {
 		folded := fold(name.Text)
 		if seen[folded] || in.subscriber != nil && isChangeColumn(folded) {
@@ -103,7 +103,7 @@ func (t *trial) shape(db *database, in *input) error {
 		seen[folded] = true
 		c, err := dialect.Column{Name: name.Text}, error(nil)
 		if spelling, ok := types[folded]; ok {
-			c.Type, err = db.parseType(spelling)
+			c.Type, err = db.parseType(spelling, dialects[spelling.Pos.File])
 		} else if whole {
 			return diag.Unknown(name.Pos, "column of "+in.String(), name.Text, known)
 		} else if c.Type, _, err = db.Carry(typeOfValues(folded, grids)); in.table != nil {
@@ -126,7 +126,7 @@ func (t *trial) giveTable(ctx context.Context, in *input, run int) error {
 		return err
 	}
 	table, err := db.find(ctx, in.table.Name)
-	if err == nil && table == nil && (in.given[run] != nil || !in.isTarget(t.tested.Target)) {
+	if err == nil && table == nil && (in.given[run] != nil || !t.isTarget(in, t.tested.Target)) {
 		table, err = t.createTable(ctx, db, in)
 	}
 	if err != nil || table == nil {
@@ -271,7 +271,8 @@ func (t *trial) writeRows(ctx context.Context, in *input, g *given, path string)
 	if err := db.Export(ctx, query, columns, columns, &stream); err != nil {
 		return err
 	}
-	format.FileColumn, format.LineColumn, format.Skip = "", "", nil
+	// Without nulls, a value such as NA is written bare, as a real file would have it.
+	format.FileColumn, format.LineColumn, format.Skip, format.Nulls = "", "", nil, nil
 	_, err = file.Target{Path: path, Format: format}.Write(ctx, path, columns, &stream)
 	return mistake(g.Pos, err)
 }

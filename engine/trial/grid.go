@@ -52,7 +52,12 @@ func (t *trial) readRows(ctx context.Context, rows mapping.Rows) (*grid, error) 
 			return nil, err
 		}
 		defer os.Remove(filepath.Join(t.dir, name))
-		g, err := readFile(ctx, t.dir, name, file.Format{Header: new(true), Skip: new(0), Delimiter: ","}, rows.Text.Pos)
+		format := file.Format{Header: new(true), Skip: new(0)}
+		// The reader drops the space after each comma only where it has found the delimiter itself.
+		if header, _, _ := strings.Cut(rows.Text.Text, "\n"); !strings.Contains(header, ", ") {
+			format.Delimiter = ","
+		}
+		g, err := readFile(ctx, t.dir, name, format, rows.Text.Pos)
 		return g, mistake(rows.Text.Pos, err)
 	}
 	g, seen := &grid{pos: rows.Pos}, map[string]bool{}
@@ -154,6 +159,22 @@ func spell(v mapping.Value) string {
 		return "{" + strings.Join(parts, ",") + "}"
 	}
 	return v.Text
+}
+
+// spellAs spells a list as an array where the column is one.
+func spellAs(v mapping.Value, t dialect.Type) string {
+	if v.Kind != mapping.List || t.Kind != dialect.Array {
+		return spell(v)
+	}
+	parts := make([]string, len(v.Items))
+	for i, item := range v.Items {
+		if parts[i] = spellAs(item, *t.Elem); item.Kind == mapping.Null {
+			parts[i] = "NULL"
+		} else if item.Kind != mapping.List {
+			parts[i] = string(wire.QuoteElement([]byte(parts[i]), 0, *t.Elem))
+		}
+	}
+	return "{" + strings.Join(parts, ",") + "}"
 }
 
 func asJSON(v mapping.Value) string {

@@ -66,9 +66,11 @@ func (in *input) covers(path string) bool {
 	return matched || in.files[0].Path == inside(path)
 }
 
-func (in *input) isTarget(target *mapping.Target) bool {
+func (t *trial) pathOf(f *mapping.File) string { return inside(t.Project.PathWith(f, t.Test.Vars)) }
+
+func (t *trial) isTarget(in *input, target *mapping.Target) bool {
 	if target.File != nil {
-		return in.covers(target.File.Path)
+		return in.covers(t.pathOf(target.File))
 	}
 	return in.table != nil && in.table.Is(target.Table)
 }
@@ -83,7 +85,7 @@ func (t *trial) tableInput(table *mapping.Table, optional bool) *input {
 }
 
 func (t *trial) fileInput(f *mapping.File) *input {
-	f.Move(inside(f.Path))
+	f.Move(t.pathOf(f))
 	i := slices.IndexFunc(t.inputs, func(in *input) bool { return in.table == nil && in.files[0].Path == f.Path })
 	if i < 0 {
 		i, t.inputs = len(t.inputs), append(t.inputs, &input{})
@@ -174,12 +176,12 @@ func (t *trial) consider(original *mapping.Mapping, seen map[*mapping.Mapping]*c
 	c := &candidate{copy: t.copyOf(original)}
 	seen[original] = c
 	for _, in := range t.inputsOf(c.copy) {
-		if in.isTarget(original.Target) {
+		if t.isTarget(in, original.Target) {
 			continue
 		}
 		supplied, hint := t.isGiven(in), "add them under given, or [] for none"
 		for _, parent := range t.Project.Parents(original) {
-			if t.isGiven(in) || !in.isTarget(parent.Target) {
+			if t.isGiven(in) || !t.isTarget(in, parent.Target) {
 				continue
 			}
 			if hint = fmt.Sprintf("add them under given, or give the sources of mapping %s", parent.Name); t.consider(parent, seen).fed {

@@ -135,7 +135,7 @@ func (t *trial) inRun(run int, err error) error {
 func (t *trial) copyOf(original *mapping.Mapping) *mapping.Mapping {
 	m := original.Clone()
 	if target := m.Target.File; target != nil {
-		target.Move(inside(target.Path))
+		target.Move(t.pathOf(target))
 	}
 	if slices.Contains(t.Test.Without, "before") {
 		m.Before = nil
