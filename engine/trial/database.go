@@ -23,6 +23,8 @@ type database struct {
 	driver.Session
 	dialect.Dialect
 	tables int
+	// array is how the database spells an array that holds only 1.
+	array string
 }
 
 func (t *trial) database(ctx context.Context, connection string) (*database, error) {
@@ -39,6 +41,11 @@ func (t *trial) database(ctx context.Context, connection string) (*database, err
 	}
 	db := &database{Session: s, Dialect: d}
 	t.databases[connection] = db
+	rows, err := driver.Fetch(ctx, s, "SELECT CAST(ARRAY[1] AS text)")
+	if err != nil {
+		return nil, err
+	}
+	db.array = rows[0][0].Text
 	return db, db.createSchema(ctx, ownSchema)
 }
 
@@ -112,7 +119,7 @@ func (db *database) typed(ctx context.Context, columns []dialect.Column, rows []
 		}
 		if len(misfits) > 0 {
 			text := misfits[0][0].Text
-			at := slices.IndexFunc(rows, func(cells row) bool { return spellAs(cells[fold(c.Name)], c.Type) == text })
+			at := slices.IndexFunc(rows, func(cells row) bool { return db.spellAs(cells[fold(c.Name)], c.Type) == text })
 			return "", diag.Invalidf(rows[at][fold(c.Name)].Pos, "%q is no value of column %s, whose type is %s", text, c.Name, c.Type)
 		}
 	}
@@ -135,7 +142,7 @@ func (db *database) storeText(ctx context.Context, columns []dialect.Column, row
 			if cell := cells[fold(c.Name)]; cell.Kind == mapping.Null {
 				w.Null()
 			} else {
-				w.Text(spellAs(cell, c.Type))
+				w.Text(db.spellAs(cell, c.Type))
 			}
 		}
 	}
@@ -147,6 +154,24 @@ func (db *database) storeText(ctx context.Context, columns []dialect.Column, row
 	}
 	_, err := db.Import(ctx, table, texts, &stream)
 	return table.Quote(db), err
+}
+
+var elementEscape = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// spellAs spells a list as an array where the column is one.
+func (db *database) spellAs(v mapping.Value, t dialect.Type) string {
+	if v.Kind != mapping.List || t.Kind != dialect.Array {
+		return spell(v)
+	}
+	parts := make([]string, len(v.Items))
+	for i, item := range v.Items {
+		if parts[i] = db.spellAs(item, *t.Elem); item.Kind == mapping.Null {
+			parts[i] = "NULL"
+		} else if item.Kind == mapping.String {
+			parts[i] = `"` + elementEscape.Replace(parts[i]) + `"`
+		}
+	}
+	return strings.Replace(db.array, "1", strings.Join(parts, ","), 1)
 }
 
 // spelledFor gives, for each file, the dialect that knows the most of its columns' types. A model spells them as its own

@@ -161,22 +161,6 @@ func spell(v mapping.Value) string {
 	return v.Text
 }
 
-// spellAs spells a list as an array where the column is one.
-func spellAs(v mapping.Value, t dialect.Type) string {
-	if v.Kind != mapping.List || t.Kind != dialect.Array {
-		return spell(v)
-	}
-	parts := make([]string, len(v.Items))
-	for i, item := range v.Items {
-		if parts[i] = spellAs(item, *t.Elem); item.Kind == mapping.Null {
-			parts[i] = "NULL"
-		} else if item.Kind != mapping.List {
-			parts[i] = string(wire.QuoteElement([]byte(parts[i]), 0, *t.Elem))
-		}
-	}
-	return "{" + strings.Join(parts, ",") + "}"
-}
-
 func asJSON(v mapping.Value) string {
 	switch v.Kind {
 	case mapping.Null:
