@@ -32,7 +32,7 @@ SELECT 'the user ' || USER || ' lacks ' || n.privilege AS problem,
 FROM (
   SELECT 'LOGMINING' AS privilege FROM DUAL
   {{ if include "in_root" . }}UNION ALL SELECT 'SET CONTAINER' FROM DUAL{{ end }}
-  {{ range list "V_$DATABASE" "V_$THREAD" "V_$LOG" "V_$LOGFILE" "V_$ARCHIVED_LOG" "V_$LOGMNR_CONTENTS" "GV_$TRANSACTION" }}
+  {{ range list "V_$DATABASE" "V_$PDB_INCARNATION" "V_$THREAD" "V_$LOG" "V_$LOGFILE" "V_$ARCHIVED_LOG" "V_$LOGMNR_CONTENTS" "GV_$TRANSACTION" }}
   UNION ALL SELECT 'SELECT ON SYS.{{ . }}' FROM DUAL
   {{ end }}
   UNION ALL SELECT 'EXECUTE ON SYS.DBMS_LOGMNR' FROM DUAL
@@ -61,6 +61,12 @@ FROM V$DATABASE WHERE supplemental_log_data_min = 'NO'
 UNION ALL
 SELECT 'the database is open ' || open_mode || ', so it writes no redo of its own', 'connect to the primary database'
 FROM V$DATABASE WHERE open_mode <> 'READ WRITE'
+{{ if not .Position }}
+UNION ALL
+SELECT 'a transaction has been open since SCN ' || t.start_scn || ', and no log is that old', 'end it (GV$TRANSACTION has its session), or restore the logs'
+FROM GV$TRANSACTION t WHERE t.start_scn > 0 AND NOT EXISTS (SELECT 1 FROM V$LOG l WHERE l.first_change# BETWEEN 1 AND t.start_scn)
+  AND NOT EXISTS (SELECT 1 FROM {{ include "archives" . }} a WHERE a.status = 'A' AND a.first_change# <= t.start_scn)
+{{ end }}
 {{ end }}
 
 -- step: table_prerequisites action=check each=table
@@ -313,8 +319,10 @@ CASE WHEN TO_NUMBER(SYS_CONTEXT('USERENV', 'CON_ID')) > 1 THEN SYS_CONTEXT('USER
 -- fragment: in_root
 {{ if and (first .Results.here).container (eq .Options.mine_in "root") }}yes{{ end }}
 
+-- A pluggable database can be taken back in time by itself.
 -- fragment: incarnation
-dbid || '.' || resetlogs_change#
+dbid || '.' || resetlogs_change# || '.' || (
+  SELECT NVL(MAX(i.incarnation_scn), 0) FROM V$PDB_INCARNATION i WHERE i.status = 'CURRENT' AND i.con_id = TO_NUMBER(SYS_CONTEXT('USERENV', 'CON_ID')))
 
 -- fragment: in_utc
 TO_CHAR(SYS_EXTRACT_UTC(FROM_TZ(CAST({{ .time }} AS TIMESTAMP), {{ with .zone }}{{ literal . }}{{ else }}TO_CHAR(SYSTIMESTAMP, 'TZH:TZM'){{ end }})), 'YYYY-MM-DD HH24:MI:SS')

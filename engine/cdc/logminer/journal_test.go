@@ -1,7 +1,10 @@
 package logminer_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"slices"
 	"strings"
@@ -10,6 +13,7 @@ import (
 
 	"github.com/kmrun/kmrun/engine"
 	"github.com/kmrun/kmrun/engine/cdc/logminer/logminertest"
+	"github.com/kmrun/kmrun/internal/oraclecheck"
 	"github.com/kmrun/kmrun/internal/testdb"
 )
 
@@ -162,7 +166,7 @@ func TestWhatCannotBeReadStopsItUntilReloaded(t *testing.T) {
 		{func() { f.server.DDL(vessel, "rename vessel to old") }, "port.vessel was renamed or replaced at SCN"},
 		{func() { vessel.Logged = false }, "no longer has supplemental logging"},
 		{func() { f.server.AddColumn(vessel, "crew", "NUMBER(3)") }, "dictionary does not match the redo (Dictionary Version Mismatch); capture before"},
-		{func() { f.server.Database["dbid"] = 99 }, "the source is another database, or has been restored"},
+		{func() { f.server.FlashedBackTo = 5100 }, "the source is another database, or has been restored"},
 	} {
 		title := fmt.Sprint("turn ", i)
 		f.commit(func(tx *tx) {
@@ -257,6 +261,69 @@ func TestOpenTransactionIsMinedOncePerCapture(t *testing.T) {
 	f.expect("SELECT count(*) FROM dw.vessel", "12")
 }
 
+func TestStream(t *testing.T) {
+	f, vessel := harbour(t, "", short, merged)
+	stream, err := f.project.NewStream(engine.StreamOptions{Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
+	f.must(err)
+	ctx, stop := context.WithTimeout(t.Context(), 5*time.Minute)
+	ended := make(chan error)
+	go func() { ended <- stream.Run(ctx) }()
+	defer func() { stop(); f.must(<-ended) }()
+	await := func(want ...string) {
+		t.Helper()
+		for ; !slices.Equal(f.query(vessels), want); time.Sleep(50 * time.Millisecond) {
+			f.must(ctx.Err())
+		}
+	}
+	open := f.server.Begin(0)
+	open.Insert(vessel, row{"4", "Auk"})
+	f.commit(func(tx *tx) { tx.Insert(vessel, row{"3", "Skua"}) })
+	await("1|Tern", "2|Gull", "3|Skua")
+	// The stream has the open transaction's change already, and so does not miss the log.
+	for range 3 {
+		f.server.Switch(0)
+	}
+	passed := f.server.Skip(1)
+	f.commit(func(tx *tx) { tx.Change(vessel, edit{Key: "1"}) })
+	await("2|Gull", "3|Skua")
+	f.server.SetDeleted(passed, true)
+	open.Commit()
+	await("2|Gull", "3|Skua", "4|Auk")
+	f.server.Truncate(vessel, "alter table vessel truncate partition p1")
+	f.commit(func(tx *tx) { tx.Insert(vessel, row{"2", "Gull"}) })
+	await("2|Gull")
+}
+
+// The statements are those that the simulator was really sent, under each way of mining.
+func TestStatementsParseAsPLSQL(t *testing.T) {
+	t.Parallel()
+	var statements []string
+	for _, options := range []string{"dictionary: redo, time_zone: '+02:00'", "mine_in: pdb"} {
+		f := simulate(t, duckdb, logminertest.Config{Pluggable: true})
+		vessel := f.server.Create("vessel", "id", "NUMBER(9)", "title", "CLOB")
+		f.server.Before = func(sql string) {
+			// The first are the driver's own, and the grammar knows no setting with a number or text for its value.
+			if !strings.HasPrefix(sql, "--") && !strings.HasPrefix(sql, "ALTER SESSION") {
+				statements = append(statements, sql)
+			}
+		}
+		f.load(options, "port.vessel", merged)
+		f.start()
+		f.commit(func(tx *tx) { tx.Insert(vessel, row{"1", "Tern"}, row{"2", "Gull"}) })
+		f.run(engine.RunOptions{})
+		f.expect(vessels, "1|Tern", "2|Gull")
+		_, statusErr := f.project.JournalStatus(t.Context(), "j")
+		_, stopErr := f.project.StopJournal(t.Context(), "j")
+		f.must(errors.Join(statusErr, stopErr))
+	}
+	statements = oraclecheck.Pieces(statements)
+	for i, mistake := range oraclecheck.SyntaxErrors(t, statements) {
+		if mistake != "" {
+			t.Errorf("%s in:\n%s", mistake, statements[i])
+		}
+	}
+}
+
 func TestRowInPiecesAtAWindowsEdge(t *testing.T) {
 	f, vessel := harbour(t, "window: 3, overlap: 1, settle: 0", short, merged)
 	f.commit(func(tx *tx) {
@@ -296,11 +363,18 @@ func TestStartNamesWhatIsLacking(t *testing.T) {
 	refuses(`GRANT LOGMINING TO "C##KMRUN" CONTAINER=ALL;`, "GRANT SELECT ON SYS.V_$DATABASE TO", "GRANT EXECUTE ON SYS.DBMS_LOGMNR TO", "is a local user")
 	f.server.Lacks, vessel.Logging = []string{"FLASHBACK ANY TABLE", "ALTER ANY TABLE"}, false
 	f.server.Database["log_mode"], f.server.Database["supplemental_log_data_min"] = "NOARCHIVELOG", "NO"
-	refuses("ALTER DATABASE ARCHIVELOG", "ALTER DATABASE ADD SUPPLEMENTAL LOG DATA; -- in CDB$ROOT", "FORCE LOGGING", `GRANT FLASHBACK ON "PORT"."VESSEL"`,
+	old := f.server.Begin(0)
+	old.Log(vessel, 0, "")
+	for range 3 {
+		f.server.Switch(0)
+	}
+	f.server.SetDeleted(math.MaxInt64, true)
+	refuses("and no log is that old", "ALTER DATABASE ARCHIVELOG", "ALTER DATABASE ADD SUPPLEMENTAL LOG DATA; -- in CDB$ROOT", "FORCE LOGGING", `GRANT FLASHBACK ON "PORT"."VESSEL"`,
 		`ALTER TABLE "PORT"."VESSEL" ADD SUPPLEMENTAL LOG DATA (ALL) COLUMNS;`, "more than 30 characters", "column PAPERS")
 
 	f.server.Lacks, vessel.Logging, vessel.Columns = nil, true, slices.Clone(vessel.Columns[:2])
 	clear(f.server.Database)
+	old.Die()
 	f.load("", "{table: port.vessel, columns: [id]}")
 	f.start()
 }

@@ -228,16 +228,19 @@ func checkModel(t *testing.T, warehouse string, seed uint64) {
 	copied := map[string]int64{}
 	f.server.Before = func(sql string) {
 		w.Lock()
+		steps := 0
 		if m := copyQuery.FindStringSubmatch(sql); m != nil {
+			steps = 15
 			copied[strings.ToLower(m[1])], _ = strconv.ParseInt(m[2], 10, 64)
 		}
 		if crashIn--; crashIn == 0 {
 			crash()
 		}
-		works := busy && w.IntN(4) == 0
-		if w.Unlock(); works {
-			w.steps(1)
+		if busy && w.IntN(4) == 0 {
+			steps++
 		}
+		w.Unlock()
+		w.steps(steps)
 	}
 	w.steps(60)
 	busy = true
@@ -245,7 +248,7 @@ func checkModel(t *testing.T, warehouse string, seed uint64) {
 	f.run(engine.RunOptions{})
 	firstCopy := maps.Clone(copied)
 	for turn := range 4 {
-		w.steps(100)
+		w.steps(85)
 		var ctx context.Context
 		ctx, crash = context.WithCancel(t.Context())
 		busy, crashIn = true, w.IntN(80)*(turn%2)
@@ -257,6 +260,7 @@ func checkModel(t *testing.T, warehouse string, seed uint64) {
 		if busy, crashIn = false, 0; turn%2 == 0 {
 			continue
 		}
+		w.steps(30)
 		f.run(engine.RunOptions{})
 		for _, table := range w.tables {
 			name := table.Name.Name

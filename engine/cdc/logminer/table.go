@@ -75,8 +75,7 @@ func (t *table) encode(buffer record, row *minedRow, s *sqlredo.Statement) recor
 		r.mark(unreadable)
 		return append(r, err.Error()...)
 	}
-	r.mark(t.fill(s))
-	if row.status != "" {
+	if r.mark(t.fill(s)); row.status != "" && !r.is(idle) {
 		r.mark(partial)
 	}
 	for _, place := range t.key {

@@ -44,6 +44,8 @@ type Server struct {
 	Lacks []string
 	// Database overrides columns of V$DATABASE.
 	Database map[string]sqldriver.Value
+	// FlashedBackTo is the SCN at which the pluggable database's incarnation began.
+	FlashedBackTo int64
 	// UndoFrom is the oldest SCN as of which a table can be read.
 	UndoFrom int64
 	// Before, if set, is called ahead of each statement, and may change the database.

@@ -178,6 +178,10 @@ func (m *session) view(name, query string) *view {
 			v.rows[0], v.rows[1] = append(v.rows[0], facts[column]), append(v.rows[1], facts[column])
 		}
 		return v
+	case "V$PDB_INCARNATION":
+		v := newView("con_id status incarnation_scn", 0, "", 0)
+		v.add(3, "CURRENT", m.FlashedBackTo)
+		return v
 	case "GV$TRANSACTION":
 		v := newView("start_scn", 0)
 		for _, tx := range m.open {
@@ -244,7 +248,7 @@ func (m *session) dictionaryViews() map[string]*view {
 			views["session_privs"].add(privilege)
 		}
 	}
-	for name := range strings.FieldsSeq("V_$DATABASE V_$THREAD V_$LOG V_$LOGFILE V_$ARCHIVED_LOG V_$LOGMNR_CONTENTS GV_$TRANSACTION DBMS_LOGMNR DBMS_LOGMNR_D") {
+	for name := range strings.FieldsSeq("V_$DATABASE V_$PDB_INCARNATION V_$THREAD V_$LOG V_$LOGFILE V_$ARCHIVED_LOG V_$LOGMNR_CONTENTS GV_$TRANSACTION DBMS_LOGMNR DBMS_LOGMNR_D") {
 		if !slices.Contains(m.Lacks, name) {
 			views["all_objects"].add("SYS", name, "VIEW", 1, localTime(0))
 		}
