@@ -19,9 +19,10 @@ func passAll(t *testing.T, dir string, selectors ...string) (passed map[string]i
 	results, err := engine.TestKMs(t.Context(), dir, engine.KMTestOptions{Select: selectors})
 	passed = map[string]int{}
 	for _, r := range results {
-		if r.Status == engine.Failed {
+		switch r.Status {
+		case engine.Failed:
 			t.Errorf("%s on %s: %s\n%s", r.Subject, r.Engine, r.Name, r.Error)
-		} else if r.Status == engine.Succeeded {
+		case engine.Succeeded:
 			passed[r.Subject+" on "+r.Engine]++
 		}
 	}

@@ -33,7 +33,7 @@ func around(prefix string, names []string, suffix string) []string {
 }
 
 func offerSelectors(n engine.Names, _ []string, word string) []string {
-	selectors := append(n.Mappings, around("tag:", n.Tags, "")...)
+	selectors := slices.Concat(n.Mappings, around("tag:", n.Tags, ""))
 	if strings.HasPrefix(word, "+") {
 		return around("+", selectors, "")
 	}

@@ -86,10 +86,10 @@ func (a *app) writeVerdict(verdicts []engine.Verdict, failure error) error {
 	if failure != nil {
 		verdict.Status = engine.Failed
 	}
-	switch {
-	case a.output == jsonOutput:
+	switch a.output {
+	case jsonOutput:
 		return a.writeJSON(verdict)
-	case a.output == csvOutput:
+	case csvOutput:
 		var rows [][]string
 		for _, m := range verdict.Mistakes {
 			rows = append(rows, []string{m.File, strconv.Itoa(m.Line), strconv.Itoa(m.Col), m.Message, m.Hint})

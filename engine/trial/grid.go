@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -36,10 +35,6 @@ type grid struct {
 type row map[string]mapping.Value
 
 func fold(name string) string { return strings.ToLower(name) }
-
-func (g *grid) has(name string) bool {
-	return slices.ContainsFunc(g.names, func(n mapping.Name) bool { return fold(n.Text) == fold(name) })
-}
 
 func (t *trial) readRows(ctx context.Context, rows mapping.Rows) (*grid, error) {
 	switch {
