@@ -204,7 +204,7 @@ func (k *jkm) step(ctx context.Context, step *module.Step, with handler) error {
 		}
 		return s.fail(err)
 	}
-	result, err := store.Fetch(ctx, k.j.source, sql, step.Assert)
+	result, err := k.fetch(ctx, s)
 	switch {
 	case err != nil && step.Optional && ctx.Err() == nil:
 		k.j.Notes = append(k.j.Notes, fmt.Sprintf("the optional step %s failed: %v", step.Name, err))
