@@ -59,7 +59,10 @@ func (b *binder) settle(in *Input) {
 // typeInFile is the declared type, else the existing target's, else the file's own.
 func (f *Field) typeInFile() (dialect.Type, error) {
 	wishes := f.wanted
-	if declared := modelType(f.Input.Spec.Model, f.Name); declared.Text != "" && !slices.ContainsFunc(wishes, isDeclared) {
+	model := f.Input.Spec.Model
+	// A type that was only proposed must not respell what a target has so far kept as text.
+	keptAsText := model != nil && model.Reversed() && slices.ContainsFunc(wishes, func(w wish) bool { return w.Kind == dialect.Text })
+	if declared := modelType(model, f.Name); declared.Text != "" && !slices.ContainsFunc(wishes, isDeclared) && !keptAsText {
 		t, err := f.Input.at.ParseType(declared.Text)
 		if err != nil {
 			return t, err

@@ -50,6 +50,7 @@ type Project struct {
 	connections map[string]Name   // URLs with their variables not yet expanded
 	schemas     map[string]string // physical names, by logical name in lower case
 	models      map[location]*Model
+	globModels  []location
 	secrets     *secrets
 	deferral    deferral
 	writers     map[location][]*Mapping
@@ -65,7 +66,6 @@ type loader struct {
 	errs []error
 	// connectionNames are those of every context. It is nil if kmrun.yaml could not be read.
 	connectionNames map[string]bool
-	globModels      []location
 	files           map[string]*mappingFile // by the mapping's name in lower case
 	reading         []string                // the mappings being read, each reusing the next
 }

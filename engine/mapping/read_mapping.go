@@ -183,7 +183,7 @@ func (l *loader) target(f Field) *Target {
 		l.refuse(r, "is only for a table", "connection", "where", "partitioning", "properties")
 		if t.File = l.file(r); t.File != nil {
 			l.checkWritable(t.File)
-			t.Model = l.fileModel(t.File)
+			t.Model = l.FileModel(t.File.Path)
 			return t
 		}
 	}

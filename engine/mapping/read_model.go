@@ -122,15 +122,15 @@ func (l *loader) addModel(at location, model *Model, subject Name) {
 	}
 }
 
-// fileModel finds the model of a path, or else the first whose glob matches it.
-func (l *loader) fileModel(f *File) *Model {
-	at := l.fileLocation(f)
-	if model := l.models[at]; model != nil {
+// FileModel finds the model of a path, or else the first whose glob matches it.
+func (p *Project) FileModel(path string) *Model {
+	at := p.fileLocation(&File{Path: path})
+	if model := p.models[at]; model != nil {
 		return model
 	}
-	for _, glob := range l.globModels {
+	for _, glob := range p.globModels {
 		if glob.matches(at) {
-			return l.models[glob]
+			return p.models[glob]
 		}
 	}
 	return nil

@@ -57,7 +57,7 @@ func (fr *flowReader) source(f Field, r record, as role) (Source, bool) {
 		}
 	case "file":
 		if s.File = fr.file(r); s.File != nil {
-			s.Model, alias = fr.fileModel(s.File), cmp.Or(fileAlias(r["file"].Value.Text), alias)
+			s.Model, alias = fr.FileModel(s.File.Path), cmp.Or(fileAlias(r["file"].Value.Text), alias)
 			fr.inheritFormat(s.File, s.Model)
 		}
 	case "mapping":

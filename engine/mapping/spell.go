@@ -49,9 +49,6 @@ func SameTable(connection string, name dialect.TableName) string {
 	return at.connection + "\x00" + at.schema + "\x00" + at.name
 }
 
-// FileModel returns the model of exactly this path or glob, or nil.
-func (p *Project) FileModel(path string) *Model { return p.models[p.fileLocation(&File{Path: path})] }
-
 // ReadFile reads a map of `file` and a format's settings, as a model holds them.
 func (p *Project) ReadFile(v Value) (*File, error) {
 	l := &loader{Project: p}

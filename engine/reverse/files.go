@@ -166,6 +166,9 @@ func (j *job) describeFile(ctx context.Context, source file.Source, model *mappi
 		if t.Spelling, t.Home = "", ""; t.Kind >= dialect.Array || t.Kind == dialect.Interval {
 			t = c.Type // only the database can judge it
 		}
+		if profiles[len(columns)].Padded > 0 && (t.Kind == dialect.Integer || t.Kind == dialect.Decimal || t.Kind == dialect.Float) {
+			outcome.Notes = append(outcome.Notes, fmt.Sprintf("%sit has values that look like codes, such as 00420, and %s drops their leading zeros", about, kept))
+		}
 		if kept == c.spelling {
 			c.spelling = ""
 		}
@@ -210,7 +213,7 @@ func (j *job) propose(ctx context.Context, use mapping.Use, profiles []file.Prof
 	}
 	defer s.Close()
 	d := j.Scratch.Dialect()
-	k, err := j.bind(use, d, s)
+	k, err := j.bind(use, outcome.Subject, d, s)
 	if err != nil {
 		return nil, err
 	}
@@ -225,7 +228,6 @@ func (j *job) propose(ctx context.Context, use mapping.Use, profiles []file.Prof
 		rows = append(rows, fmt.Sprintf("(%s, %s, %s, %d, %d, %d, %d, %d, %d, %d, %d, %d)", d.Literal(p.Name), d.Literal(own), d.Literal(p.ReadsAs),
 			p.Filled, p.Digits, p.Decimals, p.Padded, p.Decorated, p.Floating, p.Inexact, p.Clocks, p.Zones))
 	}
-	k.context.File = outcome.Subject
 	k.context.Profile = "(FROM (VALUES " + strings.Join(rows, ",\n") +
 		") p(column_name, own_type, reads_as, filled, digits, decimals, padded, decorated, floating, inexact, clocks, zones))"
 	err = k.describe(ctx, func(module.Row) *facts { return found })

@@ -124,9 +124,14 @@ func (j *job) describe(ctx context.Context) error {
 	}
 	seen := map[string]bool{}
 	for _, path := range j.Files {
-		if path = j.projectPath(path); !seen[strings.ToLower(path)] {
+		// A model of its own would hide that of a glob from the mappings that read the file.
+		model := j.Project.FileModel(path)
+		if path = j.projectPath(path); model != nil {
+			path = model.File.Path
+		}
+		if !seen[strings.ToLower(path)] {
 			seen[strings.ToLower(path)] = true
-			errs.Add(j.reverseFile(ctx, path, j.Project.FileModel(path)))
+			errs.Add(j.reverseFile(ctx, path, model))
 		}
 	}
 	return errs.Err()

@@ -52,12 +52,13 @@ func (j *job) chosenRKM(model *mapping.Model, fallback string) mapping.Use {
 	return mapping.Use{Name: mapping.Name{Text: cmp.Or(j.RKM, fallback)}}
 }
 
-func (j *job) bind(use mapping.Use, d dialect.Dialect, s driver.Session) (*rkm, error) {
+// bind takes the path of a file, or none for tables.
+func (j *job) bind(use mapping.Use, path string, d dialect.Dialect, s driver.Session) (*rkm, error) {
 	m, err := j.Library.Get(module.Reverse, use.Name)
 	if err != nil {
 		return nil, err
 	}
-	c := &rkmContext{Scope: module.NewScope(d, d.Ident)}
+	c := &rkmContext{Scope: module.NewScope(d, d.Ident), File: path}
 	if c.Options, err = m.Bind(use); err != nil {
 		return nil, err
 	}

@@ -141,7 +141,7 @@ func (c *catalog) findHome(ctx context.Context) error {
 	if c.home != "" {
 		return nil
 	}
-	k, err := c.bind(c.chosenRKM(nil, tableRKM), c.dialect, c.session)
+	k, err := c.bind(c.chosenRKM(nil, tableRKM), "", c.dialect, c.session)
 	if err == nil {
 		err = k.run(ctx, module.Prepare)
 	}
@@ -213,7 +213,7 @@ func (c *catalog) study(ctx context.Context) error {
 	}
 	for _, key := range slices.Sorted(maps.Keys(groups)) {
 		group := groups[key]
-		k, err := c.bind(c.chosenRKM(group[0].model, tableRKM), c.dialect, c.session)
+		k, err := c.bind(c.chosenRKM(group[0].model, tableRKM), "", c.dialect, c.session)
 		if err != nil {
 			return err
 		}

@@ -1,5 +1,6 @@
 /* km
 description: Propose a type for each column of a file from all of its values. Codes, and whatever is in doubt, stay text.
+invalid: "{{ if not .File }}it describes files, not tables{{ end }}"
 options:
   spare_digits: {type: int, default: 4, help: Digits that a decimal has room for beyond the largest value so far}
 */

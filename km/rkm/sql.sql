@@ -1,5 +1,6 @@
 /* km
 description: Describe a database's tables with their primary keys, constraints and comments.
+invalid: "{{ if .File }}it describes tables, not files{{ end }}"
 */
 
 -- The driver gives columns, unique and foreign keys and checks, exactly as a run sees them. The steps add the rest.

@@ -9,7 +9,7 @@ for (const node of nodes) {
   node.isSource = node.kind !== "mapping" && node.kind !== "flow";
   node.address = (node.isSource ? [node.kind === "journal" ? "table" : node.kind, node.detail ?? "", node.name] : ["mapping", node.name])
     .map(encodeURIComponent).join(":");
-  node.lastRun = node.runs.find(run => run.command === "run");
+  node.lastRun = node.runs.find(run => run.command !== "dry-run" && run.command !== "check");
   node.columnsByName = new Map(node.columns.map(column => [column.name, Object.assign(column, {node, from: column.from ?? [], feeds: []})]));
   node.children = [];
   byAddress.set(node.address, node);

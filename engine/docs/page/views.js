@@ -52,8 +52,8 @@ function nodePage(node, chosenColumn) {
     node.description && h("p", {class: "prose"}, node.description),
     node.parents.length + node.children.length > 0 ? neighbourhood(node, lineage([node]).size <= 14) : faint("No mapping reads it."),
     facts(node.facts),
-    node.inputs.length > 0 && section("Sources", table(["Alias", "Role", "Reads", "How"], node.inputs.map(input =>
-      h("tr", {}, cell(h("code", {}, input.alias)), tight(input.role), cell(few(input.nodes.map(i => nodes[i]), read => [link(read), " ", h("small", {}, read.detail)])), cell(facts(input.facts)))))),
+    node.inputs.length > 0 && section("Sources", table(["Alias", "Role", "Reads", node.inputs.some(input => input.facts) && "How"], node.inputs.map(input =>
+      h("tr", {}, cell(h("code", {}, input.alias)), tight(input.role), cell(few(input.nodes.map(i => nodes[i]), read => [link(read), " ", h("small", {}, read.detail)])), node.inputs.some(input => input.facts) && cell(facts(input.facts)))))),
     columns(node, chosenColumn),
     node.rules.length > 0 && section("Rules", table(["Rule", "Demands", "Set by"], node.rules.map(rule =>
       h("tr", {}, cell(rule.name, rule.warn && mark("only warns", "warn")), cell(rule.demands, rule.message && h("div", {class: "faint"}, rule.message)), cell(rule.set_by))))),
