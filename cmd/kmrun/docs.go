@@ -62,15 +62,8 @@ func (a *app) writePage(path string, page []byte) error {
 		_, err := a.stdout.Write(page)
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+	if err := writeFile(path, page); err != nil {
 		return err
 	}
-	if err := os.WriteFile(path, page, 0o666); err != nil {
-		return err
-	}
-	if a.output != textOutput {
-		return a.writeList("file", []string{path})
-	}
-	_, err := fmt.Fprintln(a.stdout, "Wrote", printable(path))
-	return err
+	return a.reportWritten(path)
 }

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +19,7 @@ func (a *app) initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "init [DIR]",
 		Short: "Write a small working project",
-		Long:  "Write a small project that needs no server. If one of its files exists already, nothing is written.",
+		Long:  "Write a small project that needs no server, with schemas for editors. If one of its files exists already, nothing is written.",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			dir := a.dir
@@ -33,11 +32,14 @@ func (a *app) initCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if a.output != textOutput {
-				return a.writeList("file", files)
+			wiring, err := a.wireEditors(dir)
+			if files = append(files, wiring...); err != nil {
+				return err
 			}
-			_, err = fmt.Fprintf(a.stdout, "Wrote:\n  %s\n\nNext:\n  kmrun run%s\n  kmrun sql%[2]s 'select * from dw.stock'\n",
-				printableLines(strings.Join(files, "\n  ")), directoryFlag(dir))
+			if err := a.reportWritten(files...); err != nil || a.output != textOutput {
+				return err
+			}
+			_, err = fmt.Fprintf(a.stdout, "\nNext:\n  kmrun run%s\n  kmrun sql%[1]s 'select * from dw.stock'\n", directoryFlag(dir))
 			return err
 		},
 	}

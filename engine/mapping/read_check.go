@@ -1,11 +1,6 @@
 package mapping
 
-import "slices"
-
-var (
-	checkKinds  = []string{string(NotNull), string(Unique), string(References), string(Condition), string(Values)}
-	checkFields = slices.Concat(checkKinds, []string{"columns", "to", "column", "name", "message", "severity"})
-)
+var checkKinds = []string{string(NotNull), string(Unique), string(References), string(Condition), string(Values)}
 
 // checks reads a list of rules. A parent table that names no connection is on the given one.
 func (l *loader) checks(f Field, connection string) []Check {
@@ -31,9 +26,9 @@ func (l *loader) check(f Field, connection string) Check {
 		l.failf(c.Pos, "a check must be a map, such as {not_null: [name]} or {condition: price >= 0}")
 		return c
 	}
-	r := l.record(f, checkFields...)
+	r := l.record(f, fieldsOf[checkForm]()...)
 	c.Name, c.Message = l.name(r["name"]).Text, l.name(r["message"]).Text
-	c.Warn = l.choice(r["severity"], "severity", "error", "warn").Text == "warn"
+	c.Warn = l.choice(r["severity"], "severity", severities...).Text == "warn"
 	c.Kind = CheckKind(l.oneOf(r, c.Pos, "a check", checkKinds...))
 	switch c.Kind {
 	case NotNull, Unique:
@@ -64,7 +59,7 @@ func (l *loader) checkedColumns(c Check, f Field, needed string) []Name {
 }
 
 func (l *loader) readReference(c *Check, r record, connection string) {
-	parent := l.tableRecord(r["references"], "connection", "table")
+	parent := l.tableRecord(r["references"], fieldsOf[parentForm]()...)
 	if !parent.has("table") {
 		l.failf(r["references"].Value.Pos, "references needs a table")
 	}

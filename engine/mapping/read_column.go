@@ -42,7 +42,7 @@ func (l *loader) column(f Field) Column {
 		}
 		return c
 	}
-	r := l.record(f, "expr", "value", "type", "on_change", "tags", "description")
+	r := l.record(f, fieldsOf[columnForm]()...)
 	c.Expr = l.columnExpression(r["expr"])
 	c.Type = l.name(r["type"])
 	c.OnChange = l.choice(r["on_change"], "on_change value", OnChangeValues...)

@@ -10,13 +10,7 @@ import (
 )
 
 // formatFields are the names of file.Format's fields, in its order.
-var formatFields = func() []string {
-	var names []string
-	for field := range reflect.TypeFor[file.Format]().Fields() {
-		names = append(names, field.Tag.Get("yaml"))
-	}
-	return names
-}()
+var formatFields = fieldsOf[file.Format]()
 
 // file reads the file field and the format beside it. It returns nil if there is no path.
 func (l *loader) file(r record) *File {

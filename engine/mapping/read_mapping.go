@@ -11,12 +11,6 @@ import (
 // maxSources bounds a flow with its reused mappings written out, which could otherwise double at each level.
 const maxSources = 256
 
-var mappingFields = []string{
-	"description", "source", "joins", "where", "group_by", "having", "distinct", "columns", "automap", "key", "target", "checks",
-	"ikm", "ckm", "staging", "before", "after", "needs", "tags", "tests", "timeout",
-	"freshness", "priority", "realtime_view", "refresh",
-}
-
 // mappingFile is a mapping on its way to being read. One is read when its turn comes or when another reuses it.
 type mappingFile struct {
 	name, path   string
@@ -103,7 +97,7 @@ func (l *loader) readMapping(file *mappingFile) {
 	l.reading = append(l.reading, file.name)
 	defer func() { l.reading = l.reading[:len(l.reading)-1] }()
 
-	r := l.record(doc, mappingFields...)
+	r := l.record(doc, fieldsOf[mappingForm]()...)
 	m := &Mapping{
 		Name:     file.name,
 		Pos:      doc.Name.Pos,
@@ -149,7 +143,7 @@ func (l *loader) readMapping(file *mappingFile) {
 func (l *loader) readFlow(m *Mapping, r record) (sources int, ok bool) {
 	fr := &flowReader{loader: l, aliases: map[string]bool{}}
 	if r.has("source") {
-		m.Source, ok = fr.source(r["source"], l.tableRecord(r["source"], sourceFields...), mainSource)
+		m.Source, ok = fr.source(r["source"], l.tableRecord(r["source"], fieldsOf[sourceForm]()...), mainSource)
 	} else {
 		l.failf(m.Pos, "mapping %s has no source", m.Name).hint("add source: SCHEMA.TABLE or source: {file: PATH}")
 	}
@@ -170,7 +164,7 @@ func (l *loader) target(f Field) *Target {
 	if !f.given() {
 		return nil
 	}
-	r := l.tableRecord(f, append([]string{"table", "connection", "where", "partitioning", "properties", "file"}, formatFields...)...)
+	r := l.tableRecord(f, fieldsOf[targetForm]()...)
 	t := &Target{Pos: f.Value.Pos, Where: l.expression(r["where"]), Properties: l.properties(r)}
 	switch l.oneOf(r, t.Pos, "a target", "table", "file") {
 	case "table":

@@ -2,22 +2,16 @@ package mapping
 
 import (
 	"reflect"
-	"slices"
 )
 
-var (
-	tableModelFields  = []string{"connection", "view", "primary_key", "constraints"}
-	modelFields       = slices.Concat([]string{"table", "file", "rkm", "comment", "columns", "description", "key", "checks"}, tableModelFields, formatFields)
-	modelColumnFields = []string{"type", "not_null", "has_default", "generated", "comment", "description"}
-	constraintFields  = []string{"name", "unique", "references", "condition", "columns", "to"}
-)
+var tableModelFields = []string{"connection", "view", "primary_key", "constraints"}
 
 func (l *loader) readModel(file string) {
 	doc, ok := l.document(file, "a model")
 	if !ok {
 		return
 	}
-	r := l.record(doc, modelFields...)
+	r := l.record(doc, fieldsOf[modelForm]()...)
 	connection := l.connection(r["connection"], DefaultConnection)
 	model := &Model{
 		Pos:         doc.Name.Pos,
@@ -59,7 +53,7 @@ func (l *loader) modelColumn(entry Field) ModelColumn {
 	if entry.Value.Kind != Map {
 		return ModelColumn{Name: entry.Name, Type: l.name(entry)}
 	}
-	r := l.record(entry, modelColumnFields...)
+	r := l.record(entry, fieldsOf[modelColumnForm]()...)
 	if !r.has("type") {
 		l.failf(entry.Name.Pos, "column %q needs a type", entry.Name.Text)
 	}
@@ -80,8 +74,8 @@ func (l *loader) constraint(f Field, connection string) Constraint {
 		l.failf(check.Pos, "a constraint must be a map, such as {unique: [name]}")
 		return Constraint{}
 	}
-	r := l.record(f, constraintFields...)
-	switch check.Kind = CheckKind(l.oneOf(r, check.Pos, "a constraint", string(Unique), string(References), string(Condition))); check.Kind {
+	r := l.record(f, fieldsOf[constraintForm]()...)
+	switch check.Kind = CheckKind(l.oneOf(r, check.Pos, "a constraint", constraintKinds...)); check.Kind {
 	case Unique:
 		check.Columns = l.checkedColumns(check, r["unique"], "at least one column")
 		l.refuse(r, "is not for a unique constraint", "columns", "to")

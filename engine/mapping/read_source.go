@@ -11,10 +11,7 @@ import (
 )
 
 var (
-	sourceKinds  = []string{"table", "query", "file", "mapping", "journal", "union"}
-	sourceFields = slices.Concat(sourceKinds, []string{"connection", "as", "where", "lkm", "incremental", "distinct"}, formatFields)
-	joinFields   = slices.Concat(sourceFields, []string{"type", "on", "required", "as_of"})
-
+	sourceKinds = []string{"table", "query", "file", "mapping", "journal", "union"}
 	leadingDays = regexp.MustCompile(`^(\d{1,5})d(.*)$`)
 )
 
@@ -134,7 +131,7 @@ func (fr *flowReader) union(f Field, as role) []Source {
 	}
 	var members []Source
 	for _, item := range f.items() {
-		if member, ok := fr.source(item, fr.tableRecord(item, sourceFields...), unionMember); ok {
+		if member, ok := fr.source(item, fr.tableRecord(item, fieldsOf[sourceForm]()...), unionMember); ok {
 			members = append(members, member)
 		}
 	}
@@ -142,9 +139,9 @@ func (fr *flowReader) union(f Field, as role) []Source {
 }
 
 func (fr *flowReader) join(f Field) (Join, bool) {
-	r := fr.tableRecord(f, joinFields...)
+	r := fr.tableRecord(f, fieldsOf[joinForm]()...)
 	source, ok := fr.source(f, r, joined)
-	kind := fr.choice(r["type"], "join type", string(Inner), string(Left), string(Full), string(Lookup))
+	kind := fr.choice(r["type"], "join type", joinTypes...)
 	j := Join{
 		Source:   source,
 		Type:     cmp.Or(JoinType(kind.Text), Inner),
@@ -170,7 +167,7 @@ func (l *loader) incremental(f Field, sourceKind string) *Incremental {
 	case !f.given():
 		return nil
 	case f.Value.Kind == Map:
-		r := l.record(f, "column", "lookback")
+		r := l.record(f, fieldsOf[incrementalForm]()...)
 		if !r.has("column") {
 			l.failf(inc.Pos, "incremental needs a column")
 		}

@@ -9,10 +9,7 @@ import (
 	"github.com/kmrun/kmrun/engine/diag"
 )
 
-var (
-	contextFields  = []string{"connections", "schemas", "vars", "work_schema", "state"}
-	connectionName = regexp.MustCompile(`^[\pL\d_][\pL\d_.-]*$`)
-)
+var connectionName = regexp.MustCompile(`^[\pL\d_][\pL\d_.-]*$`)
 
 // settings are what kmrun.yaml sets and a context overrides.
 type settings struct {
@@ -46,12 +43,12 @@ func (l *loader) readSettings(files []string, opts Options) {
 // readContexts checks every context, and applies the chosen one over the project's own settings.
 func (l *loader) readContexts(doc Field) {
 	l.connectionNames = map[string]bool{DefaultConnection: true}
-	r := l.record(doc, append([]string{"contexts", "journals", "services", "stream"}, contextFields...)...)
+	r := l.record(doc, fieldsOf[projectForm]()...)
 	l.apply(l.settings(r))
 	var names []string
 	for _, context := range l.entries(r["contexts"]) {
 		names = append(names, context.Name.Text)
-		if s := l.settings(l.record(context, contextFields...)); context.Name.Text == l.Context {
+		if s := l.settings(l.record(context, fieldsOf[contextForm]()...)); context.Name.Text == l.Context {
 			l.apply(s)
 		}
 	}

@@ -52,7 +52,7 @@ func SameTable(connection string, name dialect.TableName) string {
 // ReadFile reads a map of `file` and a format's settings, as a model holds them.
 func (p *Project) ReadFile(v Value) (*File, error) {
 	l := &loader{Project: p}
-	f := l.file(l.record(Field{Name: Name{Text: "a file"}, Value: v}, append([]string{"file"}, formatFields...)...))
+	f := l.file(l.record(Field{Name: Name{Text: "a file"}, Value: v}, fieldsOf[fileForm]()...))
 	if f != nil && f.unfilled != nil {
 		l.errs = append(l.errs, f.unfilled)
 	}

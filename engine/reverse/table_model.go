@@ -159,7 +159,7 @@ func (d *document) setConstraints(found []*yaml.Node) {
 	for _, node := range found {
 		d.changed("constraint %s is new", node.Content[1].Value)
 	}
-	if entries.Content = append(kept, found...); len(entries.Content) == 0 {
+	if entries.Content = slices.Concat(kept, found); len(entries.Content) == 0 {
 		entries = nil
 	}
 	put(d.root, "constraints", entries)

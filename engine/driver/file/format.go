@@ -1,31 +1,20 @@
 package file
 
 // Format says how a file is written. A mapping gives these fields beside `file`. Each is optional: what is left out
-// is settled from the file's name and its whole contents.
+// is settled from the file's name and its whole contents. The tag help describes a field, in the JSON Schema too.
 type Format struct {
-	// Format is csv, fixed, jsonl, json, parquet or xlsx.
-	Format string `yaml:"format"`
-	// Encoding is an IANA or WHATWG name. The default is UTF-8.
-	Encoding  string `yaml:"encoding"`
-	Delimiter string `yaml:"delimiter"`
-	// Header false means that the first line is data.
-	Header *bool `yaml:"header"`
-	// Skip is the number of lines above the header.
-	Skip *int `yaml:"skip"`
-	// Names are the columns of a file that has no header.
-	Names []string `yaml:"names"`
-	// Widths are the columns' widths in characters, in a fixed-width file.
-	Widths []int `yaml:"widths"`
-	// Nulls are unquoted spellings that mean NULL, besides the empty field.
-	Nulls []string `yaml:"nulls"`
-	// Decimal is the decimal mark: "." or ",".
-	Decimal string `yaml:"decimal"`
-	// DateFormat is a pattern such as DD/MM/YYYY.
-	DateFormat string `yaml:"date_format"`
-	Sheet      string `yaml:"sheet"`
-	// FileColumn and LineColumn name extra columns that hold each row's file and line.
-	FileColumn string `yaml:"file_column"`
-	LineColumn string `yaml:"line_column"`
-	// SpreadsheetSafe makes a written CSV file's text harmless to a spreadsheet, at the price of exact values.
-	SpreadsheetSafe bool `yaml:"spreadsheet_safe"`
+	Format          string   `yaml:"format" help:"csv, fixed, jsonl, json, parquet or xlsx. The default follows the file's name."`
+	Encoding        string   `yaml:"encoding" help:"An IANA or WHATWG name, such as windows-1252. The default is UTF-8."`
+	Delimiter       string   `yaml:"delimiter" help:"The mark between fields, or tab."`
+	Header          *bool    `yaml:"header" help:"False means that the first line is data."`
+	Skip            *int     `yaml:"skip" help:"The number of lines above the header."`
+	Names           []string `yaml:"names" help:"The columns of a file that has no header."`
+	Widths          []int    `yaml:"widths" help:"The columns' widths in characters, in a fixed-width file."`
+	Nulls           []string `yaml:"nulls" help:"Unquoted spellings that mean NULL, besides the empty field."`
+	Decimal         string   `yaml:"decimal" help:"The decimal mark: a point or a comma."`
+	DateFormat      string   `yaml:"date_format" help:"A pattern such as DD/MM/YYYY."`
+	Sheet           string   `yaml:"sheet" help:"A workbook's sheet."`
+	FileColumn      string   `yaml:"file_column" help:"The name of an extra column that holds each row's file."`
+	LineColumn      string   `yaml:"line_column" help:"The name of an extra column that holds each row's line."`
+	SpreadsheetSafe bool     `yaml:"spreadsheet_safe" help:"Make a written CSV file's text harmless to a spreadsheet, at the price of exact values."`
 }
