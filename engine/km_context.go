@@ -66,19 +66,20 @@ func (p *Project) KMContext(ctx context.Context, name string, opts RunOptions) (
 // reaches it. The members of an item share its line.
 func listMembers(path string, v reflect.Value, add func(path, value string)) {
 	eachMember(v, func(name string, member reflect.Value) {
-		at := path + "." + name
+		at, text := path+"."+name, brief(member)
+		_, prints := member.Interface().(fmt.Stringer)
 		switch member = indirect(member); {
 		case member.Kind() == reflect.Slice && member.Len() > 0 && indirect(member.Index(0)).Kind() == reflect.Struct:
 			for i := range member.Len() {
 				add(fmt.Sprintf("%s[%d]", at, i), inline(member.Index(i)))
 			}
 		case member.Kind() == reflect.Struct || member.Kind() == reflect.Map && member.Len() > 0:
-			if _, prints := member.Interface().(fmt.Stringer); prints {
-				add(at, brief(member))
+			if prints {
+				add(at, text)
 			}
 			listMembers(at, member, add)
 		default:
-			add(at, brief(member))
+			add(at, text)
 		}
 	})
 }
@@ -137,7 +138,7 @@ func inline(item reflect.Value) string {
 
 // brief is a value as a template prints it.
 func brief(v reflect.Value) string {
-	if v = indirect(v); !v.IsValid() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0 {
+	if v := indirect(v); !v.IsValid() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0 {
 		return ""
 	}
 	return fmt.Sprint(v.Interface())

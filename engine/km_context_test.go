@@ -37,7 +37,7 @@ func TestKMContextOutlivesAMistakeAndHidesPasswords(t *testing.T) {
 	}
 	all := fmt.Sprint(entries)
 	for _, want := range []string{`{IKM mine .Target "dw"."t"}`, "{IKM mine .Options.deletes delete}", "{IKM mine .Missing ", `{IKM mine .Key[0] "id" Name=id Type=INTEGER`,
-		"{LKM sql .Origin.Password ***}", "Name=sign"} {
+		"{LKM sql .Origin.Password ***}", "Name=sign", "{CKM sql .Options.max_errors 0}"} {
 		if !strings.Contains(all, want) {
 			t.Errorf("%s is not in %s", want, all)
 		}
