@@ -27,6 +27,8 @@ const (
 type DocsOptions struct {
 	// Offline opens no connection. Tables are then known from their models.
 	Offline bool
+	// Dialects are as for PlanOffline, and count for the mappings that are planned without a connection.
+	Dialects map[string]string
 	// Now is the page's date, and the clock in its SQL. The default is the present.
 	Now time.Time
 }
@@ -52,7 +54,7 @@ func (p *Project) Docs(ctx context.Context, w io.Writer, opts DocsOptions) (lack
 	} else {
 		s.planOnline(ctx, reader)
 	}
-	offline, previewer, err := p.offline(nil)
+	offline, previewer, err := p.offline(opts.Dialects)
 	if err != nil {
 		return nil, p.mask(err)
 	}

@@ -87,7 +87,7 @@ function columns(node, chosen) {
 }
 
 function runs(node) {
-  if (!node.runs.length) return section("Recent runs", faint(node.runs_unknown ? "They could not be read." : "There are none."));
+  if (!node.runs.length) return section("Recent runs", faint(node.runs_unknown ? "They are not known without a connection." : "There are none."));
   return section("Recent runs", table(["Started", "Result", "#Read", "#Inserted", "#Updated", "#Deleted", "#Unchanged", "#Rejected", "#Time"], node.runs.map(run => [
     h("tr", {}, h("td", {class: "tight", title: "kmrun runs " + run.id}, moment(run.started)), tight(outcome(run), run.command !== "run" && mark(run.command)),
       run.counts.map(number), h("td", {class: "number tight"}, duration(run.ms))),
