@@ -9,7 +9,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"testing"
 
 	"github.com/spf13/cobra"
 
@@ -74,7 +73,7 @@ func addReplay(root *cobra.Command) {
 }
 
 // untilExit lets the process's end stand for a test's.
-type untilExit struct{ testing.TB }
+type untilExit struct{}
 
 func (untilExit) Cleanup(func()) {}
 

@@ -35,6 +35,7 @@ FROM (
   {{ range list "V_$DATABASE" "V_$PDB_INCARNATION" "V_$THREAD" "V_$LOG" "V_$LOGFILE" "V_$ARCHIVED_LOG" "V_$LOGMNR_CONTENTS" "GV_$TRANSACTION" }}
   UNION ALL SELECT 'SELECT ON SYS.{{ . }}' FROM DUAL
   {{ end }}
+  UNION ALL SELECT 'EXECUTE ON SYS.DBMS_LOCK' FROM DUAL
   UNION ALL SELECT 'EXECUTE ON SYS.DBMS_LOGMNR' FROM DUAL
   {{ if eq .Options.dictionary "redo" }}UNION ALL SELECT 'EXECUTE ON SYS.DBMS_LOGMNR_D' FROM DUAL{{ end }}
 ) n
@@ -88,7 +89,7 @@ FROM all_tab_cols c WHERE {{ include "is_table" .Table }} AND hidden_column = 'N
   OR EXISTS (SELECT 1 FROM all_nested_tables n WHERE n.owner = c.owner AND n.parent_table_name = c.table_name AND n.parent_table_column = c.column_name))
 UNION ALL
 SELECT 'column ' || column_name || ' of ' || {{ $name }} || ' has the type ' || data_type || ', which a journal cannot hold', 'list the other columns under `columns` for this table'
-FROM all_tab_cols WHERE {{ include "is_table" .Table }} AND data_type_owner IS NOT NULL AND column_name IN ({{ include "catalog_names" .Table.Wanted }})
+FROM all_tab_cols WHERE {{ include "is_table" .Table }} AND data_type_owner IS NOT NULL AND column_name IN ({{ include "oracle_names" .Table.Wanted }})
 UNION ALL
 SELECT 'the user ' || USER || ' cannot read ' || {{ $name }} || ' as of an SCN', 'GRANT FLASHBACK ON ' || {{ $name }} || ' TO "' || USER || '";'
 FROM DUAL WHERE {{ include "lacks" (dict "table" .Table "privilege" "FLASHBACK") }}
@@ -99,12 +100,12 @@ FROM DUAL WHERE NOT ({{ include "logs_rows" .Table }}) AND {{ include "lacks" (d
 
 -- The redo does not hold virtual columns, so a key that has one is of no use. Nor is one that rows can share for a while.
 -- step: columns action=describe each=table into=columns
-SELECT CASE column_name {{ range .Table.Columns }}WHEN {{ include "catalog_name" .Name }} THEN {{ literal .Name }} {{ end }}END AS "NAME",
-  {{ with .Table.Key }}CASE WHEN column_name IN ({{ include "catalog_names" . }}) AND NOT EXISTS (
-    SELECT 1 FROM all_tab_cols WHERE {{ include "is_table" $.Table }} AND virtual_column = 'YES' AND column_name IN ({{ include "catalog_names" . }})
+SELECT CASE column_name {{ range .Table.Columns }}WHEN {{ include "oracle_name" .Name }} THEN {{ literal .Name }} {{ end }}END AS "NAME",
+  {{ with .Table.Key }}CASE WHEN column_name IN ({{ include "oracle_names" . }}) AND NOT EXISTS (
+    SELECT 1 FROM all_tab_cols WHERE {{ include "is_table" $.Table }} AND virtual_column = 'YES' AND column_name IN ({{ include "oracle_names" . }})
   ) AND NOT EXISTS (
     SELECT 1 FROM all_constraints k WHERE {{ include "is_table" $.Table }} AND k.constraint_type IN ('P', 'U') AND k.deferrable = 'DEFERRABLE' AND NOT EXISTS (
-      SELECT 1 FROM all_cons_columns c WHERE c.owner = k.owner AND c.constraint_name = k.constraint_name AND c.column_name NOT IN ({{ include "catalog_names" . }}))
+      SELECT 1 FROM all_cons_columns c WHERE c.owner = k.owner AND c.constraint_name = k.constraint_name AND c.column_name NOT IN ({{ include "oracle_names" . }}))
   ) THEN 'true' END{{ else }}'false'{{ end }} AS "KEY"
 FROM all_tab_cols WHERE {{ include "is_table" .Table }} AND virtual_column = 'NO'
 
@@ -186,7 +187,7 @@ END;
 {{ range .Tables }}
 SELECT owner AS "OWNER", object_name AS "NAME", object_id AS "OBJECT", {{ include "in_utc" (dict "time" "last_ddl_time" "zone" $.Options.time_zone) }} AS altered,
   (SELECT COUNT(*) FROM all_tab_cols WHERE {{ include "is_table" . }} AND {{ include "out_of_line" . }}) AS lobs,
-  (SELECT COUNT(*) FROM all_tab_cols WHERE {{ include "is_table" . }} AND {{ include "out_of_line" . }} AND column_name IN ({{ include "catalog_names" .Wanted }})) AS captured_lobs,
+  (SELECT COUNT(*) FROM all_tab_cols WHERE {{ include "is_table" . }} AND {{ include "out_of_line" . }} AND column_name IN ({{ include "oracle_names" .Wanted }})) AS captured_lobs,
   (SELECT COUNT(*) FROM all_constraints WHERE {{ include "is_table" . }} AND delete_rule = 'CASCADE') AS cascades
 FROM all_objects WHERE {{ include "is_object" . }} AND object_type = 'TABLE'
 UNION ALL
@@ -269,7 +270,7 @@ WHERE c.scn > {{ int64 .Reader.after }} AND c.scn <= {{ int64 .Reader.end }} AND
     OR c.operation_code = 5 AND NVL(c.info, '-') NOT LIKE 'INTERNAL DDL%'
     OR c.operation_code IN (1, 2, 3, 9, 68, 91, 255) AND (c.table_name LIKE 'OBJ# %'
       {{- range .Tables }}
-      OR c.seg_owner = {{ include "catalog_name" .Schema }} AND c.table_name = {{ include "catalog_name" .Name }}
+      OR c.seg_owner = {{ include "oracle_name" .Schema }} AND c.table_name = {{ include "oracle_name" .Name }}
       {{- end }})))
 
 -- The rows of the keys in .Rows as they were at a commit, each after its key's index.
@@ -297,17 +298,14 @@ SELECT {{ literal (print .Table " keeps its supplemental logging; if nothing els
 FROM all_log_groups WHERE {{ include "is_table" .Table }} AND log_group_type = 'ALL COLUMN LOGGING'
 {{ end }}
 
--- fragment: catalog_name
-{{ ident . | trimAll "\"" | literal }}
-
--- fragment: catalog_names
-{{ range $i, $c := . }}{{ if $i }}, {{ end }}{{ include "catalog_name" $c.Name }}{{ end }}
+-- fragment: oracle_names
+{{ range $i, $c := . }}{{ if $i }}, {{ end }}{{ include "oracle_name" $c.Name }}{{ end }}
 
 -- fragment: is_table
-owner = {{ include "catalog_name" .Schema }} AND table_name = {{ include "catalog_name" .Name }}
+owner = {{ include "oracle_name" .Schema }} AND table_name = {{ include "oracle_name" .Name }}
 
 -- fragment: is_object
-owner = {{ include "catalog_name" .Schema }} AND object_name = {{ include "catalog_name" .Name }}
+owner = {{ include "oracle_name" .Schema }} AND object_name = {{ include "oracle_name" .Name }}
 
 -- fragment: are_objects
 {{ range $i, $t := .Tables }}{{ if $i }} OR {{ end }}{{ include "is_object" $t }}{{ end }}
@@ -338,10 +336,10 @@ EXISTS (SELECT 1 FROM V$DATABASE WHERE supplemental_log_data_all = 'YES')
 ALTER TABLE {{ . }} ADD SUPPLEMENTAL LOG DATA (ALL) COLUMNS
 
 -- fragment: lacks
-USER <> {{ include "catalog_name" .table.Schema }}
+USER <> {{ include "oracle_name" .table.Schema }}
   AND NOT EXISTS (SELECT 1 FROM session_privs WHERE privilege = '{{ .privilege }} ANY TABLE')
   AND NOT EXISTS (
-    SELECT 1 FROM all_tab_privs WHERE table_schema = {{ include "catalog_name" .table.Schema }} AND table_name = {{ include "catalog_name" .table.Name }} AND privilege = '{{ .privilege }}')
+    SELECT 1 FROM all_tab_privs WHERE table_schema = {{ include "oracle_name" .table.Schema }} AND table_name = {{ include "oracle_name" .table.Name }} AND privilege = '{{ .privilege }}')
 
 -- The archived logs of this incarnation on this server.
 -- fragment: archives

@@ -31,7 +31,8 @@ var (
 
 // mine reads windows until it has all the commits up to the round's target, or the round has enough changes.
 func (r *round) mine(ctx context.Context) error {
-	for pause, lastProgress := shortestPause, time.Now(); r.mined < r.target && r.delivered < r.limit; {
+	var stalled time.Time
+	for pause := shortestPause; r.mined < r.target && r.delivered < r.limit; {
 		safe, err := r.fetch(ctx)
 		if err != nil {
 			r.session.close()
@@ -43,10 +44,12 @@ func (r *round) mine(ctx context.Context) error {
 			if err := r.advance(ctx, safe); err != nil {
 				return err
 			}
-			pause, lastProgress = shortestPause, time.Now()
+			pause = shortestPause
 			continue
 		}
-		if time.Since(lastProgress) > r.wait {
+		if pause == shortestPause { // a long query that fails has not used up the waiting
+			stalled = time.Now()
+		} else if time.Since(stalled) > r.wait {
 			return r.giveUp(err)
 		}
 		select {

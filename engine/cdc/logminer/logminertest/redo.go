@@ -94,7 +94,11 @@ func (s *Server) background() {
 		}
 		f := t.current()
 		if pending := len(f.entries) - f.readable; pending > 0 {
-			f.readable += min(s.random.IntN(pending+len(s.threads)*4)+1, pending)
+			most := pending + 4*len(s.threads)
+			if s.Boasts {
+				most = pending/2 + 4*len(s.threads)
+			}
+			f.readable += min(s.random.IntN(most)+1, pending)
 			t.written = f.entries[f.readable-1].scn
 		}
 		if s.Boasts {
@@ -109,7 +113,7 @@ func (s *Server) flush() {
 	s.fresh, s.committed = false, false
 	tx.end(7)
 	f := t.current()
-	if f.entries[len(f.entries)-1].unattributed = true; s.Recording != nil || s.random.IntN(3) == 0 {
+	if f.entries[len(f.entries)-1].unattributed = true; s.Recording != nil || !s.Boasts && s.random.IntN(3) == 0 {
 		f.readable, t.written = len(f.entries), s.scn
 	}
 }

@@ -33,7 +33,7 @@ type Config struct {
 	Boasts bool
 	// Silent leaves the JKM's empty transaction out of the redo.
 	Silent bool
-	// Faults is the chance that a call of LogMiner goes wrong in a way that passes.
+	// Faults is the chance that a call of LogMiner goes wrong in a way that passes. A query is four times as likely to.
 	Faults float64
 }
 

@@ -187,9 +187,9 @@ func (m *session) mine(ctx context.Context, sql string) (*oracletest.Rows, error
 	}
 	a, err := m.evaluate(ctx, sql)
 	columns, values, last := a.columns, a.values, io.EOF
-	if m.fault() {
+	if m.random.Float64() < 4*m.Faults {
 		values, last = values[:m.random.IntN(len(values)+1)], oracletest.Error(310, "archived log contains another sequence")
-		if m.lost = m.random.IntN(2) == 0; m.lost {
+		if m.lost = m.random.IntN(3) == 0; m.lost {
 			last = errLost
 		}
 	}
@@ -206,70 +206,4 @@ func (m *session) mine(ctx context.Context, sql string) (*oracletest.Rows, error
 		return last
 	}
 	return rows, err
-}
-
-// flashback answers a copy, or the query for some keys.
-func (m *session) flashback(sql string) (*oracletest.Rows, error) {
-	from := asOf.FindStringSubmatch(sql)
-	t, scn := m.table(from[1]), integer(from[2])
-	switch {
-	case t == nil:
-		return nil, oracletest.Error(942, "table or view does not exist")
-	case scn < m.UndoFrom:
-		return nil, oracletest.Error(1555, "snapshot too old")
-	case scn < t.emptied:
-		return nil, oracletest.Error(1466, "unable to read data - table definition has changed")
-	}
-	var version Version
-	for _, v := range t.History {
-		if v.SCN <= scn {
-			version = v
-		}
-	}
-	var indexes []int64
-	var found []Row
-	for _, key := range wantedKey.FindAllStringSubmatch(sql, -1) {
-		if row := version.Rows[strings.ReplaceAll(key[2], "''", "'")]; row != nil {
-			indexes, found = append(indexes, integer(key[1])), append(found, row)
-		}
-	}
-	if slices.Reverse(indexes); strings.Contains(sql, "km_index") {
-		slices.Reverse(found)
-	} else if !strings.HasSuffix(sql, "1 = 0") {
-		for _, row := range version.Rows {
-			found = append(found, row)
-		}
-	}
-	return project(t, selectList.FindStringSubmatch(sql)[1], found, indexes), nil
-}
-
-func project(t *Table, list string, found []Row, indexes []int64) *oracletest.Rows {
-	var columns []oracletest.Column
-	values := make([][]sqldriver.Value, len(found))
-	for _, name := range quotedNames.FindAllStringSubmatch(list, -1) {
-		at := slices.IndexFunc(t.Columns, func(c dialect.Column) bool { return dialect.ToOracleCatalog(c.Name) == name[1] })
-		for i, row := range found {
-			switch {
-			case at < 0:
-				values[i] = append(values[i], indexes[i])
-			case at < len(row):
-				values[i] = append(values[i], row[at])
-			default:
-				values[i] = append(values[i], nil)
-			}
-		}
-		if at < 0 {
-			columns = append(columns, oracletest.Column{Name: "KM_INDEX", Type: "NUMBER", Scale: -127})
-		} else {
-			columns = append(columns, resultColumn(t.Columns[at]))
-		}
-	}
-	return oracletest.Result(columns, values...)
-}
-
-var modifier = regexp.MustCompile(`\([^)]*\)|^BINARY_`)
-
-func resultColumn(c dialect.Column) oracletest.Column {
-	return oracletest.Column{Name: dialect.ToOracleCatalog(c.Name), Type: modifier.ReplaceAllString(dialect.Oracle.TypeName(c.Type), ""),
-		Length: max(c.Type.Length, 16), Precision: c.Type.Precision, Scale: c.Type.Scale}
 }

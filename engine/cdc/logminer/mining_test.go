@@ -1,0 +1,153 @@
+package logminer_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kmrun/kmrun/engine"
+	"github.com/kmrun/kmrun/engine/cdc/logminer/logminertest"
+	"github.com/kmrun/kmrun/internal/oraclecheck"
+)
+
+func TestOpenTransactionIsMinedOncePerCapture(t *testing.T) {
+	f, vessel := harbour(t, "batch: 1, window: 100, overlap: 10, settle: 0", short, merged)
+	open := f.server.Begin(0)
+	for id := range 300 {
+		open.Insert(vessel, row{fmt.Sprint(id + 100), "x"})
+	}
+	for id := range 10 {
+		f.commit(func(tx *tx) { tx.Insert(vessel, row{fmt.Sprint(id + 10), "y"}) })
+		f.server.Skip(100)
+	}
+	before := f.server.Mined()
+	f.run(engine.RunOptions{})
+	if mined := f.server.Mined() - before; mined > 640 {
+		t.Errorf("%d rows were mined for 320, in 10 rounds", mined)
+	}
+	f.expect("SELECT count(*) FROM dw.vessel", "12")
+}
+
+func TestStream(t *testing.T) {
+	f, vessel := harbour(t, "", short, merged)
+	stream, err := f.project.NewStream(engine.StreamOptions{Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
+	f.must(err)
+	ctx, stop := context.WithTimeout(t.Context(), 5*time.Minute)
+	ended := make(chan error)
+	go func() { ended <- stream.Run(ctx) }()
+	defer func() { stop(); f.must(<-ended) }()
+	await := func(want ...string) {
+		t.Helper()
+		for ; !slices.Equal(f.query(vessels), want); time.Sleep(50 * time.Millisecond) {
+			f.must(ctx.Err())
+		}
+	}
+	open := f.server.Begin(0)
+	open.Insert(vessel, row{"4", "Auk"})
+	f.commit(func(tx *tx) { tx.Insert(vessel, row{"3", "Skua"}) })
+	await("1|Tern", "2|Gull", "3|Skua")
+	// The stream has the open transaction's change already, and so does not miss the log.
+	for range 3 {
+		f.server.Switch(0)
+	}
+	passed := f.server.Skip(1)
+	f.commit(func(tx *tx) { tx.Change(vessel, edit{Key: "1"}) })
+	await("2|Gull", "3|Skua")
+	f.server.SetDeleted(passed, true)
+	open.Commit()
+	await("2|Gull", "3|Skua", "4|Auk")
+	f.server.Truncate(vessel, "alter table vessel truncate partition p1")
+	f.commit(func(tx *tx) { tx.Insert(vessel, row{"2", "Gull"}) })
+	await("2|Gull")
+}
+
+// The statements are those that the simulator was really sent, under each way of mining.
+func TestStatementsParseAsPLSQL(t *testing.T) {
+	t.Parallel()
+	var statements []string
+	for _, options := range []string{"dictionary: redo, time_zone: '+02:00'", "mine_in: pdb"} {
+		f := simulate(t, duckdb, logminertest.Config{Pluggable: true})
+		vessel := f.server.Create("vessel", "id", "NUMBER(9)", "title", "CLOB")
+		f.server.Before = func(sql string) {
+			// The first are the driver's own, and the grammar knows no setting with a number or text for its value.
+			if !strings.HasPrefix(sql, "--") && !strings.HasPrefix(sql, "ALTER SESSION") {
+				statements = append(statements, sql)
+			}
+		}
+		f.load(options, "port.vessel", merged)
+		f.start()
+		f.commit(func(tx *tx) { tx.Insert(vessel, row{"1", "Tern"}, row{"2", "Gull"}) })
+		f.run(engine.RunOptions{})
+		f.expect(vessels, "1|Tern", "2|Gull")
+		_, statusErr := f.project.JournalStatus(t.Context(), "j")
+		_, stopErr := f.project.StopJournal(t.Context(), "j")
+		f.must(errors.Join(statusErr, stopErr))
+	}
+	statements = oraclecheck.Pieces(statements)
+	for i, mistake := range oraclecheck.SyntaxErrors(t, statements) {
+		if mistake != "" {
+			t.Errorf("%s in:\n%s", mistake, statements[i])
+		}
+	}
+}
+
+func TestRowInPiecesAtAWindowsEdge(t *testing.T) {
+	f, vessel := harbour(t, "window: 3, overlap: 1, settle: 0", short, merged)
+	f.commit(func(tx *tx) {
+		for id := range 30 {
+			tx.Insert(vessel, row{fmt.Sprint(id + 10), "x"})
+		}
+	})
+	f.run(engine.RunOptions{})
+	f.expect("SELECT count(*) FROM dw.vessel", "32")
+}
+
+// An instance that claims its redo early, and shows no later row, is only believed after the settling time.
+func TestSilentInstanceIsWaitedFor(t *testing.T) {
+	f, vessel := harbour(t, "", short, merged)
+	f.load("settle: 3600, wait: 0", "port.vessel", merged)
+	f.commit(func(tx *tx) { tx.Insert(vessel, row{"3", "Skua"}) })
+	f.server.Boasts, f.server.Silent = true, true
+	f.refuses("the redo on disk has not got past SCN", "raise the JKM's `wait`")
+	f.load("settle: 1", "port.vessel", merged)
+	f.run(engine.RunOptions{})
+	f.expect(vessels, "1|Tern", "2|Gull", "3|Skua")
+}
+
+func TestStartNamesWhatIsLacking(t *testing.T) {
+	t.Parallel()
+	f := simulate(t, duckdb, logminertest.Config{Pluggable: true})
+	vessel := f.server.Create("vessel", "id", "NUMBER(9)", "papers", "xmltype", strings.Repeat("n", 31), "DATE")
+	f.load("", "port.vessel")
+	refuses := func(want ...string) {
+		t.Helper()
+		_, err := f.project.StartJournal(t.Context(), "j")
+		if f.mentions(fmt.Sprint(err), want...); vessel.Logged {
+			t.Fatal("the table was altered")
+		}
+	}
+	f.server.Lacks = []string{"LOGMINING", "V_$DATABASE", "DBMS_LOGMNR", "COMMON"}
+	refuses(`GRANT LOGMINING TO "C##KMRUN" CONTAINER=ALL;`, "GRANT SELECT ON SYS.V_$DATABASE TO", "GRANT EXECUTE ON SYS.DBMS_LOGMNR TO", "is a local user")
+	f.server.Lacks, vessel.Logging = []string{"FLASHBACK ANY TABLE", "ALTER ANY TABLE"}, false
+	f.server.Database["log_mode"], f.server.Database["supplemental_log_data_min"] = "NOARCHIVELOG", "NO"
+	old := f.server.Begin(0)
+	old.Log(vessel, 0, "")
+	for range 3 {
+		f.server.Switch(0)
+	}
+	f.server.SetDeleted(math.MaxInt64, true)
+	refuses("and no log is that old", "ALTER DATABASE ARCHIVELOG", "ALTER DATABASE ADD SUPPLEMENTAL LOG DATA; -- in CDB$ROOT", "FORCE LOGGING", `GRANT FLASHBACK ON "PORT"."VESSEL"`,
+		`ALTER TABLE "PORT"."VESSEL" ADD SUPPLEMENTAL LOG DATA (ALL) COLUMNS;`, "more than 30 characters", "column PAPERS")
+
+	f.server.Lacks, vessel.Logging, vessel.Columns = nil, true, slices.Clone(vessel.Columns[:2])
+	clear(f.server.Database)
+	old.Die()
+	f.load("", "{table: port.vessel, columns: [id]}")
+	f.start()
+}
