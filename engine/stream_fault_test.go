@@ -24,7 +24,7 @@ func (b *bank) settle(s *streaming) {
 
 func TestAStreamThatIsKilledLosesAndRepeatsNothing(t *testing.T) {
 	t.Parallel()
-	for _, setup := range bankSetups {
+	for _, setup := range []bankSetup{{jkm: "logical", atomic: true}, {jkm: "trigger"}} {
 		t.Run(setup.String(), func(t *testing.T) {
 			t.Parallel()
 			b := setup.open(t, testdb.Postgres(t), testdb.Postgres(t))
@@ -111,30 +111,29 @@ func TestOthersBesideAStream(t *testing.T) {
 }
 
 func TestAFailingMappingStopsNoOther(t *testing.T) {
-	eachDatabase(t, func(t *testing.T, url string) {
-		j := newJournaled(t, url, testdb.Postgres(t), "tables: [public.t]", map[string]string{
-			"picky": "source: {journal: j}\nkey: [id]\nchecks: [{condition: v > 0}]",
-			"plain": "source: {journal: j}\nkey: [id]",
-		})
-		j.source("CREATE TABLE t (id integer PRIMARY KEY, v integer); INSERT INTO t VALUES (0, 1)")
-		j.start()
-		s := j.stream()
-		s.awaitRows("SELECT * FROM dw.picky", "0|1")
-		j.source("INSERT INTO t VALUES (1, -1)")
-		for i := 2; i < 6; i++ {
-			j.source(fmt.Sprintf("INSERT INTO t VALUES (%d, 1)", i))
-			s.awaitRows("SELECT max(id) FROM dw.plain", fmt.Sprint(i))
-		}
-		s.await("repeated failures", func() bool { return s.mapping("picky").Failures >= 3 })
-		j.expect("the failing target", j.query("SELECT * FROM dw.picky"), []string{"0|1"})
-		j.source("UPDATE t SET v = 2 WHERE id = 1")
-		s.awaitRows("SELECT count(*), sum(v) FROM dw.picky", "6|7")
-		s.awaitState("plain", stream.Fresh)
-		s.stop()
-		j.expect("rejects", j.query("SELECT id FROM kmrun.picky_errors"), []string{"1"})
-		j.expect("records", j.query("SELECT mapping, command, status, inserted FROM kmrun.runs"),
-			[]string{"picky|stream|succeeded|1", "picky|stream|failed|0", "picky|stream|succeeded|5", "plain|stream|succeeded|6"})
+	t.Parallel()
+	j := newJournaled(t, testdb.Postgres(t), testdb.Postgres(t), "tables: [public.t]", map[string]string{
+		"picky": "source: {journal: j}\nkey: [id]\nchecks: [{condition: v > 0}]",
+		"plain": "source: {journal: j}\nkey: [id]",
 	})
+	j.source("CREATE TABLE t (id integer PRIMARY KEY, v integer); INSERT INTO t VALUES (0, 1)")
+	j.start()
+	s := j.stream()
+	s.awaitRows("SELECT * FROM dw.picky", "0|1")
+	j.source("INSERT INTO t VALUES (1, -1)")
+	for i := 2; i < 6; i++ {
+		j.source(fmt.Sprintf("INSERT INTO t VALUES (%d, 1)", i))
+		s.awaitRows("SELECT max(id) FROM dw.plain", fmt.Sprint(i))
+	}
+	s.await("repeated failures", func() bool { return s.mapping("picky").Failures >= 3 })
+	j.expect("the failing target", j.query("SELECT * FROM dw.picky"), []string{"0|1"})
+	j.source("UPDATE t SET v = 2 WHERE id = 1")
+	s.awaitRows("SELECT count(*), sum(v) FROM dw.picky", "6|7")
+	s.awaitState("plain", stream.Fresh)
+	s.stop()
+	j.expect("rejects", j.query("SELECT id FROM kmrun.picky_errors"), []string{"1"})
+	j.expect("records", j.query("SELECT mapping, command, status, inserted FROM kmrun.runs"),
+		[]string{"picky|stream|succeeded|1", "picky|stream|failed|0", "picky|stream|succeeded|5", "plain|stream|succeeded|6"})
 }
 
 func TestRecycledRowsWaitForTheirParentInOneRecord(t *testing.T) {

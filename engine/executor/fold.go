@@ -52,15 +52,18 @@ func (s *Series) keepRecords(ctx context.Context, job *plan.Job, run pastRun) {
 func (s *Series) supersede(ctx context.Context, job *plan.Job, old pastRun, by string) {
 	w, err := s.executor.newWorkspace(job, plan.Setting{RunID: old.id})
 	defer w.close()
-	for _, statement := range []string{"forget_run", "forget_rule_results", "forget_errors"} {
+	for _, statement := range []string{"forget_run", "forget_rule_results"} {
 		if err == nil {
-			_, err = w.askStream(ctx, w.setting.Home, statement, func(*store.Operands) {})
+			_, err = w.askStream(ctx, w.ledger(), statement, func(*store.Operands) {})
 		}
+	}
+	if err == nil && old.Rules != nil {
+		_, err = w.askStream(ctx, w.setting.Home, "forget_errors", func(*store.Operands) {})
 	}
 	if old.Read -= old.Rejected; err != nil || old.Err != nil {
 		return
 	}
-	_, _ = w.askStream(ctx, w.setting.Home, "fold_run", func(with *store.Operands) { with.RunID, with.Run = by, old.Run })
+	_, _ = w.askStream(ctx, w.ledger(), "fold_run", func(with *store.Operands) { with.RunID, with.Run = by, old.Run })
 	if latest, kept := s.repeatable[job.Mapping.Name]; kept {
 		old.Rejected = 0
 		latest.Counts, latest.Duration = latest.Plus(old.Counts), latest.Duration+old.Duration

@@ -33,7 +33,7 @@ func (l *loader) readJournals(f Field) {
 }
 
 func (l *loader) journal(f Field) *Journal {
-	r := l.record(f, "connection", "jkm", "tables", "store", "atomic", "max_rate", "max_buffer")
+	r := l.record(f, fieldsOf[journalForm]()...)
 	j := &Journal{
 		Name:       f.Name.Text,
 		Pos:        f.Name.Pos,
@@ -49,7 +49,7 @@ func (l *loader) journal(f Field) *Journal {
 		l.failf(j.Pos, "journal %s has no tables", harmless(j.Name)).hint("add tables: [SCHEMA.TABLE]")
 	}
 	for _, item := range items {
-		entry := l.tableRecord(item, "table", "columns")
+		entry := l.tableRecord(item, fieldsOf[capturedForm]()...)
 		if !entry.has("table") {
 			l.failf(item.Value.Pos, "an entry of tables needs a table").hint("write {table: SCHEMA.TABLE, columns: [NAME]}")
 		}

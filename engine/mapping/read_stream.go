@@ -35,7 +35,7 @@ func (l *loader) streaming(m *Mapping, r record) Streaming {
 	for _, item := range r["refresh"].items() {
 		entry := record{"view": item}
 		if item.Value.Kind == Map {
-			if entry = l.record(item, "view", "freshness"); !entry.has("view") {
+			if entry = l.record(item, fieldsOf[refreshForm]()...); !entry.has("view") {
 				l.failf(item.Value.Pos, "refresh needs a view").hint("write {view: SCHEMA.NAME, freshness: 1m}")
 			}
 		}
@@ -100,7 +100,7 @@ func (l *loader) readRegulations(f Field) {
 	l.regulations = map[string]Regulation{}
 	for _, entry := range l.entries(f) {
 		connection := l.connection(Field{Name: entry.Name, Value: Value{Kind: String, Text: entry.Name.Text, Pos: entry.Name.Pos}}, "")
-		r, regulation := l.record(entry, "load", "busy_at", "window", "time_zone", "max_wait"), defaultRegulation
+		r, regulation := l.record(entry, fieldsOf[regulationForm]()...), defaultRegulation
 		regulation.Load, regulation.Window = l.expression(r["load"]), l.dailyWindow(r)
 		if f := r["busy_at"]; f.given() {
 			var err error
