@@ -66,6 +66,7 @@ func allCases() []benchCase {
 		{name: "logminer", memory: 300, about: "a recording of LogMiner's rows into a journal, at 200,000 a second or more", work: mining{perTransaction: 10, times: 1}},
 		{name: "logminer-one-transaction", memory: 300, about: "logminer with five times the rows, in one transaction", work: mining{times: 5}},
 		{name: "trigger-cost", about: "pgbench with JKM trigger against pgbench without; a row is a transaction", work: triggerCost{}},
+		{name: "serve", target: 2, about: "gets by key through kmrun serve, against pgbench preparing the same query; a row is a request", work: gets{}},
 		{name: "rules-no-pk", target: 0.3, about: "rules on a target with no index to prove the unique one",
 			work: check.but(func(l *load) { l.mapping = "" })},
 		{name: "remote-merge", target: 1, about: "merge from another database, against the COPY pipe and then the MERGE",

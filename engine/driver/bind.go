@@ -15,6 +15,18 @@ type Binder interface {
 	Bound(ctx context.Context, sql string, args []Value, to Receiver) (written int64, err error)
 }
 
+// Batcher is a Binder that can run a query with several sets of arguments in one round trip.
+type Batcher interface {
+	// BoundBatch runs all the calls, or fails as a whole.
+	BoundBatch(ctx context.Context, sql string, calls []Call) error
+}
+
+// Call is one execution of a query.
+type Call struct {
+	Args []Value
+	To   Receiver
+}
+
 // Yielder is a Database that keeps other processes out while it is open.
 type Yielder interface {
 	// Yield lets them in, once its sessions are closed. The next session opens it again.

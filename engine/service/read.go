@@ -45,15 +45,7 @@ func (c *call) get(ctx context.Context) (_ reply, err error) {
 	if err := c.noMoreParameters(); err != nil {
 		return reply{}, err
 	}
-	if err := c.pool.enter(ctx); err != nil {
-		return reply{}, err
-	}
-	defer c.pool.leave()
-	var row []byte
-	err = c.pool.read(ctx, func(s session) (err error) {
-		row, err = c.fetch(ctx, s, &op)
-		return err
-	})
+	row, err := c.find(ctx, &op)
 	if err == nil && row == nil {
 		err = errNoRow
 	}
@@ -62,16 +54,37 @@ func (c *call) get(ctx context.Context) (_ reply, err error) {
 
 var errNoRow = refuse(notFound, "there is no row with this key")
 
+func (r *resource) find(ctx context.Context, op *operation) (row []byte, err error) {
+	if r.batcher != nil && op.asOf == "" {
+		if row, err := r.together(ctx, op); err == nil {
+			return row, nil
+		}
+	}
+	if err := r.pool.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer r.pool.leave()
+	err = r.pool.read(ctx, func(s session) (err error) {
+		row, err = r.fetch(ctx, s, op)
+		return err
+	})
+	return row, err
+}
+
 // fetch gives the row that a get finds, or nil.
 func (r *resource) fetch(ctx context.Context, s session, op *operation) (row []byte, err error) {
-	err = r.run(ctx, s, op, rows{len(r.columns), func(values []driver.Value) error {
-		if row != nil {
+	err = r.run(ctx, s, op, r.oneRow(&row))
+	return row, err
+}
+
+func (r *resource) oneRow(row *[]byte) driver.Receiver {
+	return rows{len(r.columns), func(values []driver.Value) error {
+		if *row != nil {
 			return r.repeatedKey()
 		}
-		row = appendRow(make([]byte, 0, 256), r.columns, values)
+		*row = appendRow(make([]byte, 0, 256), r.columns, values)
 		return nil
-	}})
-	return row, err
+	}}
 }
 
 func (r *resource) repeatedKey() error {

@@ -1,8 +1,10 @@
 package service_test
 
 import (
+	"fmt"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/kmrun/kmrun/engine"
@@ -60,6 +62,33 @@ services:
 		// A prepared statement outlives a change of its table.
 		s.sql(`ALTER TABLE bin ALTER COLUMN "limit" TYPE text; UPDATE bin SET "limit" = '5' WHERE no = 1`)
 		s.expect("GET /bin/a/1", 200, `"qty":"1.5"`)
+	})
+}
+
+// Gets that arrive together share a round trip, but neither a row nor a failure.
+func TestSimultaneousGets(t *testing.T) {
+	onEach(t, files{"kmrun.yaml": "services: {t: t}"}, func(s *site) {
+		s.sql(`CREATE TYPE side AS ENUM ('left', 'right'); CREATE TABLE t (side side, n integer, PRIMARY KEY (side, n));
+			INSERT INTO t SELECT 'left', n FROM generate_series(0, 300, 2) g (n)`)
+		s.serve(engine.ServiceOptions{Connections: 2})
+		for _, wrong := range []int{-1, 77} {
+			var clients sync.WaitGroup
+			start := make(chan struct{})
+			for n := range 150 {
+				clients.Go(func() {
+					switch <-start; {
+					case n == wrong:
+						s.expect("GET /t/middle/2", 400, "cannot take")
+					case n%2 == 0:
+						s.expect(fmt.Sprint("GET /t/left/", n), 200, fmt.Sprintf(`"n":%d}`, n))
+					default:
+						s.expect(fmt.Sprint("GET /t/left/", n), 404, "no row")
+					}
+				})
+			}
+			close(start)
+			clients.Wait()
+		}
 	})
 }
 

@@ -28,6 +28,9 @@ type resource struct {
 	key     []*column
 	// history means that as_of can choose a version.
 	history bool
+	// indexed means that the database finds a key without a scan. Only then may there be a batcher.
+	indexed bool
+	batcher *batcher
 
 	tableRoutes, rowRoutes []route
 	// lock is the one that a run takes on the table. Writers queue at turn first, so that they hold no session meanwhile.
@@ -144,7 +147,7 @@ func (r *resource) describe(ctx context.Context, e *executor.Executor) error {
 	} else if err != nil {
 		return r.invalid("%v", err)
 	}
-	return nil
+	return r.allowBatches(s)
 }
 
 // publish chooses the service's columns.

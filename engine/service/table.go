@@ -94,6 +94,10 @@ func (r *resource) findKey(table *dialect.Table, keepers []*mapping.Mapping) err
 			r.key = append(r.key, c)
 		}
 	}
+	r.indexed = slices.ContainsFunc(table.Uniques, func(unique dialect.Unique) bool {
+		leading := unique.Columns[:min(len(key), len(unique.Columns))]
+		return !slices.ContainsFunc(leading, func(name string) bool { return !r.inKey(r.byName[name]) })
+	})
 	r.statements.context.Key = r.statements.views(r.key)
 	return err
 }

@@ -17,12 +17,12 @@ func (c *call) insert(ctx context.Context) (reply, error) {
 	}
 	op := operation{action: "insert", given: given}
 	for _, column := range c.columns {
-		if c.required(column) && find(given, column) < 0 {
+		if c.required(column) && placeOf(given, column) < 0 {
 			return reply{}, notNull(column)
 		}
 	}
 	for _, column := range c.key {
-		if i := find(given, column); i >= 0 {
+		if i := placeOf(given, column); i >= 0 {
 			op.key = append(op.key, given[i])
 		}
 	}
@@ -50,7 +50,7 @@ func (r *resource) required(c *column) bool {
 	return (c.NotNull || r.inKey(c)) && !c.HasDefault && !c.Generated
 }
 
-func find(assignments []assignment, c *column) int {
+func placeOf(assignments []assignment, c *column) int {
 	return slices.IndexFunc(assignments, func(a assignment) bool { return a.column == c })
 }
 
@@ -88,7 +88,7 @@ func (c *call) update(ctx context.Context) (reply, error) {
 	}
 	// A client may send back the row that it got.
 	for _, part := range key {
-		if i := find(given, part.column); i >= 0 && given[i] != part {
+		if i := placeOf(given, part.column); i >= 0 && given[i] != part {
 			return reply{}, refuse(badRequest, "%s is part of the key, which cannot change", part.column.Name)
 		} else if i >= 0 {
 			given = slices.Delete(given, i, i+1)

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -28,13 +29,39 @@ func (*session) Parameter(n int, t dialect.Type) string {
 	return "CAST($" + strconv.Itoa(n) + " AS " + dialect.Postgres.TypeName(t) + ")"
 }
 
-func (s *session) Bound(ctx context.Context, sql string, args []driver.Value, to driver.Receiver) (int64, error) {
+func parameterValues(args []driver.Value) [][]byte {
 	values := make([][]byte, len(args))
 	for i, arg := range args {
 		if !arg.Null {
 			values[i] = append([]byte{}, arg.Text...) // never nil, which is NULL
 		}
 	}
+	return values
+}
+
+func (s *session) BoundBatch(ctx context.Context, sql string, calls []driver.Call) error {
+	statement, err := s.prepare(ctx, sql)
+	if err != nil {
+		return s.failure(ctx, err)
+	}
+	var batch pgconn.Batch
+	for _, call := range calls {
+		batch.ExecStatement(statement.StatementDescription, parameterValues(call.Args), nil, nil)
+	}
+	var receiverErr error
+	results, answered := s.ExecBatch(ctx, &batch), 0
+	for ; results.NextResult(); answered++ {
+		result := results.ResultReader()
+		if receiverErr == nil {
+			receiverErr = deliverAs(result, statement.Fields, statement.columns, calls[answered].To)
+		}
+		_, _ = result.Close() // results reports the same error
+	}
+	return cmp.Or(s.failure(ctx, results.Close()), receiverErr)
+}
+
+func (s *session) Bound(ctx context.Context, sql string, args []driver.Value, to driver.Receiver) (int64, error) {
+	values := parameterValues(args)
 	written, err := s.runPrepared(ctx, sql, values, to)
 	if failure, ok := errors.AsType[*driver.Error](err); ok && failure.Code == changedResult && s.TxStatus() == noTransaction {
 		if _, err := s.Exec(ctx, "DEALLOCATE ALL"); err != nil {
