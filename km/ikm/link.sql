@@ -3,6 +3,7 @@ description: Insert each new combination of business keys into a Data Vault link
 extends: hub
 options:
   hubs: {type: groups, required: true, help: "Names a column for each hub's hash key, with the columns of its business key: {order_hk: [region, order_no]}"}
+test_options: {hubs: {hub_hk: [id]}}
 invalid: '{{ include "mistake" . }}'
 adds:
   - {name: '{{ .Options.hash_key }}', type: varchar(64)}

@@ -166,8 +166,8 @@ FROM {{ work "changes" }}
 {{ $flag := column .Options.is_deleted }}{{ $now := include "vault_now" . }}{{ $commits := and (include "by_journal" .) .Options.changed_at }}
 INSERT INTO {{ .Target }} ({{ include "vault_written" . }}, {{ if $commits }}{{ column $commits }}, {{ end }}{{ names (column .Options.hash_diff) $flag .Columns }})
 SELECT {{ digest "s" .Key }},
-  {{ if include "by_journal" . }}{{ $tick := include "scd2_microsecond" . }}
-  CASE WHEN s.km__after >= {{ $now }} THEN s.km__after + {{ $tick }} ELSE {{ $now }} END + s.km__ticks * {{ $tick }}
+  {{ if include "by_journal" . }}{{ $behind := print "CASE WHEN s.km__after >= " $now }}
+  {{ include "microseconds_later" (list (print $behind " THEN s.km__after ELSE " $now " END") (print "(s.km__ticks + " $behind " THEN 1 ELSE 0 END)") (column .Options.load_date).Type) }}
   {{ else }}{{ $now }}{{ end }}{{ include "vault_source" . }},{{ if $commits }} s.km__at,{{ end }}
   CASE WHEN s.km__deleted = 0 THEN {{ digestByName "s" (cols "version") }} END,
   CASE WHEN s.km__deleted = 1 THEN {{ include "yes" . }} ELSE {{ typed $flag (ternary "false" "0" (eq $flag.Family "boolean")) }} END
