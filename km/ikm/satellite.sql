@@ -33,7 +33,7 @@ adds:
   - {name: '{{ .Options.is_deleted }}', type: boolean}
 indexes:
   - {columns: '{{ names (column .Options.hash_key) .Options.effective (column .Options.load_date) }}', unique: true, deferred: true}
-  - {columns: '{{ names .Key }}', deferred: true}
+  - {columns: '{{ names .Key .Options.effective (column .Options.load_date) }}', deferred: true}
 state:
   - name: '{{ if .Options.effective }}repeats{{ end }}'
     columns: key or time
@@ -69,12 +69,12 @@ HAVING count(*) > 1{{ with .Options.effective }} OR count(t.{{ . }}) = 0{{ end }
 {{ if not (or .Options.effective .Journal) }}
 SELECT s.*, 1 AS km__fresh, coalesce(t.km__deleted, 1) AS km__new, t.km__loaded AS km__after
 FROM (SELECT {{ names .Columns }}, {{ include "scd2_marker" . }} AS km__deleted FROM {{ .Flow }} s) s
-LEFT JOIN {{ include "latest" . }} t ON {{ matches "s" "t" .Key }}
+LEFT JOIN {{ include "latest" (dict "Context" . "For" .Flow) }} t ON {{ matches "s" "t" .Key }}
 WHERE {{ include "changed" . }}
 {{ if eq .Options.deletes "flag" }}
 UNION ALL
 SELECT {{ range .Columns }}{{ if .Key }}t.{{ . }}{{ else }}NULL{{ end }}, {{ end }}1, 0, 0, t.km__loaded
-FROM {{ .Missing }} s JOIN {{ include "latest" . }} t ON {{ matches "s" "t" .Key }}
+FROM {{ include "latest" (dict "Context" . "For" .Missing) }} t
 {{ end }}
 {{ end }}
 
@@ -90,7 +90,7 @@ FROM (
   FROM {{ .Flow }} s
   UNION ALL
   SELECT {{ names .Columns }}, km__deleted, km__loaded, NULL, -1, 0
-  FROM {{ include "latest" . }} t WHERE EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{ matches "s" "t" .Key }})
+  FROM {{ include "latest" (dict "Context" . "For" .Flow) }} t
 ) s
 
 -- step: log_changes create=changes if=by_journal
@@ -184,15 +184,20 @@ FROM {{ work "changes" }} s
 -- fragment: deleted
 CASE WHEN t.{{ column .Options.is_deleted }} = {{ include "yes" . }} THEN 1 ELSE 0 END
 
--- Holds for the last row t of its key.
+-- Holds for the last row t of its key. Looking for a later row instead would compare all pairs of a long history.
 -- fragment: newest
-{{ $loaded := column .Options.load_date -}}
-NOT EXISTS (SELECT 1 FROM {{ .Target }} n WHERE {{ matches "n" "t" .Key }}
-  AND ({{ with .Options.effective }}n.{{ . }} > t.{{ . }} OR n.{{ . }} = t.{{ . }} AND {{ end }}n.{{ $loaded }} > t.{{ $loaded }}))
+{{ $loaded := column .Options.load_date }}{{ $same := print "FROM " .Target " n WHERE " (matches "n" "t" .Key) -}}
+{{ with .Options.effective }}t.{{ . }} = (SELECT max(n.{{ . }}) {{ $same }}) AND {{ end -}}
+t.{{ $loaded }} = (SELECT max(n.{{ $loaded }}) {{ $same }}{{ with .Options.effective }} AND n.{{ . }} = t.{{ . }}{{ end }})
 
+-- The row that was loaded last of each key in .For.
 -- fragment: latest
-(SELECT {{ names .Columns }}, {{ include "deleted" . }} AS km__deleted, t.{{ column .Options.load_date }} AS km__loaded
-  FROM {{ .Target }} t WHERE {{ include "newest" . }})
+{{ $for := .For }}{{ with .Context }}{{ $loaded := column .Options.load_date -}}
+(SELECT {{ names .Columns }}, km__deleted, km__loaded FROM (
+  SELECT {{ names .Columns }}, {{ include "deleted" . }} AS km__deleted, t.{{ $loaded }} AS km__loaded, max(t.{{ $loaded }}) OVER (PARTITION BY {{ comparable "t" .Key }}) AS km__last
+  FROM {{ .Target }} t WHERE EXISTS (SELECT 1 FROM {{ $for }} s WHERE {{ matches "s" "t" .Key }})
+) t WHERE km__loaded = km__last)
+{{- end }}
 
 -- Holds if s says something else than t, the row before it, which may be missing.
 -- fragment: changed

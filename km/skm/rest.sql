@@ -27,6 +27,9 @@ WHERE {{ .Key | each "t.{col} IS NOT NULL" | join " AND " }} AND {{ include "vis
 ORDER BY {{ .Key | each "t.{col}" | join ", " }}
 FETCH FIRST ({{ .Limit }}) ROWS ONLY
 
+-- step: key_given action=insert assert dialect=oracle
+{{ if not .KeyValues }}SELECT 'the body must give the whole key' AS message FROM DUAL{{ end }}
+
 -- Where the request leaves a part of the key to the database, the statement has to give the key back.
 -- step: insert action=insert
 INSERT INTO {{ .Table }}
