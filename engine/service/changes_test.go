@@ -3,10 +3,12 @@ package service_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kmrun/kmrun/engine"
 	"github.com/kmrun/kmrun/internal/testdb"
@@ -63,9 +65,9 @@ func (s *site) changes(target string) changePage {
 	return decode[changePage](s, s.expect("GET /feed/"+target, 200, ""))
 }
 
-func (s *site) acknowledge(subscriber, position string, status int) string {
+func (s *site) acknowledge(subscriber, position string, status int) {
 	s.Helper()
-	return s.expect(fmt.Sprintf(`PUT /feed/%s {"position":%q}`, subscriber, position), status, "")
+	s.expect(fmt.Sprintf(`PUT /feed/%s {"position":%q}`, subscriber, position), status, "")
 }
 
 // drain reads and acknowledges page by page.
@@ -181,5 +183,27 @@ func TestEachChangeArrivesOnceWhileRunsHoldTheJournal(t *testing.T) {
 		s.same(fmt.Sprint(erp, shop), fmt.Sprint(want, want))
 		s.run(1)
 		s.same(s.kept(), "0")
+	})
+}
+
+func TestSubscribersFollowAStream(t *testing.T) {
+	onEachStore(t, func(s *site) {
+		stream, err := s.project.NewStream(engine.StreamOptions{Unregulated: true, Logger: slog.New(slog.DiscardHandler)})
+		s.must(err)
+		ctx, stop := context.WithCancel(s.Context())
+		stopped := make(chan error, 1)
+		go func() { stopped <- stream.Run(ctx) }()
+		defer func() {
+			stop()
+			s.must(<-stopped)
+		}()
+		var erp []string
+		for id := range 3 {
+			s.sqlOn("crm", fmt.Sprintf("INSERT INTO t VALUES (%d, 0)", id))
+			for deadline := time.Now().Add(time.Minute); len(erp) <= id && time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+				erp = append(erp, s.drain("erp", 5)...)
+			}
+		}
+		s.same(fmt.Sprint(erp, s.drain("shop", 2)), "[i0=0 i1=0 i2=0] [i0=0 i1=0 i2=0]")
 	})
 }
