@@ -60,7 +60,7 @@ func (l *loader) checkPathName(name Name, what string) {
 }
 
 func (l *loader) service(f Field) *Service {
-	r := l.tableRecord(f, "table", "connection", "journal", "skm", "columns", "key", "where", "write", "subscribers", "max_page")
+	r := l.tableRecord(f, fieldsOf[serviceForm]()...)
 	s := &Service{Name: f.Name.Text, Pos: f.Name.Pos, SKM: l.use(r["skm"], f.Name.Pos), Columns: l.names(r["columns"]), MaxPage: defaultMaxPage}
 	s.SKM.Name.Text = cmp.Or(s.SKM.Name.Text, defaultSKM)
 	if r.has("columns") && len(r["columns"].items()) == 0 {
