@@ -7,8 +7,8 @@ import (
 )
 
 var (
-	testRunFields = []string{"now", "reload", "setup", "given", "expect", "rejects", "counts", "fails"}
-	testFields    = append([]string{"name", "vars", "without", "runs"}, testRunFields...)
+	testRunFields = fieldsOf[testRunForm]()
+	testFields    = fieldsOf[testForm]()
 	clockLayouts  = []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05", time.DateTime, "2006-01-02 15:04", time.DateOnly}
 	// firstClock is fixed, so that a test gives the same result on any day.
 	firstClock = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)

@@ -21,7 +21,7 @@ type Test struct {
 var TestOmissions = []string{"before", "after", "lkm"}
 
 // TestCounters are the counts that a test can expect.
-var TestCounters = []string{"read", "inserted", "updated", "deleted", "unchanged", "superseded", "rejected"}
+var TestCounters = fieldsOf[countsForm]()
 
 // TestRun is one run of a test.
 type TestRun struct {
