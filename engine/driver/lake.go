@@ -18,8 +18,9 @@ type Lake interface {
 	// Announce has record called with the ticket of each statement that writes, until it is given nil. A statement starts
 	// only once record has returned without an error.
 	Announce(record func(Ticket) error)
-	// Stop ends a statement, whichever process sent it, and returns when it can no longer commit.
-	Stop(ctx context.Context, ticket Ticket) error
+	// Stop ends a statement, whichever process sent it, and returns when it can no longer commit. If that will take
+	// minutes it first calls waiting, which may be nil.
+	Stop(ctx context.Context, ticket Ticket, waiting func()) error
 	// Landed reports whether a table holds the commit of a statement that has ended, and what that wrote.
 	Landed(ctx context.Context, table dialect.TableName, ticket Ticket) (*Commit, error)
 	// Undo takes a table back to before the first of some statements that have ended. It can be repeated.
@@ -29,7 +30,8 @@ type Lake interface {
 // Ticket identifies a statement on its server.
 type Ticket struct {
 	ID string `json:"id"`
-	// Handle is what stopping it takes.
+	// Server and Handle are what stopping it takes.
+	Server string `json:"server"`
 	Handle string `json:"handle"`
 }
 

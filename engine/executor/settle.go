@@ -27,7 +27,7 @@ func (t *task) settleFailure(ctx context.Context, failure error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTime)
 	defer cancel()
 	t.unit.inDoubt = t.unit.inDoubt || t.intent.Commit != nil
-	if t.settleIntent(ctx) != nil || t.unit.settleDoubt(ctx) != nil || !t.unit.committed {
+	if t.settleIntent(ctx, nil) != nil || t.unit.settleDoubt(ctx) != nil || !t.unit.committed {
 		return failure
 	}
 	return nil
@@ -49,7 +49,7 @@ func (t *task) recount(ctx context.Context) error {
 }
 
 // settleIntent finishes or takes back what a run left half done on the target, whichever mapping's it was.
-func (w *workspace) settleIntent(ctx context.Context) error {
+func (w *workspace) settleIntent(ctx context.Context, waiting func()) error {
 	if !w.isLake(w.setting.Home) {
 		return nil
 	}
@@ -66,19 +66,19 @@ func (w *workspace) settleIntent(ctx context.Context) error {
 		if err := json.Unmarshal([]byte(row["state"]), &intent); err != nil {
 			return fmt.Errorf("the intent for this target in %s is damaged: %w", with.Names.Table("state"), err)
 		}
-		if err := w.settle(ctx, &intent); err != nil {
+		if err := w.settle(ctx, &intent, waiting); err != nil {
 			return fmt.Errorf("settling what run %s of mapping %s left half done: %w", intent.RunID, intent.Mapping, err)
 		}
 	}
 	return err
 }
 
-func (w *workspace) settle(ctx context.Context, intent *store.Intent) error {
+func (w *workspace) settle(ctx context.Context, intent *store.Intent, waiting func()) error {
 	lake, err := w.lake(ctx, w.setting.Home)
 	if err != nil {
 		return err
 	}
-	if err := lake.Stop(ctx, intent.Last); err != nil {
+	if err := lake.Stop(ctx, intent.Last, waiting); err != nil {
 		return err
 	}
 	var state []string

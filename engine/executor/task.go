@@ -104,7 +104,7 @@ func (w *workspace) lock(ctx context.Context, waiting func()) error {
 	if err := ledger.Lock(ctx, w.lockName(), waiting); err != nil {
 		return err
 	}
-	return w.settleIntent(ctx)
+	return w.settleIntent(ctx, waiting)
 }
 
 func (t *task) takeTurn(ctx context.Context) error {

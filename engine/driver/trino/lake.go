@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver"
@@ -16,13 +15,7 @@ import (
 //go:embed history.sql
 var historySQL string
 
-const (
-	iceberg = "iceberg"
-	// A cancelled query counts as failed at once, while one of its tasks may still be committing.
-	busySQL = `SELECT state FROM system.runtime.queries WHERE query_id = %[1]s AND state NOT IN ('FINISHED', 'FAILED')
-UNION ALL SELECT state FROM system.runtime.tasks WHERE query_id = %[1]s AND state NOT IN ('FINISHED', 'FAILED', 'CANCELED', 'ABORTED')`
-	stopPause = 200 * time.Millisecond
-)
+const iceberg = "iceberg"
 
 func (s *session) Announce(record func(driver.Ticket) error) { s.announce = record }
 
@@ -75,23 +68,6 @@ func (s *session) Pin(ctx context.Context, table *dialect.Table) (string, error)
 		return "", err
 	}
 	return clause, nil
-}
-
-func (s *session) Stop(ctx context.Context, ticket driver.Ticket) error {
-	if err := s.cancel(ctx, ticket); err != nil {
-		return err
-	}
-	for {
-		busy, err := driver.Fetch(ctx, s, fmt.Sprintf(busySQL, dialect.Trino.Literal(ticket.ID)))
-		if err != nil || len(busy) == 0 {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(stopPause):
-		}
-	}
 }
 
 // snapshot is one commit to a table.

@@ -19,6 +19,8 @@ type session struct {
 	*database
 	conn     *trino.Conn
 	announce func(driver.Ticket) error
+	// latest is the ticket of its last statement.
+	latest driver.Ticket
 }
 
 type statement interface {
@@ -42,6 +44,7 @@ func (s *session) submit(ctx context.Context, sql string, record func(driver.Tic
 		_ = s.cancel(ctx, sent.ticket) // failing that, the server gives up a statement that nobody polls
 	}
 	stopPolling()
+	s.latest = sent.ticket
 	return cmp.Or(sent.refusal, err, prepared.Close())
 }
 

@@ -55,7 +55,7 @@ func (t ticketing) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if sent.ticket = (driver.Ticket{ID: answer.ID, Handle: next.Path}); sent.record != nil {
+	if sent.ticket = (driver.Ticket{ID: answer.ID, Server: request.URL.Host, Handle: next.Path}); sent.record != nil {
 		if sent.refusal = sent.record(sent.ticket); sent.refusal != nil {
 			return nil, sent.refusal
 		}

@@ -180,13 +180,13 @@ func TestTrinoTickets(t *testing.T) {
 	// A statement whose ticket cannot be recorded never starts, and nor does one that is stopped before its first poll.
 	for _, then := range []func() error{
 		func() error { return context.DeadlineExceeded },
-		func() error { return other.(driver.Lake).Stop(ctx, tickets[len(tickets)-1]) },
+		func() error { return other.(driver.Lake).Stop(ctx, tickets[len(tickets)-1], nil) },
 	} {
 		announce(then)
 		if _, err := s.Exec(ctx, "INSERT INTO t VALUES (1)"); err == nil {
 			t.Error("the statement ran")
 		}
-		Must(t, lake.Stop(ctx, tickets[len(tickets)-1]))
+		Must(t, lake.Stop(ctx, tickets[len(tickets)-1], nil))
 		Equal(t, landed(), nil)
 	}
 
@@ -198,13 +198,20 @@ func TestTrinoTickets(t *testing.T) {
 				rows, err := driver.Fetch(ctx, other, "SELECT 1 FROM system.runtime.tasks WHERE query_id = '"+ticket.ID+"'")
 				running = err != nil || len(rows) > 0
 			}
-			stopped <- other.(driver.Lake).Stop(ctx, ticket)
+			stopped <- other.(driver.Lake).Stop(ctx, ticket, nil)
 		}(tickets[len(tickets)-1])
 		return nil
 	})
 	_, err := s.Exec(ctx, "INSERT INTO t "+endless)
 	Fails(t, err, driver.Other, "")
 	Must(t, <-stopped)
+
+	// A statement of a coordinator that this one has replaced is over. One of another cluster has to be waited out.
+	earlier := driver.Ticket{ID: "20200101_000000_00001_other", Server: tickets[0].Server}
+	Must(t, lake.Stop(ctx, earlier, nil))
+	earlier.Server = "another.example:8080"
+	impatient, cancel := context.WithCancel(ctx)
+	Equal(t, lake.Stop(impatient, earlier, cancel), context.Canceled)
 
 	// A commit is found behind those of others, and undone with all that follow it.
 	tickets = nil
