@@ -68,9 +68,9 @@ const (
 // noRowID stands in until a row has its place, and for every row of an index-organized table.
 var noRowID = strings.Repeat("A", rowIDSize)
 
-// newRecord starts a record in a buffer. Once its body has been appended, it needs sealing.
-func newRecord(buffer record, row *minedRow, table int) record {
-	r := append(buffer[:0], 0, 0, 0, 0, byte(row.operation), 0)
+// newRecord starts a record in the memory of another. Once its body has been appended, it needs sealing.
+func newRecord(r record, row *minedRow, table int) record {
+	r = append(r[:0], 0, 0, 0, 0, byte(row.operation), 0)
 	r = binary.LittleEndian.AppendUint16(r, uint16(table))
 	r = binary.LittleEndian.AppendUint64(r, uint64(row.scn))
 	r = binary.LittleEndian.AppendUint64(r, uint64(row.xid))
