@@ -21,7 +21,7 @@ func TestOracleKMsOnH2(t *testing.T) {
 	t.Parallel()
 	h2 := oraclecheck.StartH2(t)
 	for name, test := range map[string]func(*testing.T, string){
-		"sqlldr": testSQLLoader, "trigger": testTriggerNumbering,
+		"sqlldr": testSQLLoader, "trigger": testTriggerNumbering, "goldengate": testGoldenGate,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, h2.NewDatabase(t, "dw", "kmrun")) })
 	}
@@ -135,7 +135,7 @@ CREATE TABLE {{ work .Table.ID }} (km_xid VARCHAR2(40), km_order NUMBER(19), km_
 // The test writes the replica and its change table as Replicat would.
 func testGoldenGate(t *testing.T, url string) {
 	f := projectOf(t, url, map[string]string{
-		"kmrun.yaml":       "connections: {crm: ORA_URL}\njournals: {j: {connection: crm, jkm: {use: plain, source_container: pdb1, source_schema: app}, tables: [etl.t]}}",
+		"kmrun.yaml":       "connections: {crm: ORA_URL, warehouse: ORA_URL}\njournals: {j: {connection: crm, jkm: {use: plain, source_container: pdb1, source_schema: app}, tables: [etl.t]}}",
 		"mappings/t.yaml":  "{source: {journal: j}, target: dw.t, key: id, ikm: {use: merge, max_deletes: unlimited}}",
 		"km/jkm/plain.sql": "/* km\nextends: goldengate\n*/\n-- step: change_tables skip\n",
 	})
@@ -150,12 +150,12 @@ func testGoldenGate(t *testing.T, url string) {
 	const at = "TIMESTAMP '2026-01-01 00:00:00'"
 	f.on("crm", "UPDATE t SET id = 2; INSERT INTO t_changes VALUES (1, NULL, 9000000000001, 10, 'D', "+at+"); INSERT INTO t_changes VALUES (2, 'a', 9000000000001, 11, 'I', "+at+")")
 	f.run(engine.RunOptions{})
-	f.expect("the rows", f.query("FROM dw.t"), []string{"2|a"})
+	f.expect("the rows", f.query("SELECT * FROM dw.t"), []string{"2|a"})
 	f.expect("the change table", f.on("crm", "SELECT count(*) FROM t_changes"), []string{"0"})
 
 	f.on("crm", "DELETE FROM t; UPDATE all_objects SET data_object_id = 8; INSERT INTO t VALUES (5, 'e')")
 	f.run(engine.RunOptions{})
-	f.expect("the rows after a truncate", f.query("FROM dw.t"), []string{"5|e"})
+	f.expect("the rows after a truncate", f.query("SELECT * FROM dw.t"), []string{"5|e"})
 
 	f.on("crm", "INSERT INTO t_changes VALUES (6, 'f', 9000000000000, 12, 'I', "+at+")")
 	f.holds("the error", f.failure(), "already passed")

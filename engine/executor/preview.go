@@ -50,6 +50,7 @@ type Preview struct {
 type previewing struct {
 	job   *plan.Job
 	index int
+	ahead *readAhead
 	done  chan struct{}
 
 	failed bool
@@ -78,8 +79,12 @@ func (p *Previewer) Journal(ctx context.Context, spec *mapping.Journal) (preview
 func (p *Previewer) Mappings(ctx context.Context, jobs []*plan.Job, workers int, report func(index int, preview Preview, err error)) {
 	p.byName, p.writers = map[*mapping.Mapping]*previewing{}, map[tableKey][]*previewing{}
 	queue := make(chan *previewing, len(jobs))
+	var ahead *readAhead
 	for i, job := range jobs {
-		turn := &previewing{job: job, index: i, done: make(chan struct{})}
+		if i%readTogether == 0 {
+			ahead = &readAhead{jobs: jobs[i:min(i+readTogether, len(jobs))]}
+		}
+		turn := &previewing{job: job, index: i, ahead: ahead, done: make(chan struct{})}
 		key := targetOf(job.Mapping.Target)
 		p.byName[job.Mapping], p.writers[key] = turn, append(p.writers[key], turn)
 		queue <- turn
@@ -160,6 +165,7 @@ func (p *Previewer) catalog(ctx context.Context, w *workspace, turn *previewing)
 	if p.Offline {
 		return p.lookAtModels(ctx, w, turn)
 	}
+	turn.ahead.fill(ctx, w)
 	return foresight{w, p, turn}, w.lookKnowing(ctx, &p.stores)
 }
 

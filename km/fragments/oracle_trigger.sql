@@ -163,7 +163,7 @@ DECLARE
     PRAGMA AUTONOMOUS_TRANSACTION;
   BEGIN
     FORALL i IN 1 .. batch.COUNT
-      INSERT INTO {{ work "commits" }} VALUES batch(i);
+      INSERT INTO {{ work "commits" }} VALUES (batch(i).xid, batch(i).position, batch(i).logged_at);
     COMMIT;
   END;
 BEGIN

@@ -1,0 +1,127 @@
+//go:build unix
+
+package engine_test
+
+import (
+	"context"
+	sqldriver "database/sql/driver"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/kmrun/kmrun/engine"
+	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver/oracle/oracletest"
+	"github.com/kmrun/kmrun/engine/sqltext"
+	"github.com/kmrun/kmrun/internal/oraclecheck"
+)
+
+// listener is a server with one table, src.t. It keeps what it is sent, and has no rows for any other question.
+type listener struct {
+	mu   sync.Mutex
+	sent []string
+}
+
+func (l *listener) Exec(_ context.Context, sql string, _ []any) (int64, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.sent = append(l.sent, sql)
+	return 0, nil
+}
+
+func (l *listener) Query(ctx context.Context, sql string) (*oracletest.Rows, error) {
+	_, _ = l.Exec(ctx, sql, nil)
+	table := dialect.Table{Name: dialect.TableName{Schema: "src", Name: "t"}, Plain: true, Stored: true, Uniques: []dialect.Unique{{Name: "pk", Columns: []string{"id"}}},
+		Columns: []dialect.Column{{Name: "id", Type: dialect.Type{Kind: dialect.Decimal}, NotNull: true}, {Name: "It's", Type: dialect.Type{Kind: dialect.Text}}}}
+	if rows := (oracletest.Catalog{Schema: "etl", Tables: []dialect.Table{table}}).Answer(sql); rows != nil {
+		return rows, nil
+	}
+	if strings.HasSuffix(sql, "FROM all_users") {
+		return oracletest.Result([]oracletest.Column{{Name: "NAME", Type: "VARCHAR2", Length: 9}}, []sqldriver.Value{"dw"}), nil
+	}
+	if strings.Contains(sql, "is_key") {
+		columns := []oracletest.Column{{Name: "NAME", Type: "VARCHAR2", Length: 9}, {Name: "KEY", Type: "VARCHAR2", Length: 9}}
+		return oracletest.Result(columns, []sqldriver.Value{"id", "true"}, []sqldriver.Value{"It's", "false"}), nil
+	}
+	return oracletest.Result(nil), nil
+}
+
+func (*listener) Close() {}
+
+// dynamicSQL gives what a block's EXECUTE IMMEDIATE and make send, with a sample for each variable.
+func dynamicSQL(block string) (statements []string) {
+	samples := map[string]string{"logged": "l", "heading": "INSERT INTO l (km_xid", "olds": `, :OLD."A"`, "news": `, :NEW."A"`, "shape": "0"}
+	tokens := sqltext.Tokens(block)
+	for i := 0; i+2 < len(tokens); i++ {
+		if !tokens[i].Is("immediate") && !tokens[i].Is("make") {
+			continue
+		}
+		var sql strings.Builder
+		known := true
+		for i++; !tokens[i].Is(";"); i++ {
+			switch token := tokens[i]; {
+			case token.Kind == sqltext.String:
+				sql.WriteString(strings.ReplaceAll(token.Text[1:len(token.Text)-1], "''", "'"))
+			case token.Kind == sqltext.Word:
+				sql.WriteString(samples[token.Text])
+				known = known && samples[token.Text] != ""
+			}
+		}
+		if known {
+			statements = append(statements, compoundTrigger.ReplaceAllString(sql.String(), "DECLARE$1;"))
+		}
+	}
+	return statements
+}
+
+var (
+	// unknownToGrammar matches the statements that the grammar has no rule for.
+	unknownToGrammar = regexp.MustCompile(`^(ALTER SESSION SET|CREATE DATABASE LINK) `)
+	// compoundTrigger is another, but its one section is a block.
+	compoundTrigger = regexp.MustCompile(`(?s)^CREATE OR REPLACE TRIGGER .* AFTER EACH ROW IS(.*) AFTER EACH ROW;\s*END;$`)
+)
+
+// TestOracleStatementsParse has the grammar read what H2 cannot run: the driver's own statements, doctor's, and those of
+// Oracle's LKMs and JKMs.
+func TestOracleStatementsParse(t *testing.T) {
+	t.Parallel()
+	server := &listener{}
+	url := oracletest.Serve(t, func() oracletest.Handler { return server })
+	files := map[string]string{
+		"kmrun.yaml": `connections: {warehouse: ORA_URL, crm: ORA_URL}
+journals:
+  trigger: {connection: crm, jkm: trigger, tables: [src.t]}
+  goldengate: {connection: crm, jkm: goldengate, tables: [src.t]}`,
+		"mappings/missing.yaml": "{source: src.missing, target: src.t, key: id}",
+	}
+	for name, source := range map[string]string{
+		"trigger": "journal: trigger", "goldengate": "journal: goldengate",
+		"dblink": "connection: crm, table: src.t, lkm: dblink", "sqlldr": "connection: crm, table: src.t, lkm: sqlldr",
+	} {
+		files["mappings/"+name+".yaml"] = "{source: {" + source + "}, target: dw." + name + ", key: id}"
+	}
+	f := projectOf(t, url, files)
+	_, err := f.project.Doctor(f.Context())
+	f.must(err)
+	_, err = session(t, url).List(f.Context(), "", "w_")
+	f.must(err)
+	plans, err := f.project.Plan(f.Context(), engine.RunOptions{Select: []string{"trigger", "goldengate", "dblink", "sqlldr"}})
+	f.must(err)
+	statements := server.sent
+	for _, plan := range plans {
+		for _, s := range plan.Statements {
+			if s.Local == "" && !sqltext.Blank(s.SQL) && (plan.Journal || strings.Contains(s.Place, "lkm/")) {
+				statements = append(append(statements, s.SQL), dynamicSQL(s.SQL)...)
+			}
+		}
+	}
+	f.holds("the statements", strings.Join(statements, "\n"), "session_privs", "all_cons_columns", "CREATE DATABASE LINK", "\nDECLARE\n    km__order", "T_CHANGES")
+	statements = oraclecheck.Pieces(slices.DeleteFunc(statements, unknownToGrammar.MatchString))
+	for i, mistake := range oraclecheck.SyntaxErrors(t, statements) {
+		if mistake != "" {
+			t.Errorf("%s\n%s", mistake, statements[i])
+		}
+	}
+}
