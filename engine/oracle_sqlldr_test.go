@@ -118,7 +118,7 @@ func testSQLLoader(t *testing.T, url string) {
 	loaded := []string{"1| a \"b\",\nc |0.00042|2024-02-29 14:59:58.5+00|1", "~|~|~|~|~"}
 	f.expect("the rows", f.query("SELECT * FROM dw.t"), loaded)
 	f.holds("the rejects", strings.Join(f.query("SELECT km_place, km_message, substr(km_raw, 1, 5) FROM kmrun.t_errors"), "\n"),
-		"SQL*Loader's bad file, record 1|SQL*Loader: column NOTE: ORA-12899: refused|4,xxx", "t.csv:5")
+		"SQL*Loader's bad file, record 1|SQL*Loader: column NOTE: ORA-01704: refused|4,xxx", "t.csv:5")
 	f.holds("the arguments", c.args, "AMERICAN_AMERICA.AL32UTF8 control=load.ctl log=load.log direct=true errors=1000")
 	f.holds("the input", c.input, `etl/"stand-in-secret"@"//oracle`)
 

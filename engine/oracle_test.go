@@ -77,10 +77,7 @@ func (f *fixture) startJournal() []string {
 	return result.Notes
 }
 
-const ownObjects = `
-	CREATE TABLE all_objects (owner VARCHAR2(30), object_name VARCHAR2(30), subobject_name VARCHAR2(30), object_type VARCHAR2(30), object_id NUMBER, data_object_id NUMBER);
-	INSERT INTO all_objects VALUES ('ETL', 'T', NULL, 'TABLE', 7, 7);
-	CREATE TABLE t (id NUMBER(5) PRIMARY KEY, v VARCHAR2(9))`
+const sourceTable = "CREATE TABLE t (id NUMBER(5) PRIMARY KEY, v VARCHAR2(9))"
 
 // The test writes the log as the trigger would, in transactions that overlap.
 func testTriggerNumbering(t *testing.T, url string) {
@@ -104,7 +101,7 @@ CREATE TABLE {{ work "commits" }} (xid VARCHAR2(40) PRIMARY KEY, position NUMBER
 CREATE TABLE {{ work .Table.ID }} (km_xid VARCHAR2(40), km_order NUMBER(19), km_sequence NUMBER(19), km_logged_at TIMESTAMP WITH TIME ZONE,
   km_operation VARCHAR2(6), id NUMBER, v VARCHAR2(4000))
 `})
-	f.on("crm", ownObjects+"; INSERT INTO t VALUES (1, 'a'); INSERT INTO t VALUES (2, 'b')")
+	f.on("crm", sourceTable+"; INSERT INTO t VALUES (1, 'a'); INSERT INTO t VALUES (2, 'b')")
 	f.startJournal()
 	f.run(engine.RunOptions{})
 	log := f.on("crm", "SELECT table_name FROM all_tab_columns WHERE column_name = 'KM_SEQUENCE'")[0]
@@ -139,7 +136,9 @@ func testGoldenGate(t *testing.T, url string) {
 		"mappings/t.yaml":  "{source: {journal: j}, target: dw.t, key: id, ikm: {use: merge, max_deletes: unlimited}}",
 		"km/jkm/plain.sql": "/* km\nextends: goldengate\n*/\n-- step: change_tables skip\n",
 	})
-	f.on("crm", ownObjects+`; INSERT INTO t VALUES (1, 'a');
+	f.on("crm", sourceTable+`; INSERT INTO t VALUES (1, 'a');
+		CREATE TABLE segment AS SELECT 7 AS data_object_id FROM DUAL;
+		CREATE VIEW all_objects AS SELECT o.*, s.data_object_id, CAST(NULL AS VARCHAR2(9)) AS subobject_name FROM public.all_objects o CROSS JOIN segment s;
 		CREATE TABLE t_changes (id NUMBER(5), v VARCHAR2(9), change_position NUMBER(19), change_sequence NUMBER(19), change_operation VARCHAR2(10), changed_at TIMESTAMP)`)
 	f.holds("the notes", strings.Join(f.startJournal(), "\n"), "wrote journals/j/extract.prm")
 	f.holds("Extract's file", f.file("journals/j/extract.prm"), "EXTRACT kmext\n", "\nTABLE \"PDB1\".\"APP\".\"T\";\n")
@@ -153,7 +152,7 @@ func testGoldenGate(t *testing.T, url string) {
 	f.expect("the rows", f.query("SELECT * FROM dw.t"), []string{"2|a"})
 	f.expect("the change table", f.on("crm", "SELECT count(*) FROM t_changes"), []string{"0"})
 
-	f.on("crm", "DELETE FROM t; UPDATE all_objects SET data_object_id = 8; INSERT INTO t VALUES (5, 'e')")
+	f.on("crm", "DELETE FROM t; UPDATE segment SET data_object_id = 8; INSERT INTO t VALUES (5, 'e')")
 	f.run(engine.RunOptions{})
 	f.expect("the rows after a truncate", f.query("SELECT * FROM dw.t"), []string{"5|e"})
 
