@@ -61,12 +61,13 @@ func dynamicSQL(block string) (statements []string) {
 		var sql strings.Builder
 		known := true
 		for i++; !tokens[i].Is(";"); i++ {
-			switch token := tokens[i]; {
-			case token.Kind == sqltext.String:
+			switch token := tokens[i]; token.Kind {
+			case sqltext.String:
 				sql.WriteString(strings.ReplaceAll(token.Text[1:len(token.Text)-1], "''", "'"))
-			case token.Kind == sqltext.Word:
+			case sqltext.Word:
 				sql.WriteString(samples[token.Text])
 				known = known && samples[token.Text] != ""
+			default:
 			}
 		}
 		if known {

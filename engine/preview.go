@@ -119,13 +119,14 @@ func (p *Project) statements(preview executor.Preview) []Statement {
 			if step.Only != "" {
 				statement.Only = step.Only
 			}
-			if pipe := step.Pipe; pipe == nil {
+			switch pipe := step.Pipe; {
+			case pipe == nil:
 				statement.Local = describeLocal(step.Local)
-			} else if step.Local.Write != "" {
+			case step.Local.Write != "":
 				statement.Into = step.Local.Write
-			} else if pipe.File != nil {
+			case pipe.File != nil:
 				statement.Into = preview.Target
-			} else {
+			default:
 				statement.Into = pipe.Table.String()
 			}
 			statements = append(statements, statement)

@@ -96,11 +96,12 @@ func (j *Journal) preview(ctx context.Context, k *jkm) (*Preview, error) {
 	for _, t := range c.Tables {
 		window := &store.Window{Connection: j.spec.Store, Changes: j.changes(t.key), Head: j.state.Head,
 			Columns: t.captured.Columns, Stored: t.captured.Stored, Key: t.captured.Key}
+		err := j.narrowWindow(t.key, window)
 		if i := slices.IndexFunc(j.spec.Tables, func(named mapping.Table) bool { return Key(&named) == t.key }); i >= 0 && j.state.Tables[t.key] != nil {
-			var err error
-			if window, err = j.Window(ctx, &j.spec.Tables[i]); err != nil {
-				return nil, err
-			}
+			window, err = j.Window(ctx, &j.spec.Tables[i])
+		}
+		if err != nil {
+			return nil, err
 		}
 		window.Copy = &store.Copy{Table: j.names.Table("copy_of_" + t.Name), Position: window.Head, TakenAt: "1970-01-01 00:00:00"}
 		preview.Windows[t.key] = window

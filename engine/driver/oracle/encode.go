@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -123,7 +124,8 @@ func (e *encoder) number(w *wire.Writer, digits string) bool {
 		v, err := strconv.ParseInt(digits, 10, 64)
 		return err == nil && e.integer(w, v)
 	}
-	text := append(e.scratch[:0], digits...)
+	e.scratch = append(e.scratch[:0], digits...)
+	text := e.scratch
 	if e.from.Scale > 0 {
 		point := bytes.IndexByte(text, '.')
 		if point < 0 {
@@ -146,12 +148,9 @@ func (e *encoder) moment(w *wire.Writer, v time.Time) error {
 	case e.sent.Kind == dialect.Date && v.Truncate(24*time.Hour).Equal(v):
 		w.Date(wire.DateOf(v.UTC().Date()))
 	case e.sent.Kind == dialect.Text && nanoseconds != 0:
-		spelled := at.Append(e.scratch[:0], false)
-		e.scratch = append(spelled[:len(time.DateTime)], v.Format(".999999999")...)
-		if e.from.Kind == dialect.TimestampTZ {
-			e.scratch = append(e.scratch, "+00"...)
-		}
-		w.Bytes(e.scratch)
+		second := at - wire.Timestamp(v.Nanosecond()/1000)
+		e.scratch = second.Append(e.scratch[:0], e.from.Kind == dialect.TimestampTZ)
+		w.Bytes(slices.Insert(e.scratch, len(time.DateTime), []byte(v.Format(".999999999"))...))
 	case e.sent.Kind == dialect.Text:
 		e.scratch = at.Append(e.scratch[:0], e.from.Kind == dialect.TimestampTZ)
 		w.Bytes(e.scratch)

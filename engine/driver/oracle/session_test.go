@@ -160,3 +160,14 @@ func TestLocksExplainThemselves(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestArgumentsAreBoundByName(t *testing.T) {
+	var bound []any
+	fake := &server{}
+	s := fake.connect(t).(driver.Binder)
+	fake.exec = func(_ context.Context, _ string, args []any) (int64, error) { bound = args; return 1, nil }
+	update := "UPDATE t SET v = " + s.Parameter(2, column(t, "text")[0].Type) + " WHERE id = " + s.Parameter(1, column(t, "bigint")[0].Type)
+	written, err := s.Bound(t.Context(), update, []driver.Value{{Text: "7"}, {Null: true}}, nil)
+	dt.Equal(t, []any{written, err, fake.sent[0], bound},
+		[]any{int64(1), nil, "UPDATE t SET v = :p2 WHERE id = TO_NUMBER(:p1)", []any{sql.Named("p1", "7"), sql.Named("p2", "")}})
+}
