@@ -12,12 +12,12 @@ checks:
 ckm: {max_errors: 1%}
 
 tests:
-  - name: an order goes when it is cancelled
+  - name: an order keeps its time of day, and goes when it is cancelled
     runs:
       - given:
           o:
-            - {order_id: 1, customer_id: 1, placed_at: 2026-01-05, status: OPEN, net: 100.10, tax: 25.03}
+            - {order_id: 1, customer_id: 1, placed_at: "2026-01-05 23:59:58", status: OPEN, net: 100.10, tax: 25.03}
             - {order_id: 2, customer_id: 1, placed_at: 2026-01-06, status: OPEN, net: 40}
       - given:
           o: {changes: [{km_operation: update, order_id: 2, customer_id: 1, placed_at: 2026-01-06, status: CANCELLED, net: 40}]}
-        expect: [{order_id: 1, placed_at: 2026-01-05, gross: 125.13}]
+        expect: [{order_id: 1, placed_at: "2026-01-05 23:59:58", gross: 125.13}]
