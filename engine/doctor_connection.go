@@ -44,6 +44,12 @@ func (e *examination) close() error { return errors.Join(e.session.Close(), e.da
 
 func (e *examination) examine(ctx context.Context, d *demand) {
 	e.ask(ctx, question{}, "version")
+	if d.workSchema || d.journal {
+		e.ask(ctx, question{}, "take_turns")
+	}
+	if d.watermark {
+		e.ask(ctx, question{}, "see_writers")
+	}
 	if d.workSchema && !e.database.Dialect().Features().Writable {
 		e.report(e.subject, "it can only be a source, and the project writes to it", "put targets, staging and stores on another connection")
 	} else if d.workSchema {

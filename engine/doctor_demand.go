@@ -12,8 +12,10 @@ import (
 type demand struct {
 	// workSchema means that kmrun keeps tables of its own there.
 	workSchema bool
-	sources    []sourceTable
-	targets    []*mapping.Table
+	// journal means that one reads it, and watermark that an incremental source does.
+	journal, watermark bool
+	sources            []sourceTable
+	targets            []*mapping.Table
 }
 
 type sourceTable struct {
@@ -36,7 +38,7 @@ func (p *Project) demands() map[string]*demand {
 		d.sources = append(d.sources, sourceTable{table, mayBeMissing})
 	}
 	for _, j := range p.spec.Journals {
-		on(j.Store).workSchema = true
+		on(j.Store).workSchema, on(j.Connection).journal = true, true
 		for i := range j.Tables {
 			read(&j.Tables[i], true)
 		}
@@ -48,6 +50,9 @@ func (p *Project) demands() map[string]*demand {
 		tables, connections := m.Reads()
 		for _, connection := range connections {
 			on(connection)
+		}
+		if source := m.Source; source.Incremental != nil && source.Table != nil {
+			on(source.Connection).watermark = true
 		}
 		for _, table := range tables {
 			read(table, len(p.spec.Writers(table)) > 0 || len(m.Before) > 0)

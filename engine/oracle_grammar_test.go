@@ -95,7 +95,7 @@ func TestOracleStatementsParse(t *testing.T) {
 journals:
   trigger: {connection: crm, jkm: trigger, tables: [src.t]}
   goldengate: {connection: crm, jkm: goldengate, tables: [src.t]}`,
-		"mappings/missing.yaml": "{source: src.missing, target: src.t, key: id}",
+		"mappings/missing.yaml": "{source: {table: src.missing, incremental: {column: id}}, target: src.t, key: id}",
 	}
 	for name, source := range map[string]string{
 		"trigger": "journal: trigger", "goldengate": "journal: goldengate",
@@ -118,7 +118,7 @@ journals:
 			}
 		}
 	}
-	f.holds("the statements", strings.Join(statements, "\n"), "session_privs", "all_cons_columns", "CREATE DATABASE LINK", "\nDECLARE\n    km__order", "T_CHANGES")
+	f.holds("the statements", strings.Join(statements, "\n"), "session_privs", "GV_$LOCKED_OBJECT", "all_cons_columns", "CREATE DATABASE LINK", "\nDECLARE\n    km__order", "T_CHANGES")
 	statements = oraclecheck.Pieces(slices.DeleteFunc(statements, unknownToGrammar.MatchString))
 	for i, mistake := range oraclecheck.SyntaxErrors(t, statements) {
 		if mistake != "" {

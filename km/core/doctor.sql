@@ -11,6 +11,18 @@ SELECT 'the server is Oracle ' || version || ', and kmrun needs 19c or later' AS
 FROM product_component_version WHERE product LIKE 'Oracle Database%' AND TO_NUMBER(REGEXP_SUBSTR(version, '^[0-9]+')) < 19
 {{ end }}
 
+-- step: take_turns
+{{ if eq .Dialect.Name "oracle" }}{{ include "doctor_oracle_package" (dict "Name" "DBMS_LOCK" "Use" "through which runs take turns") }}{{ end }}
+
+-- step: see_writers
+{{ if eq .Dialect.Name "oracle" }}
+SELECT 'user ' || USER || ' cannot read ' || v.name || ', and a watermark has to know which transactions are open' AS problem,
+  'GRANT SELECT ON SYS.' || v.name || ' TO "' || USER || '";' AS fix
+FROM (SELECT 'GV_$TRANSACTION' AS name FROM DUAL UNION ALL SELECT 'GV_$LOCKED_OBJECT' FROM DUAL) v
+WHERE NOT EXISTS (SELECT 1 FROM all_objects o WHERE o.owner = 'SYS' AND o.object_name = v.name)
+  AND NOT EXISTS (SELECT 1 FROM session_privs WHERE privilege = 'SELECT ANY DICTIONARY')
+{{ end }}
+
 -- step: writable
 {{ if eq .Dialect.Name "postgres" }}
 SELECT 'the server is a standby, which cannot be written to' AS problem, 'point the connection at the primary' AS fix
@@ -27,9 +39,7 @@ WHERE NOT has_database_privilege(current_database(), 'TEMPORARY')
 SELECT 'the server is a standby, which cannot be written to' AS problem, 'point the connection at the primary' AS fix
 FROM DUAL WHERE SYS_CONTEXT('USERENV', 'DATABASE_ROLE') = 'PHYSICAL STANDBY'
 UNION ALL
-{{ include "doctor_oracle_package" (dict "Name" "DBMS_LOCK" "Use" "through which runs take turns") }}
-UNION ALL
-{{ include "doctor_oracle_package" (dict "Name" "DBMS_CRYPTO" "Use" "through which LOBs are compared") }}
+{{ include "doctor_oracle_package" (dict "Name" "DBMS_CRYPTO" "Use" "through which long values are hashed") }}
 {{ end }}
 
 -- step: create_in_schema
