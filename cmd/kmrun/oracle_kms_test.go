@@ -1,5 +1,28 @@
 package main
 
-import "testing"
+import (
+	"os"
+	"path/filepath"
+	"testing"
 
-func oracleKMStatements(t *testing.T) []string { return nil }
+	"github.com/kmrun/kmrun/engine"
+)
+
+// oracleKMStatements renders the KMs that H2 cannot run, since they need PL/SQL or Oracle's own views.
+func oracleKMStatements(t *testing.T) (statements []string) {
+	p, err := engine.Load("../../testdata/oracle_kms", engine.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	plans, err := p.PlanOffline(t.Context(), engine.RunOptions{}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, plan := range plans {
+		for _, s := range plan.Statements {
+			statements = append(statements, s.SQL)
+		}
+	}
+	return statements
+}

@@ -45,15 +45,7 @@ func TestOracleScenarios(t *testing.T) {
 		params.ContinueOnError = false
 		testscript.RunT(expectingFailure{t}, params)
 	})
-	t.Run("grammar", func(t *testing.T) {
-		statements := oraclecheck.Pieces(append(h2.Statements(), oracleKMStatements(t)...))
-		t.Logf("%d statements of distinct shapes", len(statements))
-		for i, mistake := range oraclecheck.SyntaxErrors(t, statements) {
-			if mistake != "" {
-				t.Errorf("%s\n%s", mistake, statements[i])
-			}
-		}
-	})
+	t.Run("grammar", func(t *testing.T) { oraclecheck.Parse(t, append(h2.Statements(), oracleKMStatements(t)...)) })
 }
 
 // TestLiveOracleScenarios runs them on the server that KMRUN_TEST_ORACLE names, one at a time.

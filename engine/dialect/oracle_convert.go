@@ -132,6 +132,11 @@ func (o oracle) betweenNumbers(x string, from, to Type) step {
 		return always(value)
 	case from.Kind == Float && to.Kind == Float, to.unbounded() && from.Kind != Float: // the latter is a FLOAT(n)
 		return sometimes(when(value, value+" = "+x))
+	case from.Kind == Float && to.Kind == Integer:
+		limit := fmt.Sprint(uint64(1)<<(to.Bits-1), "d")
+		return sometimes(when(o.cast(o.wholeNumber(x), to), fmt.Sprintf("%[1]s = TRUNC(%[1]s) AND %[1]s >= -%[2]s AND %[1]s < %[2]s", x, limit)))
+	case from.Kind == Integer && to.Kind == Float:
+		return sometimes(when(value, o.wholeNumber(value)+" = "+x))
 	case from.Kind == Float:
 		return sometimes(when(o.betweenNumbers(operand(o.shortest(x, from)), number, to).sql, inNumberRange(x)))
 	case to.Kind == Float:
@@ -150,6 +155,14 @@ func (o oracle) betweenNumbers(x string, from, to Type) step {
 // inNumberRange holds for a float all of whose digits a NUMBER can take. NaN is greater than any number.
 func inNumberRange(x string) string {
 	return fmt.Sprintf("(%s = 0 OR ABS(%s) BETWEEN 1e-110 AND 1e125)", x, x)
+}
+
+// wholeNumber is a whole float of up to 64 bits as a NUMBER. It goes in two halves, since a cast keeps only 17 digits.
+func (o oracle) wholeNumber(x string) string {
+	const half = "4294967296"
+	x = o.cast(x, double)
+	high := fmt.Sprintf("TRUNC(%s / %sd)", x, half)
+	return fmt.Sprintf("(%s * %s + %s)", o.cast(high, bigint), half, o.cast(fmt.Sprintf("%s - %s * %sd", x, high, half), bigint))
 }
 
 // spellings are a float as NUMBERs with more and more digits, of which the last always identifies it.

@@ -21,9 +21,9 @@ import (
 //go:embed parse.js
 var parseScript string
 
-// SyntaxErrors parses statements with the PL/SQL grammar of npm's antlr4ts-sql, and gives each one's first error, or "".
+// syntaxErrors parses statements with the PL/SQL grammar of npm's antlr4ts-sql, and gives each one's first error, or "".
 // It skips the test unless .ci/run has installed that.
-func SyntaxErrors(t testing.TB, statements []string) []string {
+func syntaxErrors(t testing.TB, statements []string) []string {
 	t.Helper()
 	cache, cacheErr := os.UserCacheDir()
 	modules := filepath.Join(cache, "kmrun", "antlr4ts-sql", "node_modules")
@@ -47,11 +47,11 @@ func SyntaxErrors(t testing.TB, statements []string) []string {
 	return found
 }
 
-// Pieces cuts statements up, since the parser's time and memory grow steeply with their nesting, and keeps one piece of
+// distinctPieces cuts statements up, since the parser's time and memory grow steeply with their nesting, and keeps one piece of
 // each shape. Every subquery and CASE becomes a statement of its own, and leaves a short one in its place, which is
 // the same to a grammar. Pieces have one shape if they differ only in quoted names, in constants, and in how often a
 // list repeats an item.
-func Pieces(statements []string) []string {
+func distinctPieces(statements []string) []string {
 	var pieces []string
 	for _, sql := range slices.Compact(slices.Sorted(slices.Values(statements))) {
 		if s := parse(sql); !sqltext.OpensBlock(s.tokens) {
@@ -112,4 +112,16 @@ func (s statement) shape(from, to int) string {
 		}
 	}
 	return strings.Join(slices.Compact(append(items, item)), "")
+}
+
+// Parse fails the test for each of the statements that the grammar refuses.
+func Parse(t testing.TB, statements []string) {
+	t.Helper()
+	pieces := distinctPieces(statements)
+	t.Logf("%d statements, in %d pieces of distinct shapes", len(statements), len(pieces))
+	for i, mistake := range syntaxErrors(t, pieces) {
+		if mistake != "" {
+			t.Errorf("%s\n%s", mistake, pieces[i])
+		}
+	}
 }

@@ -121,7 +121,11 @@ func (s statement) adapt(from, to int, named map[string]string) string {
 			}
 			return named[strings.ToUpper(token.Text)] + " " + token.Text, i + 1
 		case token.Kind == sqltext.Number && s.is(i+1, "d") && token.End == s.at(i+1).Start:
-			return "CAST('" + token.Text + "' AS DOUBLE PRECISION)", i + 2
+			return unfolded("CAST('" + token.Text + "' AS DOUBLE PRECISION)"), i + 2
+		case token.Kind == sqltext.String && s.is(i+1, "as binary_double|binary_float"):
+			return unfolded(token.Text), i + 1
+		case token.Text == "0" && s.is(i-2, "cast ( ? as number ("): // H2 finds no room for the integer in NUMBER(2,2)
+			return "0.0", i + 1
 		case s.is(i, "( select level as ? from dual connect by level < = ? )"):
 			return "(SELECT x AS " + s.at(i+4).Text + " FROM SYSTEM_RANGE(1, " + s.at(i+12).Text + "))", i + 14
 		case token.Kind != sqltext.Word:
@@ -148,6 +152,9 @@ func (s statement) adapt(from, to int, named map[string]string) string {
 		return "", 0
 	})
 }
+
+// unfolded hides a constant from H2, which would otherwise evaluate the arms of a CASE that do not apply to it.
+func unfolded(constant string) string { return "CASE WHEN RAND() >= 0 THEN " + constant + " END" }
 
 func (s statement) inline(with int, outer map[string]string) (string, int) {
 	named := map[string]string{}

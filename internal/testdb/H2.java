@@ -182,7 +182,7 @@ public class H2 {
     }
 
     public static String toChar(Connection db, Value value, String mask) throws SQLException {
-      if (value == ValueNull.INSTANCE || mask.equals("TM9")) {
+      if (value == ValueNull.INSTANCE || mask.equals("TM9") || value.getString().matches("NaN|-?Infinity")) {
         return toChar(db, value);
       }
       if (mask.endsWith("EEEE")) {
