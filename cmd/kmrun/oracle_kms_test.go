@@ -1,11 +1,10 @@
 package main
 
 import (
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/kmrun/kmrun/engine"
+	"github.com/kmrun/kmrun/engine/sqltext"
 )
 
 // oracleKMStatements renders the KMs that H2 cannot run, since they need PL/SQL or Oracle's own views.
@@ -21,7 +20,11 @@ func oracleKMStatements(t *testing.T) (statements []string) {
 	}
 	for _, plan := range plans {
 		for _, s := range plan.Statements {
-			statements = append(statements, s.SQL)
+			if !sqltext.Blank(s.SQL) && s.Place != "" {
+				statements = append(statements, s.SQL)
+			} else {
+				t.Logf("%s: step %s needs a server's answers", plan.Name, s.Step)
+			}
 		}
 	}
 	return statements

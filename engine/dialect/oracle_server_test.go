@@ -65,10 +65,11 @@ func connectOracle(t *testing.T, address string) server {
 // notInOracle are the values of the shared conversions that Oracle does not have, or that its SQL turns away to be safe.
 var notInOracle = []string{"", `\x`, "5000000-01-01", "5e-324", "1.7976931348623157e308"}
 
-// oracleConversions takes the cases that hold everywhere. An interval stays the text that it was, so it has none.
+// oracleConversions takes the cases that hold everywhere. An interval stays the text that it was, so it has none, and H2
+// finds no room for 0 in a NUMBER(2,2).
 func oracleConversions(t *testing.T, s server) {
 	for _, c := range readConversions(t) {
-		if c.only != "" || slices.ContainsFunc([]string{c.from, c.to}, func(name string) bool { return name == "mood" || name == "interval" }) {
+		if c.only != "" || c.to == "decimal(2,2)" || slices.ContainsFunc([]string{c.from, c.to}, func(name string) bool { return name == "mood" || name == "interval" }) {
 			continue
 		}
 		t.Run(c.from+" to "+c.to, func(t *testing.T) {

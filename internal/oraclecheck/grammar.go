@@ -48,7 +48,7 @@ func syntaxErrors(t testing.TB, statements []string) []string {
 }
 
 // distinctPieces cuts statements up, since the parser's time and memory grow steeply with their nesting, and keeps one piece of
-// each shape. Every subquery and CASE becomes a statement of its own, and leaves a short one in its place, which is
+// each shape. Every subquery, CASE and call becomes a statement of its own, and leaves a short one in its place, which is
 // the same to a grammar. Pieces have one shape if they differ only in quoted names, in constants, and in how often a
 // list repeats an item.
 func distinctPieces(statements []string) []string {
@@ -77,6 +77,16 @@ func (s statement) cut(from, to int, pieces *[]string) string {
 			inner := s.cut(i+1, s.closing(i), pieces)
 			*pieces = append(*pieces, "SELECT * FROM ("+inner+")")
 			return "(SELECT 1 FROM DUAL)", s.closing(i) + 1
+		case s.is(i+1, "(") && slices.Contains(functions, strings.ToLower(s.at(i).Text)) && !s.is(i-1, "."):
+			end := s.closing(i + 1)
+			if s.is(end+1, "over (") {
+				end = s.closing(end + 2)
+			}
+			if end < to && !s.is(end+1, "within|keep") {
+				call := s.cut(i+1, end+1, pieces)
+				*pieces = append(*pieces, "SELECT "+s.at(i).Text+call+" FROM DUAL")
+				return "f(1)", end + 1
+			}
 		case s.is(i, "case") && s.endOfCase(i) < to:
 			inner := s.cut(i+1, s.endOfCase(i), pieces)
 			*pieces = append(*pieces, "SELECT CASE "+inner+" END FROM DUAL")
@@ -117,6 +127,11 @@ func (s statement) shape(from, to int) string {
 // Parse fails the test for each of the statements that the grammar refuses.
 func Parse(t testing.TB, statements []string) {
 	t.Helper()
+	if dump := os.Getenv("DUMP"); dump != "" { //DUMP
+		text, _ := json.Marshal(distinctPieces(statements)) //DUMP
+		os.WriteFile(dump, text, 0o600) //DUMP
+		return //DUMP
+	} //DUMP
 	pieces := distinctPieces(statements)
 	t.Logf("%d statements, in %d pieces of distinct shapes", len(statements), len(pieces))
 	for i, mistake := range syntaxErrors(t, pieces) {

@@ -22,14 +22,16 @@ func objection(code int, format string, args ...any) error {
 	return oracletest.Error(code, fmt.Sprintf(format, args...))
 }
 
-// callable are the functions that Oracle has and that kmrun or its tests use, and the other words that precede a parenthesis.
-var callable = strings.Fields(`abs avg cast ceil chr coalesce convert count decode dense_rank extract first_value floor from_tz greatest hextoraw
+// functions are those that Oracle has and that kmrun or its tests use.
+var functions = strings.Fields(`abs avg cast ceil chr coalesce convert count decode dense_rank extract first_value floor from_tz greatest hextoraw
 	instr lag last_value lead least length lengthb listagg lower lpad ltrim max min mod nullif numtodsinterval nvl nvl2 power rank rawtohex
-	regexp_like regexp_replace regexp_substr replace round row_number rpad rtrim sign sqrt stddev standard_hash substr sum sys_context sys_extract_utc sys_guid
-	to_blob to_char to_clob to_date to_number to_timestamp translate trim trunc upper
-	char decimal float number numeric raw timestamp varchar varchar2
-	add all and as between by case check distinct else exists from having identity in insert join json key like minus modify not on or over select then
-	union unique using values when where`)
+	regexp_like regexp_replace regexp_substr replace round row_number rpad rtrim sign sqrt stddev standard_hash substr sum sys_context
+	sys_extract_utc sys_guid to_blob to_char to_clob to_date to_number to_timestamp translate trim trunc upper`)
+
+// callable adds the other words that precede a parenthesis.
+var callable = slices.Concat(functions, strings.Fields(`char decimal float number numeric raw timestamp varchar varchar2
+	add all and as between by case check distinct else exists from having identity in insert join json key like minus modify not on or
+	over select then union unique using values when where`))
 
 // foreign is syntax that other databases have.
 var foreign = []string{"true|false", "limit ?", "::", "%", "is distinct from", "is not distinct from", "if exists", "if not exists", "except", "ilike",

@@ -1,0 +1,1 @@
+{source: {journal: mined}, target: dw.mined, key: id}

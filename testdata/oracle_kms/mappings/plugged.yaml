@@ -1,0 +1,1 @@
+{source: {journal: plugged}, target: dw.plugged, key: id}

@@ -1,0 +1,1 @@
+{source: {journal: tracked}, target: dw.tracked, key: id}
