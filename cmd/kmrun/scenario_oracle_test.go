@@ -8,8 +8,11 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/kmrun/kmrun/internal/exceptions"
 	"github.com/kmrun/kmrun/internal/oraclecheck"
 )
+
+const oracleExceptions = scenarioDir + "/oracle.exceptions"
 
 // oracleSchemas are those that scenarios write to. On Oracle each is a user, which kmrun does not create.
 var oracleSchemas = strings.Fields("kmrun dw stg src dw_prod dw_apart elsewhere")
@@ -38,19 +41,19 @@ func TestOracleScenarios(t *testing.T) {
 	t.Parallel()
 	h2 := oraclecheck.StartH2(t)
 	w := oracleWarehouse(h2.NewDatabase)
-	runnable, excepted := oraclecheck.Scenarios(t, scenarioDir, true)
+	runnable, excepted := exceptions.Apply(t, oracleExceptions, "oracle", "h2")
 	t.Run("h2", func(t *testing.T) { testscript.Run(t, w.params(runnable)) })
 	t.Run("exceptions", func(t *testing.T) {
 		params := w.params(excepted)
 		params.ContinueOnError = false
 		testscript.RunT(expectingFailure{t}, params)
 	})
-	t.Run("grammar", func(t *testing.T) { oraclecheck.Parse(t, append(h2.Statements(), oracleKMStatements(t)...)) })
+	t.Run("grammar", func(t *testing.T) { oraclecheck.Parse(t, h2.Statements()) })
 }
 
 // TestLiveOracleScenarios runs them on the server that KMRUN_TEST_ORACLE names, one at a time.
 func TestLiveOracleScenarios(t *testing.T) {
-	runnable, _ := oraclecheck.Scenarios(t, scenarioDir, false)
+	runnable, _ := exceptions.Apply(t, oracleExceptions, "oracle")
 	testscript.Run(t, oracleWarehouse(oraclecheck.Live(t).NewDatabase).params(runnable))
 }
 

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -16,23 +15,20 @@ import (
 	"github.com/kmrun/kmrun/internal/oraclecheck"
 )
 
-// TestOracleSQL runs the dialect's SQL on H2, and on the server that KMRUN_TEST_ORACLE names, if any.
 func TestOracleSQL(t *testing.T) {
 	t.Parallel()
-	suite := func(t *testing.T, address string) {
-		s := connectOracle(t, address)
-		t.Run("conversions", func(t *testing.T) { oracleConversions(t, s) })
-		t.Run("comparisons", func(t *testing.T) { oracleComparisons(t, s) })
-		t.Run("digests", func(t *testing.T) { oracleDigests(t, s) })
-	}
-	t.Run("h2", func(t *testing.T) {
-		h2 := oraclecheck.StartH2(t)
-		suite(t, h2.NewDatabase(t))
-		t.Run("grammar", func(t *testing.T) { oraclecheck.Parse(t, h2.Statements()) })
-	})
-	if os.Getenv("KMRUN_TEST_ORACLE") != "" {
-		t.Run("live", func(t *testing.T) { suite(t, oraclecheck.Live(t).NewDatabase(t)) })
-	}
+	h2 := oraclecheck.StartH2(t)
+	oracleSuite(t, h2.NewDatabase(t))
+	t.Run("grammar", func(t *testing.T) { oraclecheck.Parse(t, h2.Statements()) })
+}
+
+func TestLiveOracleSQL(t *testing.T) { oracleSuite(t, oraclecheck.Live(t).NewDatabase(t)) }
+
+func oracleSuite(t *testing.T, address string) {
+	s := connectOracle(t, address)
+	t.Run("conversions", func(t *testing.T) { oracleConversions(t, s) })
+	t.Run("comparisons", func(t *testing.T) { oracleComparisons(t, s) })
+	t.Run("digests", func(t *testing.T) { oracleDigests(t, s) })
 }
 
 func connectOracle(t *testing.T, address string) server {

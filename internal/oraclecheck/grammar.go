@@ -21,9 +21,9 @@ import (
 //go:embed parse.js
 var parseScript string
 
-// syntaxErrors parses statements with the PL/SQL grammar of npm's antlr4ts-sql, and gives each one's first error, or "".
+// SyntaxErrors parses statements with the PL/SQL grammar of npm's antlr4ts-sql, and gives each one's first error, or "".
 // It skips the test unless .ci/run has installed that.
-func syntaxErrors(t testing.TB, statements []string) []string {
+func SyntaxErrors(t testing.TB, statements []string) []string {
 	t.Helper()
 	cache, cacheErr := os.UserCacheDir()
 	modules := filepath.Join(cache, "kmrun", "antlr4ts-sql", "node_modules")
@@ -47,11 +47,11 @@ func syntaxErrors(t testing.TB, statements []string) []string {
 	return found
 }
 
-// distinctPieces cuts statements up, since the parser's time and memory grow steeply with their nesting, and keeps one piece of
+// Pieces cuts statements up, since the parser's time and memory grow steeply with their nesting, and keeps one piece of
 // each shape. Every subquery, CASE and call becomes a statement of its own, and leaves a short one in its place, which is
-// the same to a grammar. Pieces have one shape if they differ only in quoted names, in constants, and in how often a
+// the same to a grammar. Pieces have one shape if they differ only in names that can be no keyword, in constants, and in how often a
 // list repeats an item.
-func distinctPieces(statements []string) []string {
+func Pieces(statements []string) []string {
 	var pieces []string
 	for _, sql := range slices.Compact(slices.Sorted(slices.Values(statements))) {
 		if s := parse(sql); !sqltext.OpensBlock(s.tokens) {
@@ -73,6 +73,8 @@ func distinctPieces(statements []string) []string {
 func (s statement) cut(from, to int, pieces *[]string) string {
 	return s.rewrite(from, to, func(i int) (string, int) {
 		switch {
+		case s.is(i, "seq"): // the grammar reserves it, and Oracle does not
+			return `"SEQ"`, i + 1
 		case s.is(i, "( select") && s.closing(i) < to:
 			inner := s.cut(i+1, s.closing(i), pieces)
 			*pieces = append(*pieces, "SELECT * FROM ("+inner+")")
@@ -115,6 +117,8 @@ func (s statement) shape(from, to int) string {
 		case token.Is("("):
 			end := s.closing(i)
 			item, i = item+"("+s.shape(i+1, end)+")", end
+		case token.Kind == sqltext.Word && (len(token.Text) == 1 || strings.HasPrefix(token.Text, "km_")): // no keyword is like these
+			item += " name"
 		case token.Kind == sqltext.Word || token.Kind == sqltext.Symbol:
 			item += " " + strings.ToLower(token.Text)
 		default:
@@ -127,14 +131,9 @@ func (s statement) shape(from, to int) string {
 // Parse fails the test for each of the statements that the grammar refuses.
 func Parse(t testing.TB, statements []string) {
 	t.Helper()
-	if dump := os.Getenv("DUMP"); dump != "" { //DUMP
-		text, _ := json.Marshal(distinctPieces(statements)) //DUMP
-		os.WriteFile(dump, text, 0o600) //DUMP
-		return //DUMP
-	} //DUMP
-	pieces := distinctPieces(statements)
+	pieces := Pieces(statements)
 	t.Logf("%d statements, in %d pieces of distinct shapes", len(statements), len(pieces))
-	for i, mistake := range syntaxErrors(t, pieces) {
+	for i, mistake := range SyntaxErrors(t, pieces) {
 		if mistake != "" {
 			t.Errorf("%s\n%s", mistake, pieces[i])
 		}

@@ -33,12 +33,12 @@ func TestGrammarRefusesWhatOracleWould(t *testing.T) {
 	}
 	var pieces, origins []string
 	for _, statement := range slices.Concat(good, bad) {
-		for _, piece := range distinctPieces([]string{statement}) {
+		for _, piece := range Pieces([]string{statement}) {
 			pieces, origins = append(pieces, piece), append(origins, statement)
 		}
 	}
 	refused := map[string]bool{}
-	for i, mistake := range syntaxErrors(t, pieces) {
+	for i, mistake := range SyntaxErrors(t, pieces) {
 		refused[origins[i]] = refused[origins[i]] || mistake != ""
 	}
 	for statement, isRefused := range refused {

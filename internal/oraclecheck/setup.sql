@@ -26,3 +26,10 @@ CREATE ALIAS dbms_lob.substr DETERMINISTIC FOR 'H2$Oracle.startOfBLOB';
 CREATE ALIAS dbms_crypto.hash DETERMINISTIC FOR 'H2$Oracle.hashLOB';
 CREATE ALIAS utl_raw.length DETERMINISTIC FOR 'H2$Oracle.lengthInBytes';
 CREATE ALIAS utl_raw.cast_from_binary_double DETERMINISTIC FOR 'H2$Oracle.bitsOfDouble';
+
+-- These stay empty. They let RKM sql's statements run.
+CREATE TABLE all_tab_comments (owner VARCHAR2(128), table_name VARCHAR2(128), comments VARCHAR2(4000));
+CREATE TABLE all_col_comments (owner VARCHAR2(128), table_name VARCHAR2(128), column_name VARCHAR2(128), comments VARCHAR2(4000));
+CREATE TABLE all_constraints (owner VARCHAR2(128), table_name VARCHAR2(128), constraint_name VARCHAR2(128), constraint_type VARCHAR2(1),
+  status VARCHAR2(8), validated VARCHAR2(13));
+CREATE TABLE all_cons_columns (owner VARCHAR2(128), constraint_name VARCHAR2(128), column_name VARCHAR2(128), position NUMBER);

@@ -1,1 +1,0 @@
-{source: {journal: mined}, target: dw.mined, key: id}

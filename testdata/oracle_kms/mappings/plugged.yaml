@@ -1,1 +1,0 @@
-{source: {journal: plugged}, target: dw.plugged, key: id}

@@ -1,1 +1,0 @@
-{source: {journal: tracked}, target: dw.tracked, key: id}
