@@ -60,12 +60,12 @@ type streaming struct {
 	stop func()
 }
 
-func (j *journaled) stream(selectors ...string) *streaming {
+func (j *journaled) stream() *streaming {
 	j.Helper()
 	s := &streaming{journaled: j, log: &logbook{}}
 	var err error
 	project := j.load()
-	s.Stream, err = project.NewStream(engine.StreamOptions{Select: selectors, Logger: slog.New(slog.NewTextHandler(s.log, nil))})
+	s.Stream, err = project.NewStream(engine.StreamOptions{Logger: slog.New(slog.NewTextHandler(s.log, nil))})
 	j.must(err)
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)

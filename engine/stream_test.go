@@ -94,6 +94,12 @@ func TestAStreamFollowsItsTableAndIsFollowed(t *testing.T) {
 		t.Error("no work table was kept")
 	}
 
+	// A burst has more rows than the work tables are kept for.
+	j.source("INSERT INTO t SELECT i, 0 FROM generate_series(10, 25009) i")
+	s.awaitRows("SELECT count(*) FROM dw.t", "25003")
+	j.source("DELETE FROM t WHERE id >= 10")
+	s.awaitRows("SELECT count(*) FROM dw.t", "3")
+
 	// The log has no binary form of a range that the reader knows, and a view keeps a column from widening.
 	j.source("ALTER TABLE t ADD span int4range DEFAULT '[1,2)'")
 	j.source("INSERT INTO t VALUES (4, 4, '[3,5)')")

@@ -13,6 +13,8 @@ const (
 	// A backlog is cut into about this many slices, and a round of up to smallRound changes to a table not at all.
 	backlogSlices = 1000
 	smallRound    = 20_000
+	// notableGrowth is how many changes could make a bad plan costly.
+	notableGrowth = 2000
 	// reclaimEvery is the least time between two cleanings of a table, and sweptEnough how many sweeps call for one.
 	reclaimEvery = 10 * time.Second
 	sweptEnough  = 5
@@ -28,6 +30,9 @@ type Slice struct {
 func (l *Live) summarize(ctx context.Context, got haul, after int64, oldest time.Time) (_ Round, err error) {
 	round := Round{Changes: got.total(), More: got.More, Slices: map[string][]Slice{}}
 	for key, n := range got.rows {
+		if err := l.noteGrowth(ctx, key, n); err != nil {
+			return Round{}, err
+		}
 		if n > smallRound || n > 0 && oldest.IsZero() {
 			if round.Slices[key], err = l.slices(ctx, key, after, 1+n/smallRound*4); err != nil {
 				return Round{}, err
@@ -37,6 +42,24 @@ func (l *Live) summarize(ctx context.Context, got haul, after int64, oldest time
 		}
 	}
 	return round, nil
+}
+
+// noteGrowth has the store look at a table that has grown. A planner that last saw it empty would take a burst for one
+// row, and scan a lookup's table once for each change.
+func (l *Live) noteGrowth(ctx context.Context, key string, changes int64) error {
+	g := l.growth[key]
+	var err error
+	if g.changes += changes; g.changes >= notableGrowth && time.Since(g.since) >= time.Second {
+		g, err = growth{since: time.Now()}, l.do(ctx, "journal", "analyze_changes", l.on(l.changes(key)))
+	}
+	l.growth[key] = g
+	return err
+}
+
+// growth is what a table has got since the store last looked at it.
+type growth struct {
+	changes int64
+	since   time.Time
 }
 
 // Backlog gives each table's changes after a position, or all that it keeps.

@@ -38,6 +38,7 @@ type Live struct {
 	catching bool
 	// copyless means that the store is known to have no copies.
 	copyless bool
+	growth   map[string]growth
 }
 
 // Round is what a stream has captured in one go.
@@ -51,7 +52,7 @@ type Round struct {
 
 // Stream takes a journal for the stream of a name, and calls waiting if another process has it.
 func (e Env) Stream(ctx context.Context, spec *mapping.Journal, name string, waiting func()) (_ *Live, err error) {
-	l := &Live{}
+	l := &Live{growth: map[string]growth{}}
 	l.Journal, err = e.open(ctx, spec, func(j *Journal) error {
 		j.held = true
 		return j.store.Lock(ctx, j.lockName(), waiting)

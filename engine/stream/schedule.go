@@ -109,7 +109,7 @@ func (s *scheduler) consider(u *unit, now time.Time, a *agenda) *batch {
 		return nil
 	}
 	startBy := since.Add(u.within - u.within/10 - 2*u.estimate(changes) - slack)
-	due := s.unregulated || !now.Before(startBy) || !u.loaded && u.source != nil || u.source != nil && u.source.crowded()
+	due := s.unregulated || !now.Before(startBy) || u.cannotWait()
 	if !due {
 		a.wakeAt(startBy)
 	}

@@ -20,7 +20,7 @@ func (s *Stream) survey(ctx context.Context, u *unit) error {
 	if err != nil {
 		return err
 	}
-	var hasView, needsCopy bool
+	var needsCopy bool
 	s.update(func() {
 		u.loaded = true
 		for i, m := range u.members {
@@ -32,7 +32,6 @@ func (s *Stream) survey(ctx context.Context, u *unit) error {
 				m.copy = nil
 			}
 			u.loaded, windows[i] = u.loaded && r.Continues, m.window(m.applied)
-			hasView = hasView || m.job.Mapping.Streaming.View != nil
 		}
 		if needsCopy = u.needsCopy(); needsCopy {
 			u.markStale(time.Now())
@@ -41,7 +40,7 @@ func (s *Stream) survey(ctx context.Context, u *unit) error {
 		}
 	})
 	// A batch with no changes makes the real-time view, which matters most while the others are held back.
-	if hasView && !needsCopy {
+	if u.hasView() && !needsCopy {
 		err = failure(u.series.Run(ctx, s.NewRun(), windows))
 	}
 	s.update(func() {

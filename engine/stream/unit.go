@@ -99,6 +99,15 @@ func (u *unit) needsCopy() bool {
 	return slices.ContainsFunc(u.members, func(m *member) bool { return m.needsCopy })
 }
 
+func (u *unit) hasView() bool {
+	return slices.ContainsFunc(u.members, func(m *member) bool { return m.job.Mapping.Streaming.View != nil })
+}
+
+// cannotWait reports whether holding the unit back would leave its target missing, its view wrong or its capture paused.
+func (u *unit) cannotWait() bool {
+	return u.source != nil && (!u.loaded || u.needsCopy() && u.hasView() || u.source.crowded())
+}
+
 // markStale notes that the unit has to run, unless it has had to for longer.
 func (u *unit) markStale(now time.Time) {
 	if u.staleSince.IsZero() {

@@ -53,6 +53,11 @@ ORDER BY 1
 -- step: index_changes
 {{ if eq .Dialect.Name "postgres" }}CREATE INDEX IF NOT EXISTS {{ .Condition }} ON {{ .Table }} (km_position){{ end }}
 
+-- step: analyze_changes
+{{ if eq .Dialect.Name "postgres" }}
+DO {{ print "BEGIN SET LOCAL default_statistics_target = 2; ANALYZE (SKIP_LOCKED) " .Table " (km_position, km_operation); END" | literal }}
+{{ end }}
+
 -- A stream turns its rows over faster than the server's own cleaning comes round.
 -- step: reclaim
 {{ if eq .Dialect.Name "postgres" }}VACUUM (SKIP_LOCKED) {{ .Table }}{{ end }}
