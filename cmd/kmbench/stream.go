@@ -178,15 +178,16 @@ func watchSoak(ctx context.Context, r *rig, lasting time.Duration) ([]figure, er
 	})
 	names := []string{"kmrun's memory", "the work schema", "the catalog"}
 	samples := make([][]float64, len(names))
-	for range 200 {
-		paused := pause(ctx, lasting/200)
+	const quarter = 50
+	for i, began := 1, time.Now(); i <= 4*quarter; i++ {
+		paused := pause(ctx, time.Until(began.Add(lasting*time.Duration(i)/(4*quarter))))
 		_, megabytes, usageErr := r.usage(ctx)
 		sizes, err := numbers(r.warehouse.query(ctx, render("sizes", "")))
 		if err := errors.Join(paused, usageErr, err); err != nil {
 			return nil, errors.Join(err, load.Wait())
 		}
-		for i, value := range append([]float64{megabytes}, sizes...) {
-			samples[i] = append(samples[i], value)
+		for of, value := range append([]float64{megabytes}, sizes...) {
+			samples[of] = append(samples[of], value)
 		}
 	}
 	if err := load.Wait(); err != nil {
@@ -194,7 +195,7 @@ func watchSoak(ctx context.Context, r *rig, lasting time.Duration) ([]figure, er
 	}
 	figures := []figure{{"transactions", float64(transactions), 0}}
 	for i, name := range names {
-		early, late := slices.Max(samples[i][50:100]), slices.Max(samples[i][150:])
+		early, late := slices.Max(samples[i][quarter:2*quarter]), slices.Max(samples[i][3*quarter:])
 		figures = append(figures, figure{"most MB in the second quarter, " + name, early, 0}, figure{"last quarter over second, " + name, late / early, 1.25})
 	}
 	return figures, r.catchUp(ctx, changesPerTransaction*transactions)

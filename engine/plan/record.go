@@ -77,11 +77,12 @@ func (j *Job) Record(setting Setting, tally *Tally, failure error) store.Run {
 		step.SQL = j.planner.Project.Mask(step.SQL)
 		run.Steps = append(run.Steps, step)
 	}
-	if setting.Static {
+	switch {
+	case setting.Static:
 		run.Command = "check"
-	} else if setting.Dry {
+	case setting.Dry:
 		run.Command = "dry-run"
-	} else if setting.Batch != nil {
+	case setting.Batch != nil:
 		run.Command = "stream"
 	}
 	if failure != nil {
