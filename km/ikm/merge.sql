@@ -52,7 +52,9 @@ FROM {{ include "changes" . }} s
 -- step: count_superseded when=latest_by counts=query
 SELECT (SELECT count(*) FROM {{ .Flow }} s) - (
   SELECT count(*) FROM {{ include "latest" . }} s
+  {{ if not .Target.Empty }}
   WHERE NOT EXISTS (SELECT 1 FROM {{ .Target }} t WHERE {{ matches "s" "t" .Key }} AND t.{{ .Options.latest_by }} > s.{{ .Options.latest_by }})
+  {{ end }}
 ) AS superseded{{ .Dialect.NoTable }}
 
 -- Deleting comes first, since it may free a unique value that another key now takes.
