@@ -73,7 +73,7 @@ func (s *Server) logViews() map[string]*view {
 			add("/archive/older_incarnation", "A", 1, "NO")
 			if f.deleted {
 				add(nil, "D", 900, "NO")
-			} else if f.unlisted == 0 {
+			} else if f.unlisted == 0 || f == t.logs[0] { // an archive that has been written to is never empty
 				add(f.archiveName(), "A", 900, "NO")
 			}
 		}
