@@ -128,21 +128,18 @@ func TestVaultOfAJournalProperty(t *testing.T) {
 				told[id] = append(told[id], v)
 			}
 		}
-		state, truncated := units{1: "A"}, false
+		state := units{1: "A"}
 		see(state)
 		for run := range 3 {
 			j.apply(engine.RunOptions{Now: day(1), Reload: run > 0 && pick(t, "reload", false, true)})
 			j.expectChanges(told)
-			// A link ignores a truncate, so it also has the pairs that the same transaction had written before one.
-			stored := slices.DeleteFunc(j.query("SELECT hash_key, unit_hk FROM dw.link"), func(link string) bool { return truncated && !links[link] })
-			j.expect("the link", stored, slices.Collect(maps.Keys(links)))
+			j.expect("the link", j.query("SELECT hash_key, unit_hk FROM dw.link"), slices.Collect(maps.Keys(links)))
 			for range pick(t, "transactions", 6, 3, 10) {
 				var script string
 				script, state = drawTransaction(t, state)
 				t.Log(script)
 				j.source(script)
 				see(state)
-				truncated = truncated || strings.Contains(script, "TRUNCATE")
 			}
 		}
 	})

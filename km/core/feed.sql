@@ -12,8 +12,13 @@ FROM (
   SELECT c.* {{ if .Distinct }}, row_number() OVER {{ $in_order }} AS km__changes, lead(km_position) OVER {{ $in_order }} AS km__next{{ end }}
   FROM (
     SELECT {{ names $.These }}, km_operation, km_position, km_sequence, km_committed_at
-    FROM {{ .Changes }}
+    FROM {{ .Changes }} c
     WHERE km_position > {{ .After }} AND km_position <= {{ .Head }}{{ if .Distinct }} AND km_operation <> 'truncate'{{ end }}
+    {{ if and .Distinct (not .Removes) }}
+    -- Even where truncates are ignored, a row that its own transaction has truncated was never there.
+      AND NOT EXISTS (SELECT 1 FROM {{ .Changes }} t WHERE t.km_operation = 'truncate' AND t.km_position > {{ .After }}
+        AND t.km_position = c.km_position AND t.km_sequence > c.km_sequence)
+    {{ end }}
     {{ if .Copy }}
     UNION ALL
     SELECT {{ names $.These }}, 'copy', CAST({{ .CopyAt }} AS {{ type "bigint" }}), CAST(1 AS {{ type "bigint" }}), {{ .CopiedAt }} FROM {{ .Copy }}
