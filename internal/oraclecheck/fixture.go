@@ -11,7 +11,7 @@ import (
 var (
 	// fixtureViews stand in for the standard's catalog.
 	fixtureViews = map[string]string{
-		"tables":  "(SELECT lower(owner) AS table_schema, decode(object_name, upper(object_name), lower(object_name), object_name) AS table_name" +
+		"tables": "(SELECT lower(owner) AS table_schema, decode(object_name, upper(object_name), lower(object_name), object_name) AS table_name" +
 			" FROM all_objects WHERE object_type IN ('TABLE', 'VIEW'))",
 		"columns": "(SELECT lower(owner) AS table_schema, lower(table_name) AS table_name, lower(column_name) AS column_name FROM all_tab_columns)",
 	}

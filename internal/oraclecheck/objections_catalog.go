@@ -74,7 +74,9 @@ func (s *session) objectToNewType(table, column, spelling string) error {
 // objectToLOBs finds a LOB that is compared, sorted or grouped. It knows one by its name, which a test has to start
 // with lob_.
 func objectToLOBs(sql statement) error {
-	named := func(i int) bool { return sql.at(i).IsName() && strings.HasPrefix(strings.ToLower(sql.at(i).Text), "lob_") }
+	named := func(i int) bool {
+		return sql.at(i).IsName() && strings.HasPrefix(strings.ToLower(sql.at(i).Text), "lob_")
+	}
 	for i := range sql.tokens {
 		var list []int
 		switch {
