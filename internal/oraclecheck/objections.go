@@ -30,7 +30,7 @@ var functions = strings.Fields(`abs avg cast ceil chr coalesce convert count dec
 
 // callable adds the other words that precede a parenthesis.
 var callable = slices.Concat(functions, strings.Fields(`char decimal float number numeric raw timestamp varchar varchar2
-	add all and as between by case check distinct else exists from having identity in insert join json key like minus modify not on or
+	add all and as between by case check distinct else exists first from having identity in insert join json key like minus modify not on or
 	over select then union unique using values when where`))
 
 // foreign is syntax that other databases have.
