@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/flow"
 	"github.com/kmrun/kmrun/engine/mapping"
@@ -15,6 +16,9 @@ import (
 // refresh a source, so they come before the mapping is described.
 func (j *Job) Before(ctx context.Context, catalog Catalog, setting Setting) ([]Step, error) {
 	steps, err := j.script(ctx, j.env(catalog, setting.Now), setting.Home, "before", j.Mapping.Before)
+	if err == nil && setting.Dry {
+		steps, err = enclosed(steps, "a dry run's")
+	}
 	return slices.DeleteFunc(steps, func(s Step) bool { return j.writesTarget(s.SQL, setting.Target) }), err
 }
 
@@ -26,8 +30,30 @@ func (d *Description) describeScripts(ctx context.Context, env flow.Env) (err er
 		return err
 	}
 	d.before = slices.DeleteFunc(d.before, func(s Step) bool { return !d.writesTarget(s.SQL, d.Target) })
-	d.after, err = d.script(ctx, env, d.Home, "after", d.Mapping.After)
+	if d.after, err = d.script(ctx, env, d.Home, "after", d.Mapping.After); err == nil {
+		d.after, err = enclosed(d.after, "the target's")
+	}
 	return err
+}
+
+// transactionWords are all that a statement which starts or ends a transaction has. A PL/SQL block has others.
+var transactionWords = strings.Fields(`begin start commit end rollback abort transaction work and no chain , isolation level
+	serializable repeatable read committed uncommitted write only not deferrable batch immediate wait nowait`)
+
+// enclosed fits a script into a transaction that it must not end, by leaving out its own BEGIN and COMMIT.
+func enclosed(steps []Step, whose string) ([]Step, error) {
+	var kept []Step
+	for _, step := range steps {
+		tokens := sqltext.Tokens(step.SQL)
+		switch {
+		case len(tokens) == 0 || slices.ContainsFunc(tokens, func(t sqltext.Token) bool { return !slices.ContainsFunc(transactionWords, t.Is) }):
+			kept = append(kept, step)
+		case tokens[0].Is("rollback") || tokens[0].Is("abort"):
+			return nil, diag.Invalidf(step.Pos, "`%s` runs in %s transaction, which it cannot roll back", step.Name, whose).
+				WithHint("use SAVEPOINT and ROLLBACK TO, or take the statement away")
+		}
+	}
+	return kept, nil
 }
 
 func (j *Job) script(ctx context.Context, env flow.Env, connection, name string, scripts []mapping.SQL) ([]Step, error) {
