@@ -144,10 +144,12 @@ func (s scope) unqualified(token sqltext.Token) string {
 		}
 		return ""
 	}
-	if token.Kind == sqltext.Word && strings.ToLower(token.Text) == found.Name {
+	// Where names fold to upper case, common ones such as size and level are reserved too, so all get their quotes.
+	quoted := s.dialect.Ident(found.Name)
+	if token.Kind == sqltext.Word && strings.ToLower(token.Text) == found.Name && strings.Contains(quoted, found.Name) {
 		return ""
 	}
-	return s.dialect.Ident(found.Name)
+	return quoted
 }
 
 func (s scope) fieldNames() []string {

@@ -77,6 +77,8 @@ func (s statement) cut(from, to int, pieces *[]string) string {
 			return `"SEQ"`, i + 1
 		case s.is(i, "is json ( strict )"): // which is newer than the grammar
 			return "IS NULL", i + 5
+		case s.is(i, "identity ( start with ? )"): // as is this
+			return "IDENTITY", i + 6
 		case s.is(i, "( select") && s.closing(i) < to:
 			inner := s.cut(i+1, s.closing(i), pieces)
 			*pieces = append(*pieces, "SELECT * FROM ("+inner+")")
