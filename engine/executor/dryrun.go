@@ -7,6 +7,7 @@ import (
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/plan"
 )
 
 // rehearsal is a dry run. Its mappings take turns in one transaction on each connection, so that each sees what those
@@ -78,6 +79,12 @@ func (r *rehearsal) session(ctx context.Context, e *Executor, key sessionKey) (d
 	}
 	r.sessions[key] = &heldSession{Session: s, locks: map[string]bool{}}
 	return r.sessions[key], nil
+}
+
+// readsApart reports whether a step takes its connection's second session. In a dry run that would not see what the
+// earlier mappings wrote, and would wait for their locks for ever, so only a pipe with both ends there takes it.
+func (t *task) readsApart(step plan.Step) bool {
+	return step.AtSource && (!t.run.Dry() || step.Pipe != nil && step.Pipe.Connection == step.Connection)
 }
 
 // rehearse takes one mapping through all but its commit and what follows that.

@@ -49,7 +49,7 @@ func (t *task) pipe(ctx context.Context, step plan.Step) (int64, error) {
 // origin gives the session that reads a pipe's query, and the query's columns. It fills in the pipe's columns if only the
 // query can tell them.
 func (t *task) origin(ctx context.Context, step plan.Step, p *plan.Pipe) (driver.Session, []dialect.Column, error) {
-	from, err := t.join(ctx, step.Connection, step.AtSource)
+	from, err := t.join(ctx, step.Connection, t.readsApart(step))
 	if err != nil {
 		return nil, nil, err
 	}

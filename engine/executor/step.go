@@ -99,7 +99,7 @@ func (t *task) send(ctx context.Context, step plan.Step) (written int64, err err
 				defer s.Close()
 			}
 		} else {
-			s, err = t.join(ctx, step.Connection, step.AtSource)
+			s, err = t.join(ctx, step.Connection, t.readsApart(step))
 		}
 		if err != nil {
 			return 0, err
