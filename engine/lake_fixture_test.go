@@ -40,9 +40,10 @@ func (s scenario) startOnLake(t *testing.T) *lakeTrial {
 	t.Cleanup(proxy.Close)
 	lake.Host = proxy.Listener.Addr().String()
 	tr.trial = s.start(t, state)
+	// The target is not spelled as the catalog has it, which recovery must not rely on.
 	for name, text := range map[string]string{
 		"kmrun.yaml":      fmt.Sprintf("connections: {warehouse: %q, other: %[1]q, lake: %q}\nstate: warehouse", state, lake),
-		"mappings/t.yaml": strings.Replace(s.mapping, "target: dw.t", "target: {connection: lake, table: dw.t}", 1),
+		"mappings/t.yaml": strings.Replace(s.mapping, "target: dw.t", "target: {connection: lake, table: DW.T}", 1),
 	} {
 		tr.must(os.WriteFile(filepath.Join(tr.dir, name), []byte(text), 0o600))
 	}

@@ -20,7 +20,12 @@ func (w *workspace) qualifyTarget(ctx context.Context) error {
 	if target == nil {
 		return nil
 	}
-	if w.setting.Target = target.Name; target.Name.Schema != "" {
+	w.setting.Target = target.Name
+	// A lake's intent is looked up as soon as the lock is held, and so before the catalog has spelled the name.
+	if d, err := w.Dialect(w.setting.Home); err == nil && w.isLake(w.setting.Home) {
+		w.setting.Target = dialect.TableName{Schema: d.Fold(target.Name.Schema), Name: d.Fold(target.Name.Name)}
+	}
+	if target.Name.Schema != "" {
 		return nil
 	}
 	tables, err := w.Tables(ctx, w.setting.Home, target.Name)
