@@ -166,7 +166,7 @@ func (b *binder) bindToTarget(c *Column) {
 	f := b.flow
 	declared := c.Spec.Type
 	if target := f.Mapping.Target; declared.Text == "" && target != nil && target.Model != nil && !target.Model.Reversed() {
-		declared = modelType(target.Model, c.Name)
+		declared = modelColumn(target.Model, c.Name).Type
 	}
 	if declared.Text != "" {
 		t, err := f.home.ParseType(declared.Text)
@@ -224,12 +224,12 @@ func StoredColumn(table *dialect.Table, name string) (*dialect.Column, error) {
 	return &table.Columns[i], nil
 }
 
-func modelType(model *mapping.Model, column string) mapping.Name {
+func modelColumn(model *mapping.Model, column string) mapping.ModelColumn {
 	if model == nil {
-		return mapping.Name{}
+		return mapping.ModelColumn{}
 	}
 	declared, _ := find(model.Columns, func(c mapping.ModelColumn) string { return c.Name.Text }, mapping.Name{Text: column}, "") // absent is fine
-	return declared.Type
+	return declared
 }
 
 func (b *binder) checkNames() {

@@ -44,6 +44,8 @@ type Field struct {
 	NotNull      bool
 	// OnlyKept means that the mapping does not use it, and that it travels only for recycling.
 	OnlyKept bool
+	// Proposed means that its type is one that an RKM chose from a file's earlier values.
+	Proposed bool
 
 	used, inExpression bool
 	// wanted are the types of the target columns that copy it.

@@ -62,12 +62,12 @@ func (f *Field) typeInFile() (dialect.Type, error) {
 	model := f.Input.Spec.Model
 	// A type that was only proposed must not respell what a target has so far kept as text.
 	keptAsText := model != nil && model.Reversed() && slices.ContainsFunc(wishes, func(w wish) bool { return w.Kind == dialect.Text })
-	if declared := modelType(model, f.Name); declared.Text != "" && !slices.ContainsFunc(wishes, isDeclared) && !keptAsText {
-		t, err := f.Input.at.ParseType(declared.Text)
+	if declared := modelColumn(model, f.Name); declared.Type.Text != "" && !slices.ContainsFunc(wishes, isDeclared) && !keptAsText {
+		t, err := f.Input.at.ParseType(declared.Type.Text)
 		if err != nil {
 			return t, err
 		}
-		wishes = []wish{{t, true}}
+		wishes, f.Proposed = []wish{{t, true}}, model.Reversed() && !declared.Padded
 	}
 	if slices.ContainsFunc(wishes, isDeclared) {
 		wishes = slices.DeleteFunc(slices.Clone(wishes), func(w wish) bool { return !w.declared })

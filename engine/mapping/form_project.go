@@ -95,6 +95,7 @@ type modelColumnForm struct {
 	Generated   bool   `yaml:"generated" help:"The database refuses a value for it."`
 	Comment     string `yaml:"comment" help:"The catalog's comment."`
 	Description string `yaml:"description" help:"Your own words, for kmrun docs."`
+	Padded      bool   `yaml:"padded" help:"In a file, 00420 is the number 420, and no code."`
 }
 
 func (modelColumnForm) Shape() Shape { return Shape{Also: orName} }

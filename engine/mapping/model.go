@@ -26,11 +26,13 @@ type Model struct {
 	Checks      []Check
 }
 
-// ModelColumn describes a column. Only its Description is the user's alone.
+// ModelColumn describes a column. Only Description and Padded are the user's alone.
 type ModelColumn struct {
 	Name, Type                     Name
 	NotNull, HasDefault, Generated bool
 	Comment, Description           string
+	// Padded means that a file's 00420 is the number 420, and no code.
+	Padded bool
 }
 
 // Constraint is a rule that a table's own database enforces.

@@ -65,6 +65,7 @@ func (l *loader) modelColumn(entry Field) ModelColumn {
 		Generated:   l.bool(r["generated"]),
 		Comment:     l.name(r["comment"]).Text,
 		Description: l.name(r["description"]).Text,
+		Padded:      l.bool(r["padded"]),
 	}
 }
 

@@ -90,6 +90,11 @@ func (b *builder) bindLoader(in *flow.Input, filter string) *binding {
 	} else if in.Spec.File != nil {
 		columns = slices.Concat(columns, flow.FaultColumns)
 	}
+	for _, field := range fields {
+		if field.Proposed {
+			request.Proposed = append(request.Proposed, field.Name)
+		}
+	}
 	c := &loadContext{Scope: b.newScope(in.At, prefix, b.tally), Work: into.Quote(at), Origin: b.origin(in), Staging: b.address(in.At), input: in, filter: filter}
 	c.Options, c.Columns = km.Values, module.Columns(at, columns)
 	if in.Spec.File != nil {

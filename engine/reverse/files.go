@@ -147,11 +147,11 @@ func (j *job) describeFile(ctx context.Context, source file.Source, model *mappi
 		return err
 	}
 	doc.setRKM(use.Name.Text)
-	var columns []dialect.Column
+	var request file.Request
 	var proposals []string // for each column, unless the model has just that
 	var errs diag.List
 	doc.setColumns(found.columns, false, func(entry *yaml.Node, about string, c column) {
-		doubt := profiles[len(columns)].Doubt
+		doubt := profiles[len(request.Columns)].Doubt
 		if get(entry, "type") == nil || j.Retype {
 			if doc.set(entry, about, "type", text(c.spelling)); doubt != nil && c.spelling == "text" {
 				outcome.Notes = append(outcome.Notes, "kept as text: "+withWayToSet(doubt).Error()+", with --retype")
@@ -166,24 +166,25 @@ func (j *job) describeFile(ctx context.Context, source file.Source, model *mappi
 		if t.Spelling, t.Home = "", ""; t.Kind >= dialect.Array || t.Kind == dialect.Interval {
 			t = c.Type // only the database can judge it
 		}
-		if profiles[len(columns)].Padded > 0 && (t.Kind == dialect.Integer || t.Kind == dialect.Decimal || t.Kind == dialect.Float) {
-			outcome.Notes = append(outcome.Notes, fmt.Sprintf("%sit has values that look like codes, such as 00420, and %s drops their leading zeros", about, kept))
+		var padded bool
+		if said := get(entry, "padded"); said == nil || said.Decode(&padded) != nil || !padded {
+			request.Proposed = append(request.Proposed, c.Name)
 		}
 		if kept == c.spelling {
 			c.spelling = ""
 		}
-		columns, proposals = append(columns, dialect.Column{Name: c.Name, Type: t}), append(proposals, c.spelling)
+		request.Columns, proposals = append(request.Columns, dialect.Column{Name: c.Name, Type: t}), append(proposals, c.spelling)
 	})
 	if err := errors.Join(errs.Err(), doc.finish(outcome)); err != nil {
 		return err
 	}
 	j.subjects = append(j.subjects, subject{facts: found, model: model, path: outcome.Subject, written: shown(get(doc.root, "file"))})
-	return try(ctx, source, columns, proposals, outcome)
+	return try(ctx, source, request, proposals, outcome)
 }
 
 // try reads the file with the model's types, so that nothing is proposed that a run would refuse.
-func try(ctx context.Context, source file.Source, columns []dialect.Column, proposals []string, outcome *Outcome) error {
-	unreadable, misfits, err := source.Try(ctx, columns)
+func try(ctx context.Context, source file.Source, request file.Request, proposals []string, outcome *Outcome) error {
+	unreadable, misfits, err := source.Try(ctx, request)
 	note := func(faults file.Faults, more string) {
 		outcome.Notes = append(outcome.Notes, fmt.Sprintf("a run would reject rows (%d), first %v%s", faults.Rows, faults.First, more))
 	}

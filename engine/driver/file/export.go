@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,6 +24,8 @@ var ErrFault = errors.New("unreadable row")
 type Request struct {
 	// Columns are some of the source's columns, in any order, each with the type that is wanted.
 	Columns []dialect.Column
+	// Proposed names those whose type was chosen from earlier values. In them a code such as 00420 is no number.
+	Proposed []string
 	// Faults adds three text columns, which are NULL in a good row: its place (data/t.csv:3), its raw text, and what is
 	// wrong with it. A faulty row keeps the values that could be read. Without Faults it ends the export with ErrFault.
 	Faults bool
@@ -101,6 +104,7 @@ func newExporter(file stored, t table, f Format, r Request) (*exporter, error) {
 	var parsers []*value.Parser
 	for _, column := range r.Columns {
 		next := field{Parser: value.NewParser(file.Name, column, spelling)}
+		next.RefusesCodes = slices.Contains(r.Proposed, column.Name)
 		switch name := record.Name(column.Name); name {
 		case record.Name(f.FileColumn):
 			next.cell = fileCell

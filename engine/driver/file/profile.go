@@ -108,11 +108,11 @@ func (f *Faults) add(pos diag.Pos, describe func() string) {
 
 // Try reads every row as Export would. It gives the rows that cannot be split into cells, and for each column those
 // whose value does not fit it.
-func (s Source) Try(ctx context.Context, columns []dialect.Column) (unreadable Faults, misfits []Faults, err error) {
-	misfits = make([]Faults, len(columns))
+func (s Source) Try(ctx context.Context, r Request) (unreadable Faults, misfits []Faults, err error) {
+	misfits = make([]Faults, len(r.Columns))
 	sink := wire.NewWriter(io.Discard)
 	err = s.each(ctx, func(file stored, t table) error {
-		e, err := newExporter(file, t, s.Format, Request{Columns: columns})
+		e, err := newExporter(file, t, s.Format, r)
 		if err != nil {
 			return err
 		}

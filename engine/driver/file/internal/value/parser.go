@@ -31,6 +31,7 @@ const (
 	errNUL      Misfit = "holds a NUL byte, which is not allowed in"
 	errClock    Misfit = "has a time of day, which would be lost in"
 	errOffset   Misfit = "has an offset from UTC, which would be lost in"
+	errCode     Misfit = "looks like a code, and would lose its spelling in"
 )
 
 // Spelling is what the settings say about how values are written. What they leave out is settled from the values.
@@ -41,6 +42,9 @@ type Spelling struct {
 
 // Parser reads the cells of one column of one file.
 type Parser struct {
+	// RefusesCodes makes a misfit of a number such as 00420, for a type that was proposed from a file without any.
+	RefusesCodes bool
+
 	column  dialect.Column
 	pos     diag.Pos
 	pattern DatePattern
@@ -76,6 +80,8 @@ func (p *Parser) Write(w *wire.Writer, cell record.Cell, line int) error {
 		return errSpelling
 	case t.Kind == dialect.Text:
 		return p.writeText(w, cell.Text)
+	case p.RefusesCodes && cell.Form < record.Number && p.isCode(trim(cell.Text)):
+		return errCode
 	case p.writeCanonical(w, cell.Text):
 		return nil
 	}
@@ -119,7 +125,11 @@ func (p *Parser) writeOther(w *wire.Writer, cell record.Cell, line int) error {
 
 // Explain says what is wrong with a cell.
 func (p *Parser) Explain(cell record.Cell, misfit Misfit) string {
-	return fmt.Sprintf("column %s: %s %s %s", p.column.Name, quote(cell.Text), misfit, p.column.Type)
+	fault := fmt.Sprintf("column %s: %s %s %s", p.column.Name, quote(cell.Text), misfit, p.column.Type)
+	if misfit == errCode {
+		fault += " (in the file's model make it text, or give it `padded: true` if it is a number)"
+	}
+	return fault
 }
 
 func (p *Parser) writeText(w *wire.Writer, text []byte) error {

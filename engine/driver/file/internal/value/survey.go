@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"regexp"
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
@@ -58,8 +57,6 @@ type Survey struct {
 	seconds, bracketed int64
 	commas             bool
 }
-
-var codeWithE = regexp.MustCompile(`^\d+[eE]\d+$`)
 
 // NewSurvey starts a survey of a column of the named file.
 func NewSurvey(file, column string, spelling Spelling) *Survey {
@@ -150,12 +147,10 @@ func (s *Survey) measure(text []byte) {
 			inexact = inexact || err != nil
 		}
 	}
-	unsigned, _ := cutSign(text)
-	hasExponent := bytes.ContainsAny(text, "eE")
 	count(&t.Inexact, inexact)
-	count(&t.Floating, hasExponent)
-	count(&t.Padded, len(unsigned) > 1 && unsigned[0] == '0' && isDigit(unsigned[1]) || hasExponent && codeWithE.Match(text))
-	count(&t.Decorated, text[0] == '+' || bytes.IndexByte(text, ' ') >= 0)
+	count(&t.Floating, bytes.ContainsAny(text, "eE"))
+	count(&t.Padded, isPadded(text))
+	count(&t.Decorated, isDecorated(text))
 	count(&s.bracketed, text[0] == '(' || text[len(text)-1] == '-')
 }
 
