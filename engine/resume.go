@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/executor"
+	"github.com/kmrun/kmrun/engine/store"
 )
 
 // request is what a run was asked to do. Each mapping's record holds it, so even a killed run can be resumed.
@@ -18,12 +20,15 @@ type request struct {
 	ChangedSince string   `json:"changed_since,omitempty"`
 	Defer        string   `json:"defer,omitempty"`
 	Reload       bool     `json:"reload,omitempty"`
+	// Now is the clock, if it was given, and Vars names the variables that were. Their values may be secret.
+	Now  time.Time `json:"now,omitzero"`
+	Vars []string  `json:"vars,omitempty"`
 	// Resumes is the ID of the run that first set out to do this.
 	Resumes string `json:"resumes,omitempty"`
 }
 
 func (r request) String() string {
-	text, _ := json.Marshal(r) // it holds only text
+	text, _ := json.Marshal(r) // it holds only text and a time
 	return string(text)
 }
 
@@ -31,6 +36,8 @@ func (r request) String() string {
 type resumption struct {
 	request
 	succeeded map[string]bool
+	// unpublished holds the records of the mappings that got no further than their commit.
+	unpublished map[string]*executor.PastRun
 }
 
 // resume finds the context's last run, and completes opts with what that was asked to do.
@@ -58,14 +65,28 @@ func (p *Project) resume(ctx context.Context, opts *RunOptions) (resumption, err
 				opts.Select, opts.ChangedSince = last.Select, last.ChangedSince
 			}
 			opts.Defer, opts.Reload = cmp.Or(opts.Defer, last.Defer), opts.Reload || last.Reload
-			return last, nil
+			if opts.Now.IsZero() {
+				opts.Now = last.Now
+			}
+			return last, p.requireVars(last)
 		}
 	}
 }
 
+// requireVars keeps the rest of a run from silently taking a variable's default.
+func (p *Project) requireVars(last resumption) error {
+	for _, name := range last.Vars {
+		if _, given := p.options.Vars[name]; !given {
+			return diag.Invalidf(diag.Pos{}, "run %s was given the variable %s, whose value is not recorded", last.Resumes, name).
+				WithHint("add --var %s=VALUE", name)
+		}
+	}
+	return nil
+}
+
 // lastRun reads records, the latest first.
 func (p *Project) lastRun(records []executor.PastRun) resumption {
-	last := resumption{succeeded: map[string]bool{}}
+	last := resumption{succeeded: map[string]bool{}, unpublished: map[string]*executor.PastRun{}}
 	for _, r := range records {
 		var asked request
 		if r.Command != "run" || json.Unmarshal([]byte(r.Request), &asked) != nil || asked.Context != p.spec.Context {
@@ -74,8 +95,12 @@ func (p *Project) lastRun(records []executor.PastRun) resumption {
 		if asked.Resumes = cmp.Or(asked.Resumes, r.RunID); last.Resumes == "" {
 			last.request = asked
 		}
-		if asked.Resumes == last.Resumes && Status(r.Status) == Succeeded {
+		switch {
+		case asked.Resumes != last.Resumes:
+		case Status(r.Status) == Succeeded:
 			last.succeeded[r.Mapping] = true
+		case r.Status == store.Unpublished:
+			last.unpublished[r.Mapping] = &r
 		}
 	}
 	return last

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -61,12 +62,15 @@ func (p *Project) execute(ctx context.Context, opts RunOptions, static bool) (*R
 func (p *Project) executeInto(ctx context.Context, result *Result, opts RunOptions, last resumption, static bool) error {
 	run := newRun(opts)
 	run.Static, result.RunID, result.Resumes = static, run.ID, last.Resumes
-	run.Request = request{p.spec.Context, opts.Select, opts.ChangedSince, opts.Defer, opts.Reload, last.Resumes}.String()
+	run.Request = request{p.spec.Context, opts.Select, opts.ChangedSince, opts.Defer, opts.Reload, opts.Now.UTC(), slices.Sorted(maps.Keys(p.options.Vars)), last.Resumes}.String()
 	jobs, err := p.jobs(opts)
 	if err != nil {
 		return p.mask(err)
 	}
-	jobs = slices.DeleteFunc(jobs, func(job *plan.Job) bool { return last.succeeded[job.Mapping.Name] })
+	run.Unpublished = last.unpublished
+	jobs = slices.DeleteFunc(jobs, func(job *plan.Job) bool {
+		return last.succeeded[job.Mapping.Name] || opts.DryRun && last.unpublished[job.Mapping.Name] != nil
+	})
 	if static {
 		jobs = slices.DeleteFunc(jobs, func(job *plan.Job) bool { return job.Mapping.Target.Table == nil })
 	}

@@ -87,6 +87,9 @@ func (p *Project) Runs(ctx context.Context, opts RunsOptions) ([]PastRun, error)
 
 func (run *PastRun) add(r executor.PastRun) {
 	result := MappingResult{Name: r.Mapping, Status: Status(r.Status), Error: r.Error}
+	if r.Status == store.Unpublished {
+		result.Status, result.Error = Failed, "its rows are committed, but it is not published: "+cmp.Or(r.Error, "the run has not finished")
+	}
 	if result.count(r.Run); result.Status == Failed {
 		run.Status = Failed
 	}

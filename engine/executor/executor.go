@@ -49,6 +49,8 @@ type Run struct {
 	Request string
 	// Brief leaves the steps out of the run's record.
 	Brief bool
+	// Unpublished holds, by mapping, the record of a commit that this run only has to publish.
+	Unpublished map[string]*PastRun
 
 	// feeds holds what each journal's subscribers get, once OpenJournals has run.
 	feeds map[*plan.Job]*feed
@@ -102,6 +104,8 @@ func (e *Executor) Execute(ctx context.Context, run *Run, work []Work) []Outcome
 	})
 	switch {
 	case err == nil:
+	case u.committed && run.series == nil:
+		err = fmt.Errorf("%w\n  the rows were committed before this; `kmrun run --resume` finishes the job without loading them again", err)
 	case u.committed:
 		err = fmt.Errorf("%w\n  the rows were committed before this; running again finishes the job", err)
 	case u.inDoubt && u.tasks[0].isLake(u.tasks[0].setting.Home):

@@ -12,17 +12,6 @@ import (
 	"github.com/kmrun/kmrun/engine/plan"
 )
 
-// publish runs what follows a commit, even after an interrupt, since the data is there by then.
-func (t *task) publish(ctx context.Context) error {
-	if t.plan == nil {
-		return nil
-	}
-	if err := t.publishFile(t.job.PendingName(t.run.ID)); err != nil {
-		return err
-	}
-	return t.steps(context.WithoutCancel(ctx), t.plan.Publish)
-}
-
 // pendingName is the file that the last run committed, which is still there if it died before renaming it.
 func (t *task) pendingName() string {
 	if t.setting.State == nil {

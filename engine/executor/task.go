@@ -73,10 +73,13 @@ func (t *task) outcome(err error) Outcome {
 	outcome := Outcome{Run: t.job.Record(t.run.setting(), t.tally, err), Err: err}
 	feed := t.run.feeds[t.job]
 	if feed != nil {
-		outcome.Notes, feed.applied = feed.notes, t.unit.committed && !t.run.Dry()
+		outcome.Notes, feed.applied = feed.notes, t.unit.committed && !t.run.Dry() && t.resumed() == nil
 	}
 	if t.unit.committed {
 		outcome.Counts, outcome.Notes, outcome.RestatedFrom = t.tally.Totals(true), append(outcome.Notes, t.tally.Notes...), t.tally.RestatedFrom
+	}
+	if t.resumed() != nil {
+		outcome.Counts = store.Counts{} // they are the earlier run's
 	}
 	return outcome
 }
@@ -138,11 +141,14 @@ func (t *task) work(ctx context.Context) error {
 		t.unit.committed, t.tally.Notes = true, []string{"no file matches " + t.job.Mapping.Source.File.Path}
 		return nil
 	}
+	if past := t.resumed(); past != nil {
+		return t.takeOver(past, description)
+	}
 	return t.settleFailure(ctx, t.load(ctx, description))
 }
 
 func (t *task) runScripts(ctx context.Context) error {
-	if t.run.Static {
+	if t.run.Static || t.resumed() != nil {
 		return nil
 	}
 	steps, err := t.job.Before(ctx, t.workspace, t.setting)

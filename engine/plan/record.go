@@ -49,10 +49,14 @@ func (b *builder) bookkeepingOn(connection, name string, with store.Operands) []
 
 // recordRun ends the transaction with the run's record, so that the record exists exactly if the commit landed.
 func (b *builder) recordRun() {
+	b.plan.Publishes = b.publishes()
 	b.plan.Write = append(b.plan.Write, b.late(func() []Step {
 		with := b.operands()
 		if with.Run = b.Record(b.Setting, b.tally, nil); b.folds() {
 			return b.foldRun(with)
+		}
+		if b.plan.Publishes {
+			with.Run.Status = store.Unpublished
 		}
 		var steps []Step
 		for _, statement := range RecordStatements {
@@ -63,6 +67,12 @@ func (b *builder) recordRun() {
 	if b.Static {
 		b.plan.Write = append(b.countFlow(), b.plan.Write...)
 	}
+}
+
+// publishes reports whether a run still has something to do after its commit.
+func (b *builder) publishes() bool {
+	needed := func(s Step) bool { return s.SQL != "" && !s.Optional }
+	return !b.Static && !b.Dry && b.Batch == nil && (b.Mapping.Target.File != nil || slices.ContainsFunc(b.plan.Publish, needed))
 }
 
 // Record sums up a run that has succeeded, or that ended with failure.

@@ -48,6 +48,8 @@ type Plan struct {
 	Write []Step
 	// Publish follows the commit, and Cleanup follows in any case.
 	Publish, Cleanup []Step
+	// Publishes means that Write records the run as unpublished, until Publish has run too.
+	Publishes bool
 	// MustCheck means that no probe can vouch for the flow.
 	MustCheck bool
 	// Contexts are what the templates of each of its KMs see.

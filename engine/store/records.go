@@ -127,3 +127,6 @@ type RuleResult struct {
 	Name, Severity string
 	Violations     int64
 }
+
+// Unpublished is the status of a Run whose rows are committed, while what follows the commit is not done.
+const Unpublished = "unpublished"

@@ -92,6 +92,10 @@ INSERT INTO {{ $.Own "runs" }} VALUES ({{ literal $.RunID }}, {{ literal $.Mappi
   {{ with .StepsJSON }}{{ literal . }}{{ else }}NULL{{ end }}, {{ with .Request }}{{ literal . }}{{ else }}NULL{{ end }})
 {{ end }}
 
+-- step: finish_run
+UPDATE {{ .Own "runs" }} SET status = {{ literal .Run.Status }}, error = {{ with .Run.Error }}{{ literal . }}{{ else }}NULL{{ end }}
+WHERE run_id = {{ literal .RunID }} AND mapping = {{ literal .Mapping }}
+
 -- step: record_rules
 {{ with .Run.Rules }}
 {{ $rows := list }}
