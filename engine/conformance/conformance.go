@@ -108,6 +108,7 @@ func (s Suite) cases(file string, data any) ([]trial.Case, error) {
 	planner := &plan.Planner{Project: project, Library: s.Library}
 	var cases []trial.Case
 	for _, test := range m.Tests {
+		test.Programs = mapping.RunPrograms // they are part of the KM that is under test
 		cases = append(cases, s.Equip(trial.Case{Planner: planner, Mapping: m, Test: test, OwnKMs: s.KM.Kind == module.Load || s.KM.Kind == module.Journalize}))
 	}
 	return cases, nil

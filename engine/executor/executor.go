@@ -12,6 +12,8 @@ import (
 
 	"github.com/kmrun/kmrun/engine/cdc"
 	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/local"
+	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/plan"
 	"github.com/kmrun/kmrun/engine/store"
 )
@@ -29,6 +31,8 @@ type Executor struct {
 	Open func(url string) (driver.Database, error)
 	// Readers are the log readers that a JKM can name.
 	Readers map[string]cdc.Reader
+	// Program, if set, stands in for a mapping's steps that start a program.
+	Program func(context.Context, local.Folder, plan.Step) ([]module.Row, error)
 
 	mu          sync.Mutex
 	connections map[string]*connection

@@ -15,7 +15,11 @@ import (
 // runLocally runs a step that writes or reads a file, or runs a program.
 func (t *task) runLocally(ctx context.Context, step plan.Step) error {
 	folder, err := t.privateFolder()
-	if err == nil {
+	switch {
+	case err != nil:
+	case step.Local.Run && t.executor.Program != nil:
+		t.tally.Results[step.Into], err = t.executor.Program(ctx, folder, step)
+	default:
 		t.tally.Results[step.Into], err = folder.Do(ctx, step.Local, step.SQL, step.Input)
 	}
 	return err

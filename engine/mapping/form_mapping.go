@@ -135,12 +135,17 @@ type refreshForm struct {
 func (refreshForm) Shape() Shape { return Shape{Also: orName} }
 
 type testForm struct {
-	Name    string                `yaml:"name" jsonschema:"required" help:"What the test shows."`
-	Vars    map[string][]constant `yaml:"vars" help:"Variables, which override all others."`
-	Without []omission            `yaml:"without" help:"Parts of the mapping to leave out, since they need the real server."`
-	Runs    []testRunForm         `yaml:"runs" help:"Its runs, in order. A test of one run has the run's fields itself."`
+	Name     string                `yaml:"name" jsonschema:"required" help:"What the test shows."`
+	Vars     map[string][]constant `yaml:"vars" help:"Variables, which override all others."`
+	Without  []omission            `yaml:"without" help:"Parts of the mapping to leave out, since they need the real server."`
+	Programs programChoice         `yaml:"programs" help:"Whether to start the programs of its KMs, which can reach real tables and files."`
+	Runs     []testRunForm         `yaml:"runs" help:"Its runs, in order. A test of one run has the run's fields itself."`
 	testRunForm
 }
+
+type programChoice string
+
+func (programChoice) Shape() Shape { return Shape{Choices: []string{RunPrograms, SkipPrograms}} }
 
 type omission string
 

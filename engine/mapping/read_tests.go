@@ -38,6 +38,9 @@ func (l *loader) test(f Field) Test {
 	for _, item := range r["without"].items() {
 		test.Without = append(test.Without, l.choice(item, "part of a mapping", TestOmissions...).Text)
 	}
+	if r.has("programs") {
+		test.Programs = l.choice(r["programs"], "way with programs", RunPrograms, SkipPrograms).Text
+	}
 	clock := firstClock
 	if r.has("runs") {
 		l.refuse(r, "belongs in one of the test's runs", testRunFields...)

@@ -13,9 +13,17 @@ type Test struct {
 	Vars map[string]Value
 	// Without names the parts of the mapping that cannot run in a scratch area, from among TestOmissions.
 	Without []string
+	// Programs is RunPrograms, SkipPrograms, or empty for a test that must not come to a KM's program.
+	Programs string
 	// Runs is never empty, and the last has Expect or Fails.
 	Runs []TestRun
 }
+
+// What a test can do with the steps of a KM that start a program.
+const (
+	RunPrograms  = "run"
+	SkipPrograms = "skip"
+)
 
 // TestOmissions are what a test can do without.
 var TestOmissions = []string{"before", "after", "lkm"}

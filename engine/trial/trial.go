@@ -98,6 +98,7 @@ func (c Case) Run(ctx context.Context) (err error) {
 	}
 	t.isolated = c.Project.Isolate(mapping.Isolation{Dir: t.dir, URLs: urls, Vars: c.Test.Vars, Copies: t.copies, Journals: t.journals})
 	t.area = c.Open(t.isolated)
+	t.area.Program = t.program
 	defer func() { err = errors.Join(err, t.close(ctx)) }()
 	for i := range c.Test.Runs {
 		if err := t.run(ctx, i); err != nil {
