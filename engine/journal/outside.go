@@ -33,6 +33,8 @@ var (
 type Cursor struct {
 	Epoch              string
 	Position, Sequence int64
+	// Skip counts the changes that it has passed beyond that, since several can share a sequence.
+	Skip int64
 }
 
 // WholeTransaction is the Sequence of a cursor that follows all of its transaction.
@@ -42,13 +44,18 @@ func (c Cursor) String() string {
 	if c.Sequence == WholeTransaction {
 		return fmt.Sprintf("%s-%d", c.Epoch, c.Position)
 	}
+	if c.Skip > 0 {
+		return fmt.Sprintf("%s-%d-%d.%d", c.Epoch, c.Position, c.Sequence, c.Skip)
+	}
 	return fmt.Sprintf("%s-%d-%d", c.Epoch, c.Position, c.Sequence)
 }
 
 // ParseCursor reads what Cursor.String wrote.
 func ParseCursor(text string) (c Cursor, ok bool) {
-	parts := append(strings.SplitN(text, "-", 3), "", "")
+	place, skip, _ := strings.Cut(text, ".")
+	parts := append(strings.SplitN(place, "-", 3), "", "")
 	c = Cursor{Epoch: parts[0], Sequence: WholeTransaction}
+	c.Skip, _ = strconv.ParseInt(skip, 10, 64)
 	c.Position, _ = strconv.ParseInt(parts[1], 10, 64) // any other spelling fails the comparison below
 	if parts[2] != "" {
 		c.Sequence, _ = strconv.ParseInt(parts[2], 10, 64)
@@ -66,7 +73,7 @@ func (c Cursor) applied() int64 {
 
 // Before orders two cursors of one epoch.
 func (c Cursor) Before(other Cursor) bool {
-	return cmp.Or(cmp.Compare(c.Position, other.Position), cmp.Compare(c.Sequence, other.Sequence)) < 0
+	return cmp.Or(cmp.Compare(c.Position, other.Position), cmp.Compare(c.Sequence, other.Sequence), cmp.Compare(c.Skip, other.Skip)) < 0
 }
 
 // Reading is what an outside subscriber can read of one table, as the store was when the journal was opened.

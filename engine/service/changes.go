@@ -15,6 +15,7 @@ import (
 	"github.com/kmrun/kmrun/engine/executor"
 	"github.com/kmrun/kmrun/engine/flow"
 	"github.com/kmrun/kmrun/engine/journal"
+	"github.com/kmrun/kmrun/engine/module"
 )
 
 // changeFields is how many of cdc.ChangeColumns follow the published ones in the SKM's result.
@@ -36,6 +37,8 @@ func (r *resource) describeJournal(ctx context.Context, e *executor.Executor) er
 		return err
 	}
 	r.rowRoutes = []route{{http.MethodGet, (*call).changes}, {http.MethodPut, (*call).acknowledge}}
+	key := slices.DeleteFunc(slices.Clone(window.Columns), func(c dialect.Column) bool { return !slices.Contains(window.Key, c.Name) })
+	r.statements.context.Key = module.Columns(r.statements.dialect, key)
 	return r.publish(window.Columns)
 }
 
@@ -111,21 +114,31 @@ func (c *call) changes(ctx context.Context) (reply, error) {
 func (r *resource) pageOfChanges(ctx context.Context, s session, reading *journal.Reading, after journal.Cursor, size int) ([]byte, error) {
 	number := func(n int64) driver.Value { return driver.Value{Text: strconv.FormatInt(n, 10)} }
 	op := operation{action: "changes", table: reading.Changes.Quote(r.statements.dialect), limit: strconv.Itoa(size + 1), head: number(reading.End.Position).Text,
-		after: []assignment{{positionColumn, number(after.Position)}, {sequenceColumn, number(after.Sequence)}}}
+		after: []assignment{{positionColumn, number(after.Position)}, {sequenceColumn, number(after.Sequence)}}, skip: number(after.Skip).Text}
+	// From here on, after has the sequence of the last change that was given, and tied counts those that have it.
+	tied := after.Skip
+	if after.Skip = 0; tied > 0 {
+		after.Sequence++
+	}
 	out, count, width := []byte(`{"changes":[`), 0, len(r.columns)
 	err := r.run(ctx, s, &op, rows{width + changeFields, func(values []driver.Value) error {
 		position, _ := strconv.ParseInt(values[width+1].Text, 10, 64) // the columns are bigint
 		sequence, _ := strconv.ParseInt(values[width+2].Text, 10, 64)
+		if position != after.Position || sequence != after.Sequence {
+			tied = 0
+		}
 		if count == size || len(out) > maxPageBytes {
 			if position > after.Position {
 				after.Sequence = journal.WholeTransaction
+			} else if tied > 0 {
+				after.Sequence, after.Skip = sequence-1, tied
 			}
 			return errPageFull
 		}
 		if count++; count > 1 {
 			out = append(out, ',')
 		}
-		after.Position, after.Sequence = position, sequence
+		after.Position, after.Sequence, tied = position, sequence, tied+1
 		out = fmt.Appendf(out, `{"operation":%q,"transaction":"%d","committed_at":%q,"row":`, values[width].Text, position, spell(values[width+3].Text, flow.InstantType))
 		out = append(appendRow(out, r.columns, values), '}')
 		return nil

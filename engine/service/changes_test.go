@@ -207,3 +207,25 @@ func TestSubscribersFollowAStream(t *testing.T) {
 		s.same(fmt.Sprint(erp, s.drain("shop", 2)), "[i0=0 i1=0 i2=0] [i0=0 i1=0 i2=0]")
 	})
 }
+
+// With no sequence, a change table gives all of a commit's inserts the same one.
+func TestAPageCanEndAmongChangesOfOneSequence(t *testing.T) {
+	project := files{
+		"kmrun.yaml":      "journals: {j: {connection: warehouse, jkm: change_table, tables: [t]}}\n" + feedService,
+		"mappings/t.yaml": "{source: {journal: j}, target: dw.t, key: id, columns: {id: }}",
+	}
+	onEach(t, project, func(s *site) {
+		s.sql(`CREATE TABLE t (id bigint PRIMARY KEY, v text);
+			CREATE TABLE t_changes (id bigint, v text, change_position bigint, change_operation text, changed_at timestamptz DEFAULT now())`)
+		_, err := s.project.StartJournal(s.Context(), "j")
+		s.must(err)
+		s.serve(engine.ServiceOptions{})
+		s.run(1)
+		s.sql(`INSERT INTO t_changes (id, v, change_position, change_operation) VALUES (5, 'a', 1, 'I'), (2, 'a', 1, 'I'), (9, 'a', 1, 'D'),
+			(4, 'a', 1, 'I'), (1, 'a', 1, 'I'), (3, 'a', 1, 'I'), (7, 'b', 2, 'I'), (6, 'b', 2, 'I')`)
+		s.run(2)
+		const all = "d9=a i1=a i2=a i3=a i4=a i5=a i6=b i7=b"
+		s.same(strings.Join(s.drain("erp", 1), " "), all)
+		s.same(strings.Join(s.drain("shop", 2), " "), all)
+	})
+}

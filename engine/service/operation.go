@@ -12,8 +12,8 @@ type operation struct {
 	action            string
 	key, after, given []assignment
 	filters           []filter
-	// asOf, limit and head are empty where they do not apply. Table is set for a journal's changes.
-	asOf, limit, head, table string
+	// asOf, limit, head and skip are empty where they do not apply. Table is set for a journal's changes.
+	asOf, limit, head, skip, table string
 }
 
 type assignment struct {
@@ -43,7 +43,7 @@ func (op *operation) shape() (shape string, args []driver.Value) {
 			text, args = append(text, '?'), append(args, driver.Value{Text: value})
 		}
 	}
-	for _, value := range []string{op.asOf, op.limit, op.head} {
+	for _, value := range []string{op.asOf, op.limit, op.head, op.skip} {
 		if text = append(text, '|'); value != "" {
 			text, args = append(text, '?'), append(args, driver.Value{Text: value})
 		}

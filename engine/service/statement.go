@@ -33,7 +33,7 @@ type serviceContext struct {
 	// The rest is the request's. KeyValues are empty in an insert that leaves the key to the database.
 	KeyValues, After, Given []assignmentView
 	Filters                 []filterView
-	AsOf, Limit, Head       *parameter
+	AsOf, Limit, Head, Skip *parameter
 }
 
 type assignmentView struct {
@@ -187,6 +187,7 @@ func (s *statements) show(op *operation) {
 		c.Filters = append(c.Filters, view)
 	}
 	c.AsOf, c.Limit, c.Head = optional(op.asOf, flow.InstantType), optional(op.limit, flow.BigintType), optional(op.head, flow.BigintType)
+	c.Skip = optional(op.skip, flow.BigintType)
 	if op.table != "" {
 		c.Table = op.table
 	}

@@ -68,12 +68,13 @@ WHERE {{ .Applies }} AND
 {{ end }}
 {{ end }}
 
+-- Changes can share a sequence. The key orders those, so that a page can end among them.
 -- step: changes action=changes
 {{ $position := (first .After).Value }}
 SELECT {{ include "published" . }}, t.km_operation, t.km_position, t.km_sequence, t.km_committed_at FROM {{ .Table }} t
 WHERE t.km_position >= {{ $position }} AND (t.km_position > {{ $position }} OR t.km_sequence > {{ (last .After).Value }}) AND t.km_position <= {{ .Head }}
-ORDER BY t.km_position, t.km_sequence
-FETCH FIRST ({{ .Limit }}) ROWS ONLY
+ORDER BY t.km_position, t.km_sequence, {{ .Key | each "t.{col}" | join ", " }}
+OFFSET ({{ .Skip }}) ROWS FETCH FIRST ({{ .Limit }}) ROWS ONLY
 
 -- fragment: published
 {{ .Columns | each "t.{col}" | join ", " }}
