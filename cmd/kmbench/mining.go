@@ -86,7 +86,7 @@ func replay(ctx context.Context, p *project, warehouseURL string, r recording, s
 	server.Create("orders", "id", "NUMBER(12)", "customer_id", "NUMBER(9)", "status", "VARCHAR2(12)", "amount", "NUMBER(12,2)",
 		"ordered", "DATE", "changed", "TIMESTAMP(6)", "city", "VARCHAR2(40)", "remark", "VARCHAR2(200)")
 	err = p.write("kmrun.yaml", connections(warehouseURL, oracletest.Serve(untilExit{}, server.Connect))+
-		"journals: {"+journalName+": {connection: origin, jkm: logminer, tables: [port.orders]}}\n")
+		"journals: {"+journalName+": {connection: origin, jkm: {use: logminer, time_zone: '+02:00'}, tables: [port.orders]}}\n")
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ options:
   rebuild: {type: int, default: 24, help: "With dictionary redo, the hours after which a new dictionary is written"}
   mine_in: {type: enum, values: [root, pdb], default: root, help: "For a pluggable database, the container that runs LogMiner"}
   without_undo: {type: enum, values: [stop, copy], default: stop, help: What to do when a row has to be selected as of its commit and no longer can be}
-  time_zone: {type: string, help: "The region of the server's clock, such as Europe/Oslo; by default its present offset"}
+  time_zone: {type: string, help: "The region of the server's clock, such as Europe/Oslo; needed unless that is always on UTC"}
   batch: {type: int, default: 2000000, help: "How many changes one round of capture takes, give or take a window"}
   window: {type: int, default: 100000, help: How many rows one query of LogMiner should give}
   overlap: {type: int, default: 1000, help: How many SCNs LogMiner reads on each side of a window}
@@ -62,6 +62,12 @@ FROM V$DATABASE WHERE supplemental_log_data_min = 'NO'
 UNION ALL
 SELECT 'the database is open ' || open_mode || ', so it writes no redo of its own', 'connect to the primary database'
 FROM V$DATABASE WHERE open_mode <> 'READ WRITE'
+{{ if not .Options.time_zone }}
+UNION ALL
+SELECT 'the server''s clock is not on UTC, and the redo does not say in which zone a commit was made',
+  'give the JKM `time_zone`: a region such as Europe/Oslo, or "' || TO_CHAR(SYSTIMESTAMP, 'TZH:TZM') || '" if the clock never changes'
+FROM DUAL WHERE TO_CHAR(SYSTIMESTAMP, 'TZH:TZM') <> '+00:00'
+{{ end }}
 {{ if not .Position }}
 UNION ALL
 SELECT 'a transaction has been open since SCN ' || t.start_scn || ', and no log is that old', 'end it (GV$TRANSACTION has its session), or restore the logs'
@@ -87,6 +93,9 @@ UNION ALL
 SELECT 'LogMiner cannot read ' || {{ $name }} || ', since its column ' || column_name || ' is a BFILE or a nested table', 'use JKM trigger'
 FROM all_tab_cols c WHERE {{ include "is_table" .Table }} AND hidden_column = 'NO' AND (data_type = 'BFILE'
   OR EXISTS (SELECT 1 FROM all_nested_tables n WHERE n.owner = c.owner AND n.parent_table_name = c.table_name AND n.parent_table_column = c.column_name))
+UNION ALL
+SELECT 'LogMiner cannot read ' || {{ $name }} || ', since its hidden virtual column ' || column_name || ' looks like a valid-time period', 'use JKM trigger'
+FROM all_tab_cols WHERE {{ include "is_table" .Table }} AND hidden_column = 'YES' AND virtual_column = 'YES' AND data_type = 'NUMBER' AND column_name NOT LIKE 'SYS%'
 UNION ALL
 SELECT 'column ' || column_name || ' of ' || {{ $name }} || ' has the type ' || data_type || ', which a journal cannot hold', 'list the other columns under `columns` for this table'
 FROM all_tab_cols WHERE {{ include "is_table" .Table }} AND data_type_owner IS NOT NULL AND column_name IN ({{ include "oracle_names" .Table.Wanted }})

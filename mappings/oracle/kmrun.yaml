@@ -9,4 +9,4 @@ connections:
 work_schema: dw
 
 journals:
-  sales: {connection: erp, jkm: logminer, tables: [sales.customer, sales.orders]}
+  sales: {connection: erp, jkm: {use: logminer, time_zone: Europe/Oslo}, tables: [sales.customer, sales.orders]}

@@ -44,6 +44,9 @@ func simulate(t *testing.T, warehouse string, config logminertest.Config) *fixtu
 func (f *fixture) load(options, tables string, mappings ...[3]string) {
 	f.Helper()
 	f.must(os.MkdirAll(filepath.Join(f.dir, "mappings"), 0o755))
+	if f.server != nil && !strings.Contains(options, "time_zone") {
+		options = "time_zone: '+02:00', " + options
+	}
 	files := map[string]string{"kmrun.yaml": fmt.Sprintf("connections: {warehouse: %q, erp: %q}\njournals: {j: {connection: erp, jkm: {use: logminer, %s}, tables: [%s]}}",
 		f.warehouse, f.sourceURL, options, tables)}
 	for _, m := range mappings {

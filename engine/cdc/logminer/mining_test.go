@@ -124,7 +124,8 @@ func TestStartNamesWhatIsLacking(t *testing.T) {
 	t.Parallel()
 	f := simulate(t, duckdb, logminertest.Config{Pluggable: true})
 	vessel := f.server.Create("vessel", "id", "NUMBER(9)", "papers", "xmltype", strings.Repeat("n", 31), "DATE")
-	f.load("", "port.vessel")
+	vessel.Period = "VALIDITY"
+	f.load("time_zone: ''", "port.vessel")
 	refuses := func(want ...string) {
 		t.Helper()
 		_, err := f.project.StartJournal(t.Context(), "j")
@@ -143,9 +144,11 @@ func TestStartNamesWhatIsLacking(t *testing.T) {
 	}
 	f.server.SetDeleted(math.MaxInt64, true)
 	refuses("and no log is that old", "ALTER DATABASE ARCHIVELOG", "ALTER DATABASE ADD SUPPLEMENTAL LOG DATA; -- in CDB$ROOT", "FORCE LOGGING", `GRANT FLASHBACK ON "PORT"."VESSEL"`,
-		`ALTER TABLE "PORT"."VESSEL" ADD SUPPLEMENTAL LOG DATA (ALL) COLUMNS;`, "more than 30 characters", "column PAPERS")
+		`ALTER TABLE "PORT"."VESSEL" ADD SUPPLEMENTAL LOG DATA (ALL) COLUMNS;`, "more than 30 characters", "column PAPERS",
+		"VALIDITY looks like a valid-time period", "give the JKM `time_zone`", `or "+02:00" if the clock never changes`)
 
 	f.server.Lacks, vessel.Logging, vessel.Columns = nil, true, slices.Clone(vessel.Columns[:2])
+	vessel.Period = ""
 	clear(f.server.Database)
 	old.Die()
 	f.load("", "{table: port.vessel, columns: [id]}")

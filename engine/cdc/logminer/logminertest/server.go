@@ -134,6 +134,8 @@ type Table struct {
 	dialect.Table
 	// Logged says whether it has supplemental logging of all columns, and Logging whether direct loads write redo.
 	Logged, Logging bool
+	// Period names its valid-time period, if it has one.
+	Period string
 	// History has its rows by key after each commit that changed it.
 	History []Version
 

@@ -112,6 +112,9 @@ func (m *session) dictionaryViews() map[string]*view {
 		if views["all_tables"].add(Owner, name, "N", "NO", yesNo[t.Logging]); t.Logged {
 			views["all_log_groups"].add(Owner, name, "ALL COLUMN LOGGING")
 		}
+		if t.Period != "" {
+			views["all_tab_cols"].add(Owner, name, t.Period, nil, "NUMBER", "", 22, "YES", "YES")
+		}
 		for i, c := range t.Columns {
 			kind, _, _ := strings.Cut(dialect.Oracle.TypeName(c.Type), "(")
 			views["all_tab_cols"].add(Owner, name, dialect.ToOracleCatalog(c.Name), i+1, kind, map[bool]string{true: "SYS"}[c.Type.Kind == dialect.Native], c.Type.Length, "NO", "NO")
