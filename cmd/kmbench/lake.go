@@ -75,7 +75,7 @@ func (scene) Days() map[string]bool { return map[string]bool{day1: false, day2: 
 // startCluster leaves Trino's settings as they come, but for the memory that a join of all the rows takes.
 func startCluster(l *lab, p *project) (url string, err error) {
 	start := func(heapMB int, coordinator *testdb.Server, settings ...string) (*testdb.Server, error) {
-		server, err := testdb.StartTrino(testdb.TrinoNode{Coordinator: coordinator,
+		server, err := testdb.StartTrino(testdb.TrinoNode{Coordinator: coordinator, Lakes: 1,
 			Java:     []string{fmt.Sprintf("-Xmx%dm", heapMB), "-XX:+UseG1GC", "-XX:G1HeapRegionSize=32M", "-XX:ReservedCodeCacheSize=512M"},
 			Settings: append(settings, fmt.Sprintf("query.max-memory-per-node=%dMB", heapMB*6/10))})
 		if err == nil {

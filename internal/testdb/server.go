@@ -23,7 +23,7 @@ import (
 var guardScript string
 
 const (
-	startTimeout = 90 * time.Second
+	startTimeout = 5 * time.Minute
 	portAttempts = 3
 	serverEnded  = "the server has ended" // as guard.sh logs it
 )

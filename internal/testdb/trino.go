@@ -23,7 +23,7 @@ const (
 	TrinoAllVariable = "KMRUN_TEST_TRINO_ALL"
 	// trinoHomeVariable names the conda prefix that has trino-server, if that is not where .ci/run puts it.
 	trinoHomeVariable = "KMRUN_TRINO_HOME"
-	// trinoLakes is how many Iceberg catalogs a server has, and so how many tests can use it at once.
+	// trinoLakes is how many Iceberg catalogs SmallTrino has, and so how many tests can use it at once.
 	trinoLakes = 3
 )
 
@@ -31,8 +31,9 @@ const (
 type TrinoNode struct {
 	// Java holds options for the JVM, and Settings lines of config.properties.
 	Java, Settings []string
-	// Lake holds further settings for each Iceberg catalog.
-	Lake []string
+	// Lakes counts the Iceberg catalogs, and Lake holds further settings for each.
+	Lakes int
+	Lake  []string
 	// Coordinator is nil for the coordinator itself.
 	Coordinator *Server
 }
@@ -46,7 +47,8 @@ var SmallTrino = TrinoNode{
 		// The server walks all the tasks that it remembers five times a second.
 		"task.info.max-age=5s", "task.per-operator-cpu-timer-enabled=false", "task.statistics-cpu-timer-enabled=false",
 		"redistribute-writes=false", "distributed-sort=false", "optimizer.optimize-hash-generation=false", "failure-detector.enabled=false"},
-	Lake: []string{"iceberg.extended-statistics.enabled=false", "iceberg.table-statistics-enabled=false"},
+	Lakes: trinoLakes,
+	Lake:  []string{"iceberg.extended-statistics.enabled=false", "iceberg.table-statistics-enabled=false"},
 }
 
 // StartTrino starts a Trino process with the Iceberg catalogs lake1, lake2 and so on, and the catalog tpch.
@@ -92,13 +94,13 @@ func (node TrinoNode) configure(s *Server, installed string) error {
 	}
 	files := map[string][]string{
 		"address":            {s.address()},
-		"etc/log.properties": {"io.trino=WARN", "Bootstrap=WARN", "org.apache=WARN"},
+		"etc/log.properties": {"io=ERROR", "org=ERROR", "Bootstrap=ERROR"},
 		"etc/config.properties": append([]string{"coordinator=" + strconv.FormatBool(coordinator == s), "node.environment=test", fmt.Sprint("node.id=n", s.port),
 			"node.bind-ip=127.0.0.1", "node.internal-address=127.0.0.1", fmt.Sprint("http-server.http.port=", s.port), "http-server.log.enabled=false",
 			"discovery.uri=http://" + coordinator.address(), "plugin.dir=" + filepath.Join(s.dir, "plugin")}, node.Settings...),
 		"etc/catalog/tpch.properties": {"connector.name=tpch"},
 	}
-	for n := range trinoLakes {
+	for n := range node.Lakes {
 		files["etc/catalog/"+lakeName(n)+".properties"] = append([]string{"connector.name=iceberg", "iceberg.catalog.type=TESTING_FILE_METASTORE",
 			"hive.metastore.catalog.dir=file://" + filepath.Join(coordinator.dataDir(), lakeName(n)), "iceberg.expire_snapshots.min-retention=0s"}, node.Lake...)
 	}
