@@ -159,3 +159,26 @@ func TestRecycledRowsWaitForTheirParentInOneRecord(t *testing.T) {
 	j.expect("records", j.query(`SELECT "read", inserted, rejected FROM kmrun.runs WHERE mapping = 'child'`), []string{"0|0|0", "5|4|1", "1|1|0"})
 	s.expectNoErrors()
 }
+
+func TestLinkedJournalsGoToOneInstance(t *testing.T) {
+	t.Parallel()
+	j := newJournaled(t, testdb.Postgres(t), testdb.Postgres(t), "tables: [public.parent]}, k: {connection: crm, jkm: trigger, tables: [public.child]", map[string]string{
+		"parent": "source: {journal: j}\nkey: [id]",
+		"child":  "source: {journal: k}\nkey: [id]\nchecks: [{references: dw.parent, columns: [id]}]",
+		"polled": "source: src.t\nkey: [id]\nneeds: parent\nfreshness: 1s",
+	})
+	j.source("CREATE TABLE parent (id integer PRIMARY KEY); CREATE TABLE child (id integer PRIMARY KEY); INSERT INTO parent VALUES (1), (2)")
+	j.start()
+	_, err := j.project.StartJournal(t.Context(), "k")
+	j.must(err)
+	first := j.stream()
+	first.awaitState("child", stream.Fresh)
+	second := j.stream()
+	second.awaitState("child", stream.Standby)
+	first.stop()
+	j.source("INSERT INTO child VALUES (2)")
+	second.awaitRows("SELECT * FROM dw.child", "2")
+	second.awaitBatches("polled", 1)
+	j.exec("INSERT INTO src.t (id) VALUES (7)")
+	second.awaitRows("SELECT id FROM dw.polled", "7")
+}

@@ -75,6 +75,7 @@ func TestAStreamFollowsItsTableAndIsFollowed(t *testing.T) {
 	t.Parallel()
 	j := newJournaled(t, testdb.Postgres(t), testdb.Postgres(t), "tables: [public.t]", map[string]string{
 		"t":     "source: {journal: j}\nkey: [id]\nrealtime_view: dw.live",
+		"twin":  "source: {journal: j}\nkey: [id]\ncolumns: {id: t.id, v: p.v}\njoins: [{table: dw.t, as: p, type: lookup, on: p.id = t.id}]\nrealtime_view: dw.live_twin",
 		"total": "source: dw.t\nkey: [odd]\ncolumns: {odd: id % 2, v: sum(v)}\ngroup_by: [id % 2]\nrefresh: [src.most]",
 	})
 	j.source("CREATE TABLE t (id integer PRIMARY KEY, v integer); INSERT INTO t VALUES (1, 1), (2, 2)")
@@ -87,6 +88,7 @@ func TestAStreamFollowsItsTableAndIsFollowed(t *testing.T) {
 	const workTables = `SELECT oid FROM pg_class WHERE relname LIKE 'w\_%\_flow' AND relkind = 'r'`
 	j.source("INSERT INTO t VALUES (3, 3)")
 	s.awaitRows("SELECT * FROM src.most", "4")
+	s.awaitRows("SELECT count(*) FROM dw.twin", "3")
 	before := j.query(workTables)
 	j.source("UPDATE t SET v = 5 WHERE id = 3")
 	s.awaitRows("SELECT * FROM src.most", "6")
@@ -108,6 +110,7 @@ func TestAStreamFollowsItsTableAndIsFollowed(t *testing.T) {
 	j.source("UPDATE t SET v = 5000000000 WHERE id = 2")
 	s.awaitRows("SELECT * FROM src.most", "5000000004")
 	s.awaitRows("SELECT v, span FROM dw.live WHERE id = 2", "5000000000|[1,2)")
+	s.awaitRows("SELECT v FROM dw.live_twin WHERE id = 2", "5000000000")
 	s.expectNoErrors()
 
 	j.exec("DROP TABLE dw.t CASCADE")

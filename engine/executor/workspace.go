@@ -56,7 +56,9 @@ func (e *Executor) newWorkspace(job *plan.Job, setting plan.Setting) (*workspace
 	w.setting.Staging, w.setting.Home, err = job.Connections(e.Dialect)
 	// On a lake, recovery needs a record of each batch, and a kept work table would only pile up snapshots.
 	if w.isLake(w.setting.Home) {
-		w.setting.Batch = nil
+		if w.setting.Batch != nil {
+			w.setting.Batch = &plan.Batch{}
+		}
 	}
 	return w, err
 }

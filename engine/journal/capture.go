@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kmrun/kmrun/engine/cdc"
@@ -213,14 +214,13 @@ func (j *Journal) reshape(ctx context.Context, k *jkm) error {
 func (j *Journal) freeTypes(ctx context.Context, t *table) error {
 	known := j.state.Tables[t.key].Columns
 	for i, c := range t.captured.Columns[:min(len(known), len(t.captured.Columns))] {
-		if c.Name != known[i].Name || j.origin.TypeName(c.Type) == known[i].Type {
+		only := j.state.Tables[t.key].Only
+		if c.Name != known[i].Name || only != nil && !slices.Contains(only, c.Name) || j.origin.TypeName(c.Type) == known[i].Type {
 			continue
 		}
-		for _, m := range j.Project.Subscribers(j.spec) {
-			if view := m.Streaming.View; view != nil && Key(m.Source.Journal.Table) == t.key {
-				if err := j.do(ctx, "stream", "release_view", j.on(view.Name)); err != nil {
-					return err
-				}
+		for _, view := range j.views(t.key) {
+			if err := j.do(ctx, "stream", "release_view", j.on(view.Name)); err != nil {
+				return err
 			}
 		}
 	}

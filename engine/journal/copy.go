@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/kmrun/kmrun/engine/cdc"
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver"
@@ -96,6 +97,9 @@ func (j *Journal) place(ctx context.Context, k *jkm, mark string, after int64) (
 	if included == "" {
 		return 0, errors.Join(h.Err(), diag.Invalidf(diag.Pos{File: k.Module.File}, "the header needs `included`: the condition for a change that a copy has"))
 	}
+	if err := j.expectIncluded(ctx, k, included, after); err != nil {
+		return 0, err
+	}
 	position := j.state.Head + 1
 	return position, j.commit(ctx, func() error {
 		j.state.Head, j.state.Unplaced = j.state.Head+position-after, 0
@@ -111,6 +115,26 @@ func (j *Journal) place(ctx context.Context, k *jkm, mark string, after int64) (
 		}
 		return nil
 	})
+}
+
+// expectIncluded refuses a copy that lacks a transaction which was captured before it. A log has a commit that waits for
+// a synchronous standby, and no snapshot does yet.
+func (j *Journal) expectIncluded(ctx context.Context, k *jkm, included string, upTo int64) error {
+	if _, early := k.reader.(cdc.Follower); !early {
+		return nil
+	}
+	for _, t := range k.context.Tables {
+		with := j.on(j.changes(t.key))
+		with.Position, with.Condition = upTo, included
+		rows, err := j.ask(ctx, "journal", "left_out", with)
+		if err != nil {
+			return err
+		}
+		if len(rows) > 0 {
+			return diag.Errorf(diag.Failed, j.spec.Pos, "a commit to %s is in the log but was not yet visible to the copy", t.captured.Name).WithHint("run again")
+		}
+	}
+	return nil
 }
 
 // dropCopies removes the copies but for those to keep, and so also those of a run that died.

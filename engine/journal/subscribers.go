@@ -101,7 +101,7 @@ func (j *Journal) Release(ctx context.Context) error {
 		err = j.commit(ctx, func() error {
 			for key, position := range spent {
 				table, with, statement := j.state.Tables[key], j.on(j.changes(key)), "purge"
-				if with.Position, table.Purged = position, position; position == table.Last {
+				if with.Position, table.Purged = position, position; position == table.Last && len(j.views(key)) == 0 {
 					statement = "purge_all"
 				}
 				if err := j.do(ctx, "journal", statement, with); err != nil {
@@ -115,6 +115,17 @@ func (j *Journal) Release(ctx context.Context) error {
 		return err
 	}
 	return j.dropCopies(ctx, nil)
+}
+
+// views are the real-time views that read a table's changes. TRUNCATE would hide those from a reader's older snapshot.
+func (j *Journal) views(key string) []*mapping.Table {
+	var views []*mapping.Table
+	for _, m := range j.Project.Subscribers(j.spec) {
+		if m.Streaming.View != nil && Key(m.Source.Journal.Table) == key {
+			views = append(views, m.Streaming.View)
+		}
+	}
+	return views
 }
 
 // spent gives, for each table that has changes which every subscriber has applied, the position up to which they go.

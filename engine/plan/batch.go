@@ -11,7 +11,7 @@ import (
 // Batch makes a run one of the many that a stream gives a mapping, which must not each leave a record, or make and drop
 // tables.
 type Batch struct {
-	// Series names the work tables in place of the run, so that they can be kept for the next batch.
+	// Series names the work tables in place of the run, so that they can be kept for the next batch. It may be empty.
 	Series string
 	// Records holds, by mapping, the earlier run to whose record the batch adds its counts if no row breaks a rule.
 	Records map[string]string
@@ -62,7 +62,7 @@ func (b *builder) keepable(step Step, file string, with operands) Step {
 }
 
 // keepsWork is false for a second attempt, since the first may have left its tables in any state.
-func (s Setting) keepsWork() bool { return s.Batch != nil && s.Attempt == 0 }
+func (s Setting) keepsWork() bool { return s.Batch != nil && s.Batch.Series != "" && s.Attempt == 0 }
 
 // workOwner is what sets this attempt's work tables apart from those of others on the target.
 func (d *Description) workOwner() string {

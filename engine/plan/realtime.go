@@ -41,6 +41,7 @@ func (b *builder) realtimeView() (drop, create []Step) {
 	if old != nil && !old.Stored {
 		drop = b.core(b.Home, "stream", "drop_view", operands{Table: old.Name.Quote(b.home())})
 	}
+	defer func() { drop = append(drop, b.releaseViews()...) }()
 	if spec == nil || b.Window == nil {
 		return drop, nil
 	}
@@ -65,6 +66,23 @@ func (b *builder) realtimeView() (drop, create []Step) {
 		}
 	}
 	return drop, create
+}
+
+// releaseViews drops the real-time views of other mappings that would keep a column of the target from widening.
+func (b *builder) releaseViews() []Step {
+	if !slices.ContainsFunc(b.Flow.Columns, func(c *flow.Column) bool { return c.Stored != nil && c.Widened() }) {
+		return nil
+	}
+	var steps []Step
+	project := b.planner.Project
+	for _, other := range project.Mappings {
+		view := other.Streaming.View
+		if view != nil && other != b.Mapping && view.Connection == b.Home &&
+			(slices.Contains(project.Parents(other), b.Mapping) || slices.Contains(project.Writers(other.Target.Table), b.Mapping)) {
+			steps = append(steps, b.core(b.Home, "stream", "release_view", operands{Table: view.Name.Quote(b.home())})...)
+		}
+	}
+	return steps
 }
 
 func (b *builder) whyNoView() string {

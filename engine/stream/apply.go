@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kmrun/kmrun/engine/executor"
@@ -168,27 +169,40 @@ func (s *Stream) succeed(t turn, outcomes []executor.Outcome, started time.Time)
 	s.recover(u)
 	for i, m := range u.members {
 		c := outcomes[i].Counts
-		wrote = wrote || c.Inserted+c.Updated+c.Deleted > 0 || c.Read == 0 && t.windows == nil
+		wrote = wrote || c.Inserted+c.Updated+c.Deleted > 0 || c.Read == 0 && t.windows == nil && !u.periodic
 		if t.windows != nil {
 			m.applied, m.resumes, m.needsCopy, m.copy = max(m.applied, t.windows[i].Head), true, false, nil
+			m.seen = m.applied
 		}
 		m.batches, m.counts, m.unreported = m.batches+1, m.counts.Plus(c), m.unreported.Plus(c)
 		u.recycling = u.recycling || c.Rejected > 0 && m.job.Recycles()
 		for _, note := range outcomes[i].Notes {
-			s.Logger.Info(s.project.Mask(note), "mapping", m.name)
+			s.note(m, note)
 		}
 		s.Logger.Debug("batch", "mapping", m.name, "read", c.Read, "took", now.Sub(started))
 		if now.Sub(m.reportedAt) >= reportEvery {
 			s.report(m, now)
 		}
 	}
-	for _, dependant := range u.dependants {
-		if wrote && (dependant.source == nil || dependant.recycling) {
-			dependant.markStale(now)
-		}
+	if wrote {
+		u.wrote(now)
 	}
 	if u.periodic {
 		u.markStale(started)
+	}
+}
+
+// note logs what a mapping has to say, unless it said so last time.
+func (s *Stream) note(m *member, note string) {
+	if note != m.lastNote {
+		s.Logger.Info(s.project.Mask(note), "mapping", m.name)
+	}
+	m.lastNote = note
+	// Widening a column drops the views that read it, and a survey makes them anew.
+	for _, u := range s.units {
+		if strings.HasPrefix(note, "widened") && u.source != nil && u.hasView() {
+			u.surveyed = false
+		}
 	}
 }
 

@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -36,7 +38,7 @@ func (s *Stream) link(jobs []*plan.Job) error {
 			u = s.newUnit(m.Name, home, m.Streaming.Freshness, m.Streaming.Priority)
 		}
 		s.join(u, job)
-		unitOf[m], u.periodic = u, u.source == nil && len(parents) == 0
+		unitOf[m], u.periodic = u, u.source == nil && (len(parents) == 0 || s.polls(m, home, unitOf))
 		for _, parent := range parents {
 			s.depend(u, parent)
 		}
@@ -46,7 +48,39 @@ func (s *Stream) link(jobs []*plan.Job) error {
 			s.linkViews(u, job.Mapping.Streaming)
 		}
 	}
+	s.linkSources()
 	return nil
+}
+
+// polls reports whether a mapping has a time to keep for a source that no unit writes, whatever it looks up.
+func (s *Stream) polls(m *mapping.Mapping, home string, unitOf map[*mapping.Mapping]*unit) bool {
+	if freshness := m.Streaming.Freshness; !freshness.Given() || freshness.Idle {
+		return false
+	}
+	if table := m.Source.Table; table != nil {
+		return !slices.ContainsFunc(s.project.Writers(table), func(writer *mapping.Mapping) bool { return unitOf[writer] != nil })
+	}
+	return m.Source.File != nil || m.Source.Connection != "" && m.Source.Connection != home
+}
+
+// linkSources makes the journals that one unit needs go to the same instance: the one that has the first of them.
+func (s *Stream) linkSources() {
+	linked := map[*source]bool{}
+	for _, u := range s.units {
+		needed := map[*source]bool{}
+		for _, other := range append(slices.Clone(u.ancestors), u) {
+			needed[other.source] = true
+		}
+		if delete(needed, nil); len(needed) > 1 {
+			maps.Copy(linked, needed)
+		}
+	}
+	var leader *source
+	for _, src := range s.sources {
+		if linked[src] {
+			src.leader, leader = leader, cmp.Or(leader, src)
+		}
+	}
 }
 
 // follows reports whether the stream keeps a mapping up to date.
@@ -82,6 +116,7 @@ func (s *Stream) join(u *unit, job *plan.Job) {
 	if feed == nil {
 		return
 	}
+	u.recycling = u.recycling || job.Recycles() // an earlier stream may have left rows waiting
 	if u.source == nil {
 		u.source = s.sourceOf(feed.Journal)
 		u.source.units = append(u.source.units, u)

@@ -202,3 +202,14 @@ func TestAChildStopsAtTheSameCommitAsItsParents(t *testing.T) {
 		t.Error("the child got ahead of a parent that fails")
 	}
 }
+
+func TestASlowParentDoesNotBlockItsChildAtTheStart(t *testing.T) {
+	w := newWorld(2)
+	w.warehouse.BusyAt = 0
+	parent := &unit{warehouse: w.warehouse, within: 24 * time.Hour, periodic: true, staleSince: w.now}
+	w.units = append(w.units, parent)
+	parent.dependants = []*unit{w.add("child", 0, 0, parent)}
+	if a := w.next(w.now); len(a.batches) != 1 || a.batches[0].unit != parent {
+		t.Errorf("the agenda is %+v", a)
+	}
+}

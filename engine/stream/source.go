@@ -30,6 +30,8 @@ type source struct {
 	tables map[string]*table
 	units  []*unit
 	log    *slog.Logger
+	// leader, if set, is a journal that must not be with another instance than this one.
+	leader *source
 	// requests brings it the units that need a copy, and trimmed wakes its sweeper.
 	requests chan copyRequest
 	trimmed  chan struct{}
@@ -61,9 +63,16 @@ func (s *source) crowded() bool {
 // project that keeps it from ever starting.
 func (s *source) run(ctx context.Context) error {
 	for failures, everWorked := 1, false; ; failures++ {
+		for s.yields() {
+			if !sleep(ctx, tidyEvery/4) {
+				return nil
+			}
+		}
 		worked, err := s.hold(ctx)
 		if ctx.Err() != nil {
 			return nil
+		} else if err == nil {
+			continue
 		}
 		if worked {
 			failures, everWorked = 1, true
@@ -79,7 +88,18 @@ func (s *source) run(ctx context.Context) error {
 	}
 }
 
-// hold takes the journal and captures until something fails. It reports whether any round has worked.
+// yields reports whether the journal is left alone, since this instance does not have its leader.
+func (s *source) yields() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.leader == nil || s.leader.state != Starting && s.leader.state != Standby {
+		return false
+	}
+	s.state, s.offered = s.leader.state, false
+	return true
+}
+
+// hold takes the journal and captures until something fails, or it has to yield. It reports whether any round has worked.
 func (s *source) hold(ctx context.Context) (worked bool, err error) {
 	live, err := s.Executor.Journals().Stream(ctx, s.spec, s.name, func() {
 		s.log.Info("standing by, since another process has the journal")
@@ -95,7 +115,7 @@ func (s *source) hold(ctx context.Context) (worked bool, err error) {
 		return false, err
 	}
 	c := &capture{source: s, live: live, poll: roundSpacing}
-	for err == nil {
+	for err == nil && !s.yields() {
 		if err = c.step(ctx); err == nil && !worked {
 			worked = true
 			s.log.Info("capturing")

@@ -28,6 +28,11 @@ func (s *Stream) survey(ctx context.Context, u *unit) error {
 			if m.resumes, m.needsCopy = r.Continues, r.Copy; r.Continues {
 				m.applied = r.After
 			}
+			// Another process has applied it, or a batch that failed had committed.
+			if r.Continues && m.seen != r.After {
+				m.seen = r.After
+				u.wrote(time.Now())
+			}
 			if !r.Copy {
 				m.copy = nil
 			}

@@ -57,11 +57,14 @@ type member struct {
 	// table is its journal's table, of which it has applied all up to a position. The store has been told of noted.
 	table          *table
 	applied, noted int64
+	// seen is the position that its dependants know of.
+	seen int64
 	// resumes means that its target is there and follows the journal, which does not rule out that it needs a copy.
 	resumes, needsCopy bool
 	copy               *store.Copy
 
 	counts, unreported store.Counts
+	lastNote           string
 	reportedAt         time.Time
 	batches, failed    int64
 }
@@ -103,9 +106,22 @@ func (u *unit) hasView() bool {
 	return slices.ContainsFunc(u.members, func(m *member) bool { return m.job.Mapping.Streaming.View != nil })
 }
 
-// cannotWait reports whether holding the unit back would leave its target missing, its view wrong or its capture paused.
+// cannotWait reports whether holding the unit back would leave its target missing, its dependants blocked, its view
+// wrong or its capture paused.
 func (u *unit) cannotWait() bool {
-	return u.source != nil && (!u.loaded || u.needsCopy() && u.hasView() || u.source.crowded())
+	if u.source == nil {
+		return !u.loaded && len(u.dependants) > 0
+	}
+	return !u.loaded || u.needsCopy() && u.hasView() || u.source.crowded()
+}
+
+// wrote tells the dependants that have to run again when the unit's target has changed.
+func (u *unit) wrote(now time.Time) {
+	for _, dependant := range u.dependants {
+		if dependant.source == nil || dependant.recycling {
+			dependant.markStale(now)
+		}
+	}
 }
 
 // markStale notes that the unit has to run, unless it has had to for longer.

@@ -39,6 +39,9 @@ CREATE {{ .Dialect.WorkTable }} {{ .Table }} ({{ .Columns | each "{col} {type}" 
 UPDATE {{ .Table }} SET km_position = km_position + {{ sub .Position .After }}
 WHERE km_position > {{ .After }} AND NOT ({{ .Condition }})
 
+-- step: left_out
+SELECT km_position FROM {{ .Table }} WHERE km_position <= {{ .Position }} AND NOT ({{ .Condition }}) FETCH FIRST 1 ROWS ONLY
+
 -- step: backlog
 SELECT count(*) AS backlog, min(km_committed_at) AS oldest FROM {{ .Table }} WHERE km_position > {{ .Position }}
 

@@ -76,9 +76,11 @@ km__waiting AS (
   FROM {{ .Changes }} s
   WHERE km__fault IS NULL AND {{ include "complete" .Key }} AND NOT EXISTS (
     SELECT 1 FROM km__truncates x WHERE x.km_position > s.km__position OR x.km_position = s.km__position AND x.km_sequence > s.km__sequence))
+SELECT {{ names .Columns }} FROM {{ .Target }} t WHERE {{ .Condition }} AND {{ fails .Slice }}
+UNION ALL
 SELECT {{ names .Columns }} FROM {{ .Target }} t
-WHERE {{ .Condition }} AND NOT EXISTS (SELECT 1 FROM km__waiting s WHERE {{ matches "s" "t" .Key }})
-  AND (NOT EXISTS (SELECT 1 FROM km__truncates) OR {{ fails .Slice }})
+WHERE {{ .Condition }} AND ({{ .Slice }}) AND NOT EXISTS (SELECT 1 FROM km__truncates)
+  AND NOT EXISTS (SELECT 1 FROM km__waiting s WHERE {{ matches "s" "t" .Key }})
 UNION ALL
 SELECT {{ range $i, $c := .Columns }}{{ if $i }}, {{ end }}
   {{- if eq .OnChange "keep" }}CASE WHEN t.{{ first $.Key }} IS NULL THEN s.{{ . }} ELSE t.{{ . }} END{{ else }}s.{{ . }}{{ end }}{{ end }}
