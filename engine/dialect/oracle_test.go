@@ -94,6 +94,9 @@ func TestOracleTypes(t *testing.T) {
 			t.Errorf("%s was read as %s", wrong, parsed)
 		}
 	}
+	if _, whole, _ := duckdb.Carry(parse(t, oracle, "TIMESTAMP(9)")); whole {
+		t.Error("DuckDB holds nanoseconds, but they cannot travel there as a timestamp")
+	}
 	if _, whole, _ := postgres.Carry(parse(t, oracle, "TIMESTAMP(9)")); whole {
 		t.Error("PostgreSQL was taken to hold nanoseconds")
 	}
