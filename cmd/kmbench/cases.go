@@ -56,6 +56,9 @@ func allCases() []benchCase {
 	}
 	others := []benchCase{
 		{name: "many-merges-changed", about: "many-merges with 5 rows changed and 1 new in each", work: many.on(shape{fixedRows: 100})},
+		{name: "many-merges-2000", target: 11, about: "many-merges with ten times the mappings", work: many.but(func(l *load) { l.tables = 2000 })},
+		{name: "many-plans-2000", target: 3, about: "many-plans with ten times the mappings",
+			work: many.but(func(l *load) { l.tables, l.verb = 2000, planVerb })},
 		{name: "drain-trigger", about: "drain through JKM trigger, whose log the subscriber has to read past",
 			work: backlog.but(func(d *drain) { d.jkm = "trigger" })},
 		{name: "drain-scd2", about: "drain into histories, of which the subscriber keeps none", work: backlog.but(func(d *drain) { d.ikm = "scd2" })},
