@@ -84,7 +84,7 @@ func startCluster(l *lab, p *project) (url string, err error) {
 		return server, err
 	}
 	l.logf("starting a Trino coordinator and %d workers", lakeWorkers)
-	coordinator, err := start(2048, nil, "node-scheduler.include-coordinator=false")
+	coordinator, err := start(2048, nil, "node-scheduler.include-coordinator=false", fmt.Sprint("query-manager.required-workers=", lakeWorkers))
 	for n := 0; n < lakeWorkers && err == nil; n++ {
 		_, err = start(2048+l.rows/2000, coordinator)
 	}

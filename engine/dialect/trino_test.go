@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	_ "github.com/trinodb/trino-go-client/trino"
+
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/dialect/digesttest"
 	"github.com/kmrun/kmrun/internal/testdb"

@@ -2,9 +2,10 @@ package testdb
 
 import (
 	"context"
-	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -12,8 +13,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	_ "github.com/trinodb/trino-go-client/trino" // for database/sql
 )
 
 const (
@@ -65,16 +64,11 @@ func StartTrino(node TrinoNode) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{dir: dir, product: product{scheme: "trino", admin: "kmrun", stopSignal: "KILL", exec: execTrino, serve: func(*Server) []string {
+	s := &Server{dir: dir, product: product{scheme: "trino", admin: "kmrun", stopSignal: "KILL", exec: pingTrino, serve: func(*Server) []string {
 		line := append([]string{filepath.Join(home, "bin", "java")}, node.Java...)
 		return append(line, "-Djdk.attach.allowAttachSelf=true", "-Dfile.encoding=UTF-8", "-Djava.io.tmpdir="+dir, "-Dconfig=etc/config.properties",
 			"-Dlog.levels-file=etc/log.properties", "-cp", filepath.Join(installed, "lib", "*"), "io.trino.server.TrinoServer")
 	}}}
-	if node.Coordinator != nil {
-		s.exec = func(ctx context.Context, worker *Server, _ string) error {
-			return execTrino(ctx, node.Coordinator, fmt.Sprintf("SELECT IF(count(*) = 0, fail('not yet')) FROM system.runtime.nodes WHERE node_id = 'n%d'", worker.port))
-		}
-	}
 	if s.port, err = freePort(); err == nil {
 		err = node.configure(s, installed)
 	}
@@ -116,15 +110,23 @@ func (node TrinoNode) configure(s *Server, installed string) error {
 
 func lakeName(n int) string { return fmt.Sprint("lake", n+1) }
 
-func execTrino(ctx context.Context, s *Server, statement string) error {
-	db, err := sql.Open("trino", "http://"+s.admin+"@"+s.address())
+// pingTrino asks whether a process has started. A statement would not do, since it may have to wait for workers.
+func pingTrino(ctx context.Context, s *Server, _ string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.address()+"/v1/info", nil)
 	if err != nil {
 		return err
 	}
-	if _, err = db.ExecContext(ctx, statement); err != nil {
-		time.Sleep(time.Second) // asking again at once would only slow its start
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, db.Close())
+	defer response.Body.Close()
+	info := struct{ Starting bool }{Starting: true}
+	if err := json.NewDecoder(response.Body).Decode(&info); err != nil || info.Starting {
+		time.Sleep(200 * time.Millisecond) // asking again at once would only slow it
+		return errors.Join(errors.New("it is still starting"), err)
+	}
+	return nil
 }
 
 // Folder is where a server keeps its files.
