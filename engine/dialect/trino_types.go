@@ -28,13 +28,13 @@ func (t trino) scalar(s spelling) (Type, error) {
 	held, whole := t.hold(parsed)
 	switch {
 	case parsed.Kind == Native:
-		return parsed, errors.New("Iceberg has no such type")
+		return parsed, errors.New("it is no type of Iceberg's")
 	case whole || parsed.unbounded():
 		return held, nil
 	case parsed.Kind == Decimal:
 		return parsed, fmt.Errorf("a decimal has at most %d digits", trinoMaxPrecision)
 	}
-	return parsed, errors.New("Iceberg keeps at most 6 digits after the second")
+	return parsed, errors.New("an Iceberg table keeps at most 6 digits after the second")
 }
 
 // ParseType also reads array(TYPE).

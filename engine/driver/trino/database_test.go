@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/kmrun/kmrun/engine/driver"
-	. "github.com/kmrun/kmrun/engine/driver/drivertest"
+	dt "github.com/kmrun/kmrun/engine/driver/drivertest"
 	"github.com/kmrun/kmrun/engine/driver/trino"
 )
 
@@ -40,13 +40,13 @@ func TestPasswordsGoOverTLS(t *testing.T) {
 	}))
 	defer server.Close()
 	project := t.TempDir()
-	Must(t, os.WriteFile(filepath.Join(project, "ca.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	dt.Must(t, os.WriteFile(filepath.Join(project, "ca.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
 	for login, want := range map[string]string{"u:p%40ss@%s/lake?SSLCertPath=ca.pem": "<nil>", "u:no@%s/lake?SSLCertPath=ca.pem": "refused the login", "u:p%40ss@%s/lake": "SSLCertPath"} {
 		db, err := trino.Open("trino://"+strings.Replace(login, "%s", server.Listener.Addr().String(), 1), project)
-		Must(t, err)
-		if err := Connect(t, db).Query(t.Context(), "SELECT 1", &driver.Result{}); !strings.Contains(fmt.Sprint(err), want) {
+		dt.Must(t, err)
+		if err := dt.Connect(t, db).Query(t.Context(), "SELECT 1", &driver.Result{}); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s gave %v", login, err)
 		}
-		Must(t, db.Close())
+		dt.Must(t, db.Close())
 	}
 }
