@@ -43,22 +43,7 @@ func resultColumns(rows sqldriver.Rows) []dialect.Column {
 
 func receive(ctx context.Context, rows sqldriver.Rows, to driver.Receiver) error {
 	columns := resultColumns(rows)
-	if len(columns) == 0 {
-		return nil
-	}
-	if err := to.Columns(columns); err != nil {
-		return err
-	}
-	texts, values := make([]dialect.Column, len(columns)), make([]driver.Value, len(columns))
-	for i, column := range columns {
-		texts[i] = dialect.Column{Name: column.Name, Type: dialect.Type{Kind: dialect.Text}}
-	}
-	return wire.EachRow(texts, func(w io.Writer) error { return export(ctx, rows, columns, texts, w) }, func(fields [][]byte) error {
-		for i, field := range fields {
-			values[i] = driver.Value{Text: string(field), Null: field == nil}
-		}
-		return to.Row(values)
-	})
+	return wire.Deliver(columns, to, func(texts []dialect.Column, w io.Writer) error { return export(ctx, rows, columns, texts, w) })
 }
 
 func (s *session) Export(ctx context.Context, query string, from, to []dialect.Column, w io.Writer) error {
