@@ -18,7 +18,7 @@ import (
 const (
 	// TrinoVariable names the folder of a running Trino that tests may use. Command withtrino sets it.
 	TrinoVariable = "KMRUN_TEST_TRINO"
-	// TrinoAllVariable, if set, asks for the tests on Trino that are too slow for every change.
+	// TrinoAllVariable asks, if it is set, for the tests on Trino that are too slow for every change.
 	TrinoAllVariable = "KMRUN_TEST_TRINO_ALL"
 	// trinoHomeVariable names the conda prefix that has trino-server, if that is not where .ci/run puts it.
 	trinoHomeVariable = "KMRUN_TRINO_HOME"
