@@ -69,7 +69,7 @@ func TestChoose(t *testing.T) {
 	for names, want := range map[string]string{
 		"":                "scd2 upsert rules copy csv csv-staged drain many-merges many-plans",
 		"csv":             "csv",
-		"many rules- csv": "csv many-merges many-plans many-merges-changed rules-no-pk",
+		"many rules- csv": "csv many-merges many-plans many-merges-changed many-merges-2000 many-plans-2000 rules-no-pk",
 		"csv nothing":     "",
 	} {
 		cases, err := choose(allCases(), strings.Fields(names))
