@@ -16,7 +16,8 @@ func (d database) Carry(t Type) (carried Type, whole bool, err error) {
 		return Type{}, false, err
 	}
 	carried, whole = d.hold(exported)
-	return carried, whole && leavesWhole, nil
+	// Rows travel in microseconds, whatever both ends can hold.
+	return carried, whole && leavesWhole && (!exported.hasClock() || exported.Scale <= microseconds), nil
 }
 
 func (d database) carryArray(t Type) (Type, bool, error) {

@@ -190,7 +190,7 @@ func (oracle) export(t Type) (Type, bool, error) {
 	if t.Kind == Native {
 		return Type{}, false, fmt.Errorf("the type %s cannot leave Oracle; convert it to text or a CLOB in a query", t)
 	}
-	finerThanMicroseconds := t.hasDate() && t.Scale > microseconds || t.Kind == Interval && strings.ContainsAny(t.Spelling[strings.LastIndex(t.Spelling, " ")+1:], "789")
+	finerThanMicroseconds := t.Kind == Interval && strings.ContainsAny(t.Spelling[strings.LastIndex(t.Spelling, " ")+1:], "789")
 	return t.portable(), !finerThanMicroseconds, nil
 }
 
