@@ -66,15 +66,26 @@ func (r *Run) Spoiled() string {
 	return "the dry run's transaction ended when " + r.rehearsal.spoiler + " failed"
 }
 
-func (r *rehearsal) session(ctx context.Context, e *Executor, key sessionKey) (driver.Session, error) {
+func (r *rehearsal) session(ctx context.Context, w *workspace, key sessionKey) (driver.Session, error) {
 	if s := r.sessions[key]; s != nil {
 		return s, nil
 	}
-	s, err := e.Session(ctx, key.connection)
+	with, err := w.operands(key.connection)
 	if err != nil {
 		return nil, err
 	}
-	if err := driver.BeginWrite(ctx, s); err != nil {
+	_, boundWaits, err := with.Render(w.executor.Planner.Library, "bound_waits")
+	if err != nil {
+		return nil, err
+	}
+	s, err := w.executor.Session(ctx, key.connection)
+	if err != nil {
+		return nil, err
+	}
+	if err = driver.BeginWrite(ctx, s); err == nil && boundWaits != "" {
+		_, err = s.Exec(ctx, boundWaits)
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	r.sessions[key] = &heldSession{Session: s, locks: map[string]bool{}}

@@ -69,7 +69,7 @@ func (w *workspace) session(ctx context.Context, connection string, atSource boo
 		return s, nil
 	}
 	if w.rehearsal != nil {
-		s, err := w.rehearsal.session(ctx, w.executor, key)
+		s, err := w.rehearsal.session(ctx, w, key)
 		if err == nil {
 			w.sessions[key] = s
 		}

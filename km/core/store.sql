@@ -54,6 +54,10 @@ SELECT * FROM {{ .Own "format" }}
 {{ else }}SELECT DISTINCT nspname AS name FROM pg_catalog.pg_namespace{{ end }}
 {{ if eq .Dialect.Name "duckdb" }}WHERE oid IN (SELECT oid FROM duckdb_schemas() WHERE database_name = current_database()){{ end }}
 
+-- A dry run keeps all its locks, so through a second name for one database it could wait for itself.
+-- step: bound_waits
+{{ if eq .Dialect.Name "postgres" }}SET LOCAL lock_timeout = '1min'{{ end }}
+
 -- step: any_row
 SELECT 1 AS one FROM {{ .Table }} FETCH FIRST 1 ROWS ONLY
 
