@@ -47,7 +47,7 @@ func (t *task) workTables(ctx context.Context, connection string) ([]driver.List
 	if t.log.unsure || t.setting.Attempt > 0 || t.run.series != nil || !t.unit.committed || !d.Features().TransactionalDDL {
 		return s.List(ctx, schema, prefix)
 	}
-	once, _ := t.run.found.LoadOrStore(connection, sync.OnceValues(func() ([]driver.Listed, error) { return s.List(ctx, schema, "w_") }))
+	once, _ := t.run.found.LoadOrStore(connection, sync.OnceValues(func() ([]driver.Listed, error) { return s.List(ctx, schema, plan.WorkStart) }))
 	found, err := once.(func() ([]driver.Listed, error))()
 	if err != nil || slices.ContainsFunc(found, func(entry driver.Listed) bool { return strings.HasPrefix(entry.Name.Name, prefix) }) {
 		return s.List(ctx, schema, prefix)

@@ -55,10 +55,8 @@ func (e *Executor) newWorkspace(job *plan.Job, setting plan.Setting) (*workspace
 	var err error
 	w.setting.Staging, w.setting.Home, err = job.Connections(e.Dialect)
 	// On a lake, recovery needs a record of each batch, and a kept work table would only pile up snapshots.
-	if w.isLake(w.setting.Home) {
-		if w.setting.Batch != nil {
-			w.setting.Batch = &plan.Batch{}
-		}
+	if w.isLake(w.setting.Home) && w.setting.Batch != nil {
+		w.setting.Batch = &plan.Batch{}
 	}
 	return w, err
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/kmrun/kmrun/engine/store"
 )
 
-// workStart starts the name of every work table.
-const workStart = "w_"
+// WorkStart starts the name of every work table.
+const WorkStart = "w_"
 
 // builder holds what the parts of one plan share.
 type builder struct {
@@ -109,7 +109,7 @@ func (j *Job) WorkPrefix(setting Setting, connection string) string {
 		url, _ := j.planner.Project.URL(setting.Home) // the connection is open by now
 		owner = j.planner.Project.Mask(url)
 	}
-	return workStart + store.Hash(owner, j.TargetKey(setting.Target)) + "_"
+	return WorkStart + store.Hash(owner, j.TargetKey(setting.Target)) + "_"
 }
 
 // work names a table that is private to this attempt.

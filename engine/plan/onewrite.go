@@ -123,7 +123,7 @@ func changedTable(tokens []sqltext.Token) (table dialect.TableName, changes bool
 		return table, false
 	}
 	// Only a work table may be made or altered here, since recovery goes by the snapshots that hold rows.
-	if named := namedTables(tokens); len(named) > 0 && strings.HasPrefix(named[0].Name, workStart) && !tokens[0].Is("call") {
+	if named := namedTables(tokens); len(named) > 0 && strings.HasPrefix(named[0].Name, WorkStart) && !tokens[0].Is("call") {
 		return named[0], true
 	}
 	return table, true

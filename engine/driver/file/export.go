@@ -41,7 +41,24 @@ const faultColumns = 3
 func (s Source) Export(ctx context.Context, r Request, w io.Writer) error {
 	out := wire.NewWriter(w)
 	var writeErr error
-	err := s.each(ctx, func(file stored, t table) error {
+	err := s.eachRow(ctx, r, func(e *exporter, row *record.Record) error {
+		if writeErr = out.Row(e.width); writeErr != nil {
+			return writeErr
+		}
+		return e.write(ctx, out, row)
+	})
+	switch {
+	case writeErr != nil:
+		return writeErr
+	case err != nil:
+		return err
+	}
+	return out.Close()
+}
+
+// eachRow calls do for every row of every file, with the exporter of that file.
+func (s Source) eachRow(ctx context.Context, r Request, do func(*exporter, *record.Record) error) error {
+	return s.each(ctx, func(file stored, t table) error {
 		e, err := newExporter(file, t, s.Format, r)
 		if err != nil {
 			return err
@@ -51,20 +68,8 @@ func (s Source) Export(ctx context.Context, r Request, w io.Writer) error {
 		if err != nil {
 			return err
 		}
-		return eachRecord(rows, func(row *record.Record) error {
-			if writeErr = out.Row(e.width); writeErr != nil {
-				return writeErr
-			}
-			return e.write(ctx, out, row)
-		})
+		return eachRecord(rows, func(row *record.Record) error { return do(e, row) })
 	})
-	switch {
-	case writeErr != nil:
-		return writeErr
-	case err != nil:
-		return err
-	}
-	return out.Close()
 }
 
 // The cells of a field that does not come from the file's own columns.

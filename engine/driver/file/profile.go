@@ -111,39 +111,28 @@ func (f *Faults) add(pos diag.Pos, describe func() string) {
 func (s Source) Try(ctx context.Context, r Request) (unreadable Faults, misfits []Faults, err error) {
 	misfits = make([]Faults, len(r.Columns))
 	sink := wire.NewWriter(io.Discard)
-	err = s.each(ctx, func(file stored, t table) error {
-		e, err := newExporter(file, t, s.Format, r)
-		if err != nil {
-			return err
-		}
-		defer e.ahead.close()
-		rows, err := t.rows(ctx, e.wanted)
-		if err != nil {
-			return err
-		}
-		return eachRecord(rows, func(row *record.Record) error {
-			if row.Fault != "" {
-				unreadable.add(file.at(row.Line), func() string { return row.Fault })
-				return nil
-			}
-			_ = sink.Row(0) // writing to nowhere cannot fail
-			for i, f := range e.fields {
-				if f.cell < 0 {
-					continue
-				}
-				cell := row.Cells[f.cell]
-				err := f.Write(sink, cell, row.Line)
-				if errors.Is(err, value.ErrUnsettled) {
-					err = e.settleAndWrite(ctx, sink, f, cell, row.Line)
-				}
-				if misfit, ok := errors.AsType[value.Misfit](err); ok {
-					misfits[i].add(file.at(row.Line), func() string { return f.Explain(cell, misfit) })
-				} else if err != nil {
-					return err
-				}
-			}
+	err = s.eachRow(ctx, r, func(e *exporter, row *record.Record) error {
+		if row.Fault != "" {
+			unreadable.add(e.file.at(row.Line), func() string { return row.Fault })
 			return nil
-		})
+		}
+		_ = sink.Row(0) // writing to nowhere cannot fail
+		for i, f := range e.fields {
+			if f.cell < 0 {
+				continue
+			}
+			cell := row.Cells[f.cell]
+			err := f.Write(sink, cell, row.Line)
+			if errors.Is(err, value.ErrUnsettled) {
+				err = e.settleAndWrite(ctx, sink, f, cell, row.Line)
+			}
+			if misfit, ok := errors.AsType[value.Misfit](err); ok {
+				misfits[i].add(e.file.at(row.Line), func() string { return f.Explain(cell, misfit) })
+			} else if err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	return unreadable, misfits, err
 }
