@@ -17,7 +17,7 @@ type mappingForm struct {
 	Checks       []checkForm           `yaml:"checks" help:"Rules that each row has to meet before it is written."`
 	IKM          any                   `yaml:"ikm" help:"How the target is written. The default is file for a file, merge with a key, and otherwise append."`
 	CKM          any                   `yaml:"ckm" help:"How rows are checked, and how many may be rejected."`
-	Staging      string                `yaml:"staging" help:"The connection on which joins and checks run."`
+	Staging      string                `yaml:"staging" help:"The connection on which the sources are joined and the columns computed."`
 	Before       []string              `yaml:"before" help:"SQL to run before the load."`
 	After        []string              `yaml:"after" help:"SQL to run after the load."`
 	Needs        []string              `yaml:"needs" help:"Mappings to run first, besides those whose targets this one reads."`

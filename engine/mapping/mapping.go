@@ -103,6 +103,8 @@ type Incremental struct {
 	// Lookback is for a date or time column, and LookbackBy for a number.
 	Lookback   time.Duration
 	LookbackBy int64
+	// HasLookback means that one is given, even if it is 0.
+	HasLookback bool
 }
 
 // JoinType is how a join treats rows without a partner, or with several.

@@ -189,6 +189,7 @@ func (l *loader) incremental(f Field, sourceKind string) *Incremental {
 }
 
 func (inc *Incremental) setLookback(text string) bool {
+	inc.HasLookback = true
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		inc.LookbackBy = n
 		return n >= 0
