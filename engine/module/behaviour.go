@@ -52,7 +52,9 @@ func (m *Module) Behaviour() string {
 	for _, step := range m.Steps {
 		parts = append(parts, step.Name, step.Attributes)
 		add(step.template)
-		add(step.If)
+		for _, condition := range step.If {
+			add(condition)
+		}
 	}
 	return strings.Join(parts, "\x00")
 }

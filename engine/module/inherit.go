@@ -115,7 +115,7 @@ func (m *Module) checkReferences(step *Step, earlier []*Step) error {
 	if step.When != "" && !slices.Contains(options, step.When) {
 		return diag.Unknown(step.Pos, "option", step.When, options)
 	}
-	for _, fragment := range []string{step.If, step.Stdin} {
+	for _, fragment := range append(slices.Clip(step.If), step.Stdin) {
 		if fragment != "" && m.templates[fragment] == nil {
 			return diag.Unknown(step.Pos, "fragment", fragment, m.fragments())
 		}
@@ -137,15 +137,6 @@ func (m *Module) checkReferences(step *Step, earlier []*Step) error {
 			WithHint("give an earlier query into=%s", step.Each)
 	}
 	return nil
-}
-
-// Chosen reports whether this is the variant of its step that runs on a database.
-func (m *Module) Chosen(step *Step, dialect string) bool {
-	special := slices.IndexFunc(m.Steps, func(s *Step) bool { return s.Name == step.Name && slices.Contains(s.Dialects, dialect) })
-	if special >= 0 {
-		return m.Steps[special] == step && !step.skip
-	}
-	return len(step.Dialects) == 0
 }
 
 // ReadsMissing reports whether a step mentions .Missing. Such a KM removes rows unless its header says otherwise.

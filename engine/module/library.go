@@ -3,7 +3,6 @@ package module
 import (
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -17,20 +16,8 @@ import (
 	"github.com/kmrun/kmrun/km"
 )
 
-const (
-	// MaxFileSize is the largest KM file, in bytes.
-	MaxFileSize = 1 << 20
-	// maxAncestors bounds a chain of extends.
-	maxAncestors   = 16
-	fragmentFolder = "fragments"
-)
-
-// shelf is a folder of KMs: the project's or the built-in one.
-type shelf struct {
-	files   fs.FS
-	prefix  string // how messages spell the folder
-	builtIn bool
-}
+// maxAncestors bounds a chain of extends.
+const maxAncestors = 16
 
 // Library finds KMs by name, the project's before the built-in ones. It parses each once, and is safe for
 // concurrent use.
@@ -60,6 +47,12 @@ func NewLibrary(projectDir string) *Library {
 		own, ownErr := l.shelves[0].fragments()
 		return overlay(builtIn, own), errors.Join(err, ownErr)
 	})
+	return l
+}
+
+// Add gives a new library more KMs, as KIND/NAME.sql. They come after the project's and the built-in ones.
+func (l *Library) Add(files fs.FS) *Library {
+	l.shelves = append(l.shelves, shelf{files: files, prefix: "test:", builtIn: true})
 	return l
 }
 
@@ -103,33 +96,22 @@ func (l *Library) Validate() error {
 	return errs.Err()
 }
 
-func names(kind Kind, shelves []shelf) []string {
-	var found []string
-	for _, s := range shelves {
-		files, _ := fs.Glob(s.files, string(kind)+"/[^.]*.sql") // the pattern is well formed
-		for _, file := range files {
-			found = append(found, strings.TrimSuffix(path.Base(file), ".sql"))
-		}
-	}
-	slices.Sort(found)
-	return slices.Compact(found)
-}
-
 // find loads the first KM of that name on the shelves. heirs are the files that wait for it.
 func (l *Library) find(kind Kind, name mapping.Name, shelves []shelf, heirs []string) (*Module, error) {
-	for _, s := range shelves {
+	for i, s := range shelves {
 		file := path.Join(string(kind), name.Text+".sql")
 		if known, ok := l.loaded[s.prefix+file]; ok {
 			return known.module, known.err
 		}
-		if _, err := fs.Stat(s.files, file); errors.Is(err, fs.ErrNotExist) || strings.ContainsAny(name.Text, `/\`) {
+		if strings.ContainsAny(name.Text, `/\`) || !s.has(file) {
 			continue
 		}
 		if slices.Contains(heirs, s.prefix+file) || len(heirs) > maxAncestors {
 			return nil, diag.Invalidf(name.Pos, "extends runs in a circle, or is more than %d deep: %s -> %s",
 				maxAncestors, strings.Join(heirs, " -> "), s.prefix+file)
 		}
-		m, err := s.read(kind, name.Text, file)
+		// A built-in's parts are never the project's.
+		m, err := s.read(kind, name.Text, shelves[i:])
 		if err == nil {
 			err = l.resolve(m, s, append(heirs, m.File))
 		}
@@ -137,23 +119,6 @@ func (l *Library) find(kind Kind, name mapping.Name, shelves []shelf, heirs []st
 		return m, err
 	}
 	return nil, diag.Unknown(name.Pos, kind.Title(), name.Text, names(kind, shelves))
-}
-
-func (s shelf) read(kind Kind, name, file string) (*Module, error) {
-	pos := diag.Pos{File: s.prefix + file}
-	if info, err := fs.Stat(s.files, file); err == nil && info.Size() > MaxFileSize {
-		return nil, diag.Invalidf(pos, "the file is larger than %d bytes, the limit for a KM", MaxFileSize).
-			WithHint("move parts of it into fragments")
-	}
-	source, err := fs.ReadFile(s.files, file)
-	if err != nil {
-		return nil, diag.Invalidf(pos, "%w", err)
-	}
-	m, err := parseFile(kind, name, pos.File, string(source))
-	if m != nil {
-		m.BuiltIn = s.builtIn
-	}
-	return m, err
 }
 
 func (l *Library) resolve(m *Module, home shelf, heirs []string) error {
@@ -178,21 +143,4 @@ func (l *Library) resolve(m *Module, home shelf, heirs []string) error {
 		return err
 	}
 	return m.inherit(parent)
-}
-
-// fragments reads the fragments that every KM can include.
-func (s shelf) fragments() (map[string]*parse.Tree, error) {
-	trees := map[string]*parse.Tree{}
-	var errs diag.List
-	for _, name := range names(fragmentFolder, []shelf{s}) {
-		m, err := s.read(fragmentFolder, name, path.Join(fragmentFolder, name+".sql"))
-		if errs.Add(err); err != nil {
-			continue
-		}
-		if len(m.Steps) > 0 {
-			errs.Add(diag.Invalidf(m.Steps[0].Pos, "a file of fragments cannot hold a step"))
-		}
-		maps.Copy(trees, m.templates)
-	}
-	return trees, errs.Err()
 }

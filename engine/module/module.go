@@ -45,6 +45,7 @@ type Module struct {
 	Options  []Option
 	Steps    []*Step
 
+	parts       []file
 	testOptions [][]mapping.Field
 	declared    map[string]declaration
 	templates   map[string]*parse.Tree
@@ -92,10 +93,10 @@ type Step struct {
 	Phase Phase
 	// Attributes and Text are the rest of its marker line and its template, as they are written.
 	Attributes, Text string
-	// When names an option that must be set, If a fragment that must not render blank, and Dialects the databases that
+	// When names an option that must be set, If fragments that must not render blank, and Dialects the databases that
 	// the step is for.
-	When, If string
-	Dialects []string
+	When         string
+	If, Dialects []string
 	// On is source, staging or target. Empty is the kind's usual place.
 	On string
 	// Each is rule, table, or the name under which an earlier step kept its result.
@@ -114,7 +115,7 @@ type Step struct {
 	Actions []string
 	Local
 
-	// replaces names the steps whose work it does wherever it is not blank, and outdatedBy holds the steps that have since
+	// replaces names the steps that do not run where its conditions hold, and outdatedBy holds the steps that have since
 	// taken the place of one of them.
 	replaces   []string
 	outdatedBy []*Step

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"text/template/parse"
-	"unicode/utf8"
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/mapping"
@@ -14,8 +13,9 @@ import (
 
 var (
 	headerPattern = regexp.MustCompile(`(?s)\A\s*/\*[ \t]*km[ \t]*\n(.*?\n)??[ \t]*\*/`)
-	markerPattern = regexp.MustCompile(`(?i)^\s*--\s*(step|fragment)\s*:(.*)$`)
+	markerPattern = regexp.MustCompile(`(?i)^\s*--\s*(step|fragment|import)\s*:(.*)$`)
 	namePattern   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	partPattern   = regexp.MustCompile(`^\w[\w-]*/\w[\w-]*$`)
 	// swallowing finds a comment that a trim marker would join the next line onto.
 	swallowing = regexp.MustCompile(`--[^\n'"}]*(\n\s*\{\{-|\{\{[^\n]*-\}\}[ \t]*\n)`)
 )
@@ -28,30 +28,55 @@ type section struct {
 	body  strings.Builder
 }
 
-// parseFile reads one file, leaving its inheritance unresolved.
-func parseFile(kind Kind, name, file, source string) (*Module, error) {
-	m := &Module{Kind: kind, Name: name, File: file, Source: source,
+// parseFile reads one file and the parts that it imports, leaving its inheritance unresolved.
+func parseFile(kind Kind, name string, from file, findPart func(mapping.Name) (file, error)) (*Module, error) {
+	m := &Module{Kind: kind, Name: name, File: from.path, BuiltIn: from.builtIn, Source: from.text,
 		declared: map[string]declaration{}, templates: map[string]*parse.Tree{}}
-	if !utf8.ValidString(source) {
-		return nil, diag.Invalidf(diag.Pos{File: file}, "the file is not UTF-8").WithHint("save it as UTF-8")
-	}
-	text := strings.ReplaceAll(strings.TrimPrefix(source, "\ufeff"), "\r\n", "\n")
 	var errs diag.List
-	line := 1
+	text, line := from.text, 1
 	if at := headerPattern.FindStringSubmatchIndex(text); at != nil {
 		if at[2] >= 0 {
-			start := diag.Pos{File: file, Line: 1 + strings.Count(text[:at[2]], "\n"), Col: 1}
+			start := diag.Pos{File: m.File, Line: 1 + strings.Count(text[:at[2]], "\n"), Col: 1}
 			errs.Add(m.parseHeader(text[at[2]:at[3]], start))
 		}
 		line += strings.Count(text[:at[1]], "\n")
 		text = text[at[1]:]
 	}
-	sections, err := split(text, diag.Pos{File: file, Line: line})
+	sections, err := split(text, diag.Pos{File: m.File, Line: line})
 	errs.Add(err)
 	for _, s := range sections {
-		errs.Add(m.addSection(s))
+		if s.kind == "import" {
+			errs.Add(m.addPart(s, findPart))
+		} else {
+			errs.Add(m.addSection(s))
+		}
 	}
 	return m, errs.Err()
+}
+
+// addPart puts the steps and fragments of another file in the place of an import.
+func (m *Module) addPart(s *section, find func(mapping.Name) (file, error)) error {
+	if len(s.words) != 1 || !partPattern.MatchString(s.words[0].Text) || strings.TrimSpace(s.body.String()) != "" {
+		return diag.Invalidf(s.pos, "an import is one line that names a part").WithHint("write `-- import: FOLDER/NAME` for the file km/%s/FOLDER/NAME.sql", m.Kind)
+	}
+	part, err := find(s.words[0])
+	switch {
+	case err != nil:
+		return err
+	case slices.Contains(m.parts, part) || len(m.parts) == maxParts:
+		return diag.Invalidf(s.pos, "a KM can import up to %d parts, each once", maxParts)
+	}
+	m.parts = append(m.parts, part)
+	sections, err := split(part.text, diag.Pos{File: part.path, Line: 1})
+	var errs diag.List
+	errs.Add(err)
+	for _, s := range sections {
+		if s.kind == "import" {
+			return diag.Invalidf(s.pos, "a part cannot import another").WithHint("move this line to the KM's own file")
+		}
+		errs.Add(m.addSection(s))
+	}
+	return errs.Err()
 }
 
 // split cuts text at its markers. Whole-line comments are dropped, since those above a marker describe the next step.
@@ -90,11 +115,11 @@ func (m *Module) addSection(s *section) error {
 	}
 	name, body := s.words[0].Text, s.body.String()
 	if at := swallowing.FindStringIndex(body); at != nil {
-		pos := diag.Pos{File: m.File, Line: s.pos.Line + 1 + strings.Count(body[:at[0]], "\n")}
+		pos := diag.Pos{File: s.pos.File, Line: s.pos.Line + 1 + strings.Count(body[:at[0]], "\n")}
 		return diag.Invalidf(pos, "a trim marker would pull SQL into this comment").WithHint("put the comment on a line of its own")
 	}
 	m.readsMissing = m.readsMissing || strings.Contains(body, ".Missing")
-	start := diag.Pos{File: m.File, Line: s.pos.Line + 1}
+	start := diag.Pos{File: s.pos.File, Line: s.pos.Line + 1}
 	if s.kind == "fragment" {
 		if m.templates[name] != nil {
 			return diag.Invalidf(s.pos, "there are two fragments named %q", name)
@@ -138,10 +163,10 @@ var attributeValues = map[string][]string{
 func (s *Step) set(word mapping.Name) error {
 	flags := map[string]*bool{"assert": &s.Assert, "note": &s.Note, "optional": &s.Optional, "skip": &s.skip, "run": &s.Run}
 	texts := map[string]*string{
-		"phase": (*string)(&s.Phase), "when": &s.When, "if": &s.If, "on": &s.On, "each": &s.Each, "into": &s.Into, "create": &s.Create,
+		"phase": (*string)(&s.Phase), "when": &s.When, "on": &s.On, "each": &s.Each, "into": &s.Into, "create": &s.Create,
 		"pipe": &s.Pipe, "counts": &s.Counts, "before": &s.before, "after": &s.after, "stdin": &s.Stdin,
 	}
-	lists := map[string]*[]string{"dialect": &s.Dialects, "action": &s.Actions, "replaces": &s.replaces}
+	lists := map[string]*[]string{"if": &s.If, "dialect": &s.Dialects, "action": &s.Actions, "replaces": &s.replaces}
 	if known, err := s.setLocal(word); known {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"text/template"
@@ -109,21 +108,10 @@ func (m *Module) machine() *machine {
 	return made
 }
 
-// Enabled reports whether a step's when= option is set.
-func (r *Renderer) Enabled(step *Step) bool {
-	if step.When == "" {
-		return true
-	}
-	set, _ := template.IsTrue(r.scope.Options[step.When])
-	return set
-}
-
 // Render gives a step's statement, or "" if it renders blank.
 func (r *Renderer) Render(step *Step) (string, error) {
-	if step.If != "" {
-		if holds, err := r.execute(step.If); err != nil || strings.TrimSpace(holds) == "" {
-			return "", err
-		}
+	if runs, err := r.runs(step); !runs {
+		return "", err
 	}
 	text, err := r.execute(step.template)
 	if err != nil {
@@ -133,12 +121,6 @@ func (r *Renderer) Render(step *Step) (string, error) {
 		return step.localText(text), nil
 	}
 	statement, single := tidy(text)
-	for _, changed := range step.outdatedBy {
-		if here := r.scope.Dialect.Name; statement != "" && (len(changed.Dialects) == 0 || slices.Contains(changed.Dialects, here)) {
-			return "", diag.Invalidf(changed.Pos, "on %s, step %s does the work of step %s, so this change would have no effect", here, step.Name, changed.Name).
-				WithHint("give the KM its own step %s, too", step.Name)
-		}
-	}
 	if !single {
 		return "", diag.Invalidf(step.Pos, "step %s holds more than one statement", step.Name).WithHint("give each its own `-- step:` line")
 	}

@@ -1,9 +1,106 @@
 package module
 
-import "io/fs"
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"text/template/parse"
+	"unicode/utf8"
 
-// Add gives a new library more KMs, as KIND/NAME.sql. They come after the project's and the built-in ones.
-func (l *Library) Add(files fs.FS) *Library {
-	l.shelves = append(l.shelves, shelf{files: files, prefix: "test:", builtIn: true})
-	return l
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/mapping"
+)
+
+const (
+	// MaxFileSize is the largest KM file, in bytes.
+	MaxFileSize    = 1 << 20
+	maxParts       = 32
+	fragmentFolder = "fragments"
+)
+
+// shelf is a folder of KMs: the project's or the built-in one.
+type shelf struct {
+	files   fs.FS
+	prefix  string // how messages spell the folder
+	builtIn bool
+}
+
+// file is a text from a shelf, with Unix line ends.
+type file struct {
+	path, text string
+	builtIn    bool
+}
+
+func names(kind Kind, shelves []shelf) []string {
+	var found []string
+	for _, s := range shelves {
+		files, _ := fs.Glob(s.files, string(kind)+"/[^.]*.sql") // the pattern is well formed
+		for _, file := range files {
+			found = append(found, strings.TrimSuffix(path.Base(file), ".sql"))
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+func (s shelf) has(name string) bool {
+	_, err := fs.Stat(s.files, name)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func (s shelf) open(name string) (file, error) {
+	pos := diag.Pos{File: s.prefix + name}
+	if info, err := fs.Stat(s.files, name); err == nil && info.Size() > MaxFileSize {
+		return file{}, diag.Invalidf(pos, "the file is larger than %d bytes, the limit for a KM", MaxFileSize).
+			WithHint("move parts of it into fragments")
+	}
+	source, err := fs.ReadFile(s.files, name)
+	switch {
+	case err != nil:
+		return file{}, diag.Invalidf(pos, "%w", err)
+	case !utf8.Valid(source):
+		return file{}, diag.Invalidf(pos, "the file is not UTF-8").WithHint("save it as UTF-8")
+	}
+	return file{pos.File, strings.ReplaceAll(strings.TrimPrefix(string(source), "\ufeff"), "\r\n", "\n"), s.builtIn}, nil
+}
+
+// read parses a KM. Each part that it imports comes from the first of some shelves that has it.
+func (s shelf) read(kind Kind, name string, shelves []shelf) (*Module, error) {
+	own, err := s.open(path.Join(string(kind), name+".sql"))
+	if err != nil {
+		return nil, err
+	}
+	return parseFile(kind, name, own, func(part mapping.Name) (file, error) {
+		for _, s := range shelves {
+			if name := path.Join(string(kind), part.Text+".sql"); s.has(name) {
+				return s.open(name)
+			}
+		}
+		folder := path.Dir(part.Text)
+		known := names(Kind(path.Join(string(kind), folder)), shelves)
+		for i, name := range known {
+			known[i] = path.Join(folder, name)
+		}
+		return file{}, diag.Unknown(part.Pos, "part", part.Text, known)
+	})
+}
+
+// fragments reads the fragments that every KM can include.
+func (s shelf) fragments() (map[string]*parse.Tree, error) {
+	trees := map[string]*parse.Tree{}
+	var errs diag.List
+	for _, name := range names(fragmentFolder, []shelf{s}) {
+		m, err := s.read(fragmentFolder, name, []shelf{s})
+		if errs.Add(err); err != nil {
+			continue
+		}
+		if len(m.Steps) > 0 {
+			errs.Add(diag.Invalidf(m.Steps[0].Pos, "a file of fragments cannot hold a step"))
+		}
+		maps.Copy(trees, m.templates)
+	}
+	return trees, errs.Err()
 }

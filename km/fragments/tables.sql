@@ -5,12 +5,16 @@
 DO {{ literal (print "DECLARE usual text := current_setting('default_statistics_target'); BEGIN SET default_statistics_target = 2; ANALYZE " .Table (get . "Columns") "; PERFORM set_config('default_statistics_target', usual, false); END") }}
 {{ end }}
 
--- Not blank if the target has to change in one statement, since the database has no transactions; and if it need not.
+-- Conditions for `if=`: the target had no rows before this run, or had some.
+-- fragment: empty
+{{ if .Target.Empty }}yes{{ end }}
+
+-- fragment: filled
+{{ if not .Target.Empty }}yes{{ end }}
+
+-- The target has to change in one statement, since the database has no transactions.
 -- fragment: at_once
 {{ if not dialect.Transactions }}yes{{ end }}
-
--- fragment: in_steps
-{{ if not (include "at_once" .) }}yes{{ end }}
 
 -- Sets each of some columns to its value in s.
 -- fragment: assign

@@ -11,6 +11,8 @@ invalid: >-
   {{ if and .Reload (not .Target.Empty) }}reading everything again would double the rows in the file; move the file away first{{ end }}
 */
 
+-- Here pipe=target writes a temporary file, which takes the target's name at the commit. A journal's rows stay in the
+-- order of the log.
 -- step: write pipe=target counts=inserted
 SELECT {{ names .Columns }} FROM {{ .Flow }} s
 {{ if and .Key (not .Journal) }}ORDER BY {{ comparable "s" .Key }}{{ end }}

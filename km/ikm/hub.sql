@@ -18,6 +18,9 @@ indexes:
   - {columns: '{{ names .Key }}', deferred: true}
 */
 
+-- The fragments vault_* are shared with link and satellite, in fragments/vault.sql.
+
+-- A hub that another tool has filled must have the hashes that this mapping would give.
 -- step: adopt assert
 {{ include "vault_adopt" (dict "Context" . "Hash" (column .Options.hash_key) "These" .Key) }}
 

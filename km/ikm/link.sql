@@ -12,6 +12,8 @@ adds:
   - {name: '{{ if not (include "vault_own_source" .) }}{{ .Options.record_source }}{{ end }}', type: text}
 */
 
+-- A link is a hub whose key is a combination, with one more column for each hub. The insert is inherited.
+
 -- step: adopt_hubs assert after=adopt
 {{ if .Adopting }}
 {{ range $i, $hub := .Options.hubs }}{{ if $i }}UNION ALL{{ end }}
@@ -26,7 +28,7 @@ adds:
 {{ range .Options.hubs }}{{ digest "s" .Columns }},
   {{ end }}
 
--- The first mistake, if there is one.
+-- The header's `invalid`: a mistake in the key or in `hubs`, if there is one.
 -- fragment: mistake
 {{ $key := list }}{{ range .Key }}{{ $key = append $key (lower .Name) }}{{ end }}
 {{ $mistake := include "vault_misordered" (dict "Context" . "These" .Key) | trim }}

@@ -18,10 +18,14 @@ invalid: >-
   {{ else if eq (include "vault_own_source" .) "version" }}a new {{ .Options.record_source }} is no change of the row; give that column `on_change: ignore`
   {{ else }}{{ include "vault_misordered" (dict "Context" . "These" .Key) }}
   {{ end }}
+
+# The flow that it takes.
 grain: '{{ if .Options.effective }}key_time{{ else if .Journal }}key_change{{ else }}key{{ end }}'
 time: '{{ .Options.effective }}'
 markers: '{{ .Options.deleted_when }}'
 on_change: version
+
+# The target that it keeps.
 removes: '{{ eq .Options.deletes "flag" }}'
 live: '{{ include "deleted" . }} = 0 AND {{ include "newest" . }}'
 adds:
@@ -34,6 +38,8 @@ adds:
 indexes:
   - {columns: '{{ names (column .Options.hash_key) .Options.effective (column .Options.load_date) }}', unique: true, deferred: true}
   - {columns: '{{ names .Key .Options.effective (column .Options.load_date) }}', deferred: true}
+
+# For satellite/effective.
 state:
   - name: '{{ if .Options.effective }}repeats{{ end }}'
     columns: key or time
@@ -42,15 +48,19 @@ state:
 rules:
   - name: '{{ if .Options.effective }}effective_tie{{ end }}'
     message: another row has the same key and {{ .Options.effective.Name }}, and different values
-    violated: '{{ include "scd2_tied" . }}'
+    violated: '{{ include "effective_tie" . }}'
   - name: '{{ if and .Options.effective (not .Target.Empty) (.Target.Has .Options.effective) }}effective_stored{{ end }}'
     message: the satellite has a different row for this key and {{ .Options.effective.Name }}
     violated: '{{ include "contradicts" . }}'
 */
 
--- There are three ways to find the changes: by the run's clock, from a journal, and by `effective`. Each leaves the
--- rows to insert in work "changes", with km__deleted, km__new, km__fresh (the row is the flow's) and km__after (the
--- load date of a stored row that it has to follow). Values are compared column by column, and only changes are hashed.
+--   1. Check a satellite that another tool has filled, the first time that it is loaded.
+--   2. Find the rows that say something new. Values are compared column by column.
+--   3. Hash those rows and insert them. Nothing is ever updated.
+-- Everywhere, t is a stored row, and s a row of the flow or of a work table.
+
+
+-- 1. Adoption.
 
 -- step: adopt assert
 {{ include "vault_adopt" (dict "Context" . "Hash" (column .Options.hash_key) "These" .Key) }}
@@ -63,12 +73,18 @@ GROUP BY {{ comparable "t" .Key .Options.effective (column .Options.load_date) }
 HAVING count(*) > 1{{ with .Options.effective }} OR count(t.{{ . }}) = 0{{ end }}
 {{ end }}
 
--- By the run's clock: each key has one row, to compare with its newest stored one.
 
+-- 2. The changes. There are three ways to find them, and each leaves them in work "changes":
+--   km__deleted  1 if the row says that its key is deleted
+--   km__new      1 if the key had no row before it, or was deleted
+--   km__fresh    1 if it is a row of the flow, and so is counted
+--   km__after    the load date of a stored row that it has to follow
+
+-- By the run's clock: each key has one row, to compare with its newest stored one.
 -- step: changes create=changes
 {{ if not (or .Options.effective .Journal) }}
 SELECT s.*, 1 AS km__fresh, coalesce(t.km__deleted, 1) AS km__new, t.km__loaded AS km__after
-FROM (SELECT {{ names .Columns }}, {{ include "scd2_marker" . }} AS km__deleted FROM {{ .Flow }} s) s
+FROM (SELECT {{ names .Columns }}, {{ include "delete_marker" . }} AS km__deleted FROM {{ .Flow }} s) s
 LEFT JOIN {{ include "latest" (dict "Context" . "For" .Flow) }} t ON {{ matches "s" "t" .Key }}
 WHERE {{ include "changed" . }}
 {{ if eq .Options.deletes "flag" }}
@@ -78,78 +94,15 @@ FROM {{ include "latest" (dict "Context" . "For" .Missing) }} t
 {{ end }}
 {{ end }}
 
--- From a journal: each key's newest stored row, and then its changes in the order of the log.
+-- import: satellite/journal
+-- import: satellite/effective
 
--- step: log create=timeline if=by_journal
-{{ with column .Options.load_date }}{{ if not (.Holds $.Journal.CommittedAt) }}{{ fail (print .Name " is " .Type ", which cannot order changes that are a microsecond apart") }}{{ end }}{{ end }}
-SELECT s.*, row_number() OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__order) AS km__n,
-  max(km__loaded) OVER (PARTITION BY {{ comparable "s" .Key }}) AS km__after
-FROM (
-  SELECT {{ names .Columns }}, greatest({{ .Journal.Gone }}, {{ include "scd2_marker" . }}) AS km__deleted,
-    CAST(NULL AS {{ (column .Options.load_date).Type }}) AS km__loaded, {{ .Journal.CommittedAt }} AS km__at, {{ .Journal.Position }} AS km__order, {{ .Journal.Gone }} AS km__gone
-  FROM {{ .Flow }} s
-  UNION ALL
-  SELECT {{ names .Columns }}, km__deleted, km__loaded, NULL, -1, 0
-  FROM {{ include "latest" (dict "Context" . "For" .Flow) }} t
-) s
 
--- step: log_changes create=changes if=by_journal
-SELECT {{ .Columns | each "s.{col}" | join ", " }}, s.km__deleted, 1 - s.km__gone AS km__fresh, coalesce(t.km__deleted, 1) AS km__new, s.km__after, s.km__at,
-  row_number() OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY s.km__n) - 1 AS km__ticks
-FROM {{ include "with_previous" . }}
-WHERE s.km__order >= 0 AND ({{ include "changed" . }})
+-- 3. The insert.
 
--- By `effective`. A row that repeats the one before it is not inserted, but the state table `repeats` remembers its
--- time and the stored row that it equals. If a late row comes between the two, it is inserted after all.
-
--- step: forget when=effective
-{{ if .Target.Empty }}DELETE FROM {{ .State.repeats }}{{ end }}
-
--- The flow's rows for times that are not known yet, and those that bring a known row the value of a later column.
--- step: novel when=effective create=novel
-{{ $later := cols "unsteady and version" }}
-SELECT {{ range .Columns }}{{ if and .Unsteady (eq .OnChange "version") }}coalesce(s.{{ . }}, k.{{ . }}) AS {{ else }}s.{{ end }}{{ . }}, {{ end }}
-  s.km__deleted, CASE WHEN k.km__stored IS NULL THEN 0 ELSE 1 END AS km__completes, CASE WHEN k.km__stored = 1 THEN k.km__loaded END AS km__after
-FROM (
-  SELECT {{ names .Columns }}, {{ include "scd2_marker" . }} AS km__deleted,
-    row_number() OVER (PARTITION BY {{ comparable "s" .Key .Options.effective }} ORDER BY {{ comparable "s" .Options.effective }}) AS km__rank
-  FROM {{ .Flow }} s
-) s
-LEFT JOIN {{ include "known" (dict "Context" . "For" .Flow) }} k ON {{ matches "s" "k" .Key .Options.effective }}
-WHERE s.km__rank = 1 AND (k.km__stored IS NULL{{ range $later }} OR s.km__deleted = 0 AND k.{{ . }} IS NULL AND s.{{ . }} IS NOT NULL{{ end }})
-
--- step: timeline when=effective create=timeline
-SELECT s.*, row_number() OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY s.{{ .Options.effective }}) AS km__n
-FROM (
-  SELECT {{ names .Columns }}, km__deleted, km__completes, km__after, 1 AS km__fresh, 0 AS km__stored FROM {{ work "novel" }}
-  UNION ALL
-  SELECT {{ names .Columns }}, km__deleted, 0, CASE WHEN km__stored = 1 THEN km__loaded END, 0, km__stored
-  FROM {{ include "known" (dict "Context" . "For" (work "novel")) }} k
-  WHERE NOT EXISTS (SELECT 1 FROM {{ work "novel" }} s WHERE {{ matches "s" "k" .Key .Options.effective }})
-) s
-
--- step: effective_changes when=effective create=changes
-SELECT {{ .Columns | each "s.{col}" | join ", " }}, s.km__deleted, s.km__fresh, s.km__after, s.km__n,
-  CASE WHEN s.km__completes = 0 THEN coalesce(t.km__deleted, 1) ELSE 0 END AS km__new
-FROM {{ include "with_previous" . }}
-WHERE s.km__stored = 0 AND (s.km__completes = 1 OR t.km__n IS NULL OR {{ include "changed" . }})
-
--- This comes before the insert: where the two cannot commit together, a note of a row that never arrived does no harm.
--- step: remember when=effective
-INSERT INTO {{ .State.repeats }} ({{ names .Key .Options.effective }}, km__from, km__loaded)
-SELECT {{ each "s.{col}" .Key .Options.effective | join ", " }}, t.{{ .Options.effective }}, CASE WHEN t.km__stored = 1 THEN t.km__after ELSE {{ include "vault_now" . }} END
-FROM (
-  SELECT {{ each "s.{col}" .Key .Options.effective | join ", " }}, s.km__n, s.km__fresh,
-    max(CASE WHEN s.km__stored = 1 OR c.km__n IS NOT NULL THEN s.km__n END) OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY s.km__n ROWS UNBOUNDED PRECEDING) AS km__equal
-  FROM {{ work "timeline" }} s LEFT JOIN {{ work "changes" }} c ON {{ matches "s" "c" .Key }} AND c.km__n = s.km__n
-) s
-JOIN {{ work "timeline" }} t ON {{ matches "s" "t" .Key }} AND t.km__n = s.km__equal
-WHERE s.km__fresh = 1 AND s.km__equal < s.km__n
-
--- Any of the three again.
-
--- step: clock assert
-{{ if not (or .Target.Empty (include "by_journal" .)) }}
+-- The load date orders a key's rows, so it has to move forward.
+-- step: clock assert if=filled
+{{ if not (include "by_journal" .) }}
 SELECT {{ literal (print "the run's clock, " .Clock ", is not after the load date of a row that changes now; run with a later clock") }}
 FROM {{ work "changes" }} s WHERE km__after >= {{ include "vault_now" . }}
 HAVING count(*) > 0
@@ -161,28 +114,25 @@ SELECT count(CASE WHEN km__fresh = 1 AND km__new = 1 AND km__deleted = 0 THEN 1 
   count(CASE WHEN km__deleted = 1 THEN 1 END) AS deleted
 FROM {{ work "changes" }}
 
--- A journal's changes of one key are loaded a microsecond apart, so that the load date orders them.
+-- A row that says "deleted" has no hash diff and no values.
 -- step: insert
-{{ $flag := column .Options.is_deleted }}{{ $now := include "vault_now" . }}{{ $commits := and (include "by_journal" .) .Options.changed_at }}
+{{ $flag := column .Options.is_deleted }}
+{{ $commits := and (include "by_journal" .) .Options.changed_at }}
 INSERT INTO {{ .Target }} ({{ include "vault_written" . }}, {{ if $commits }}{{ column $commits }}, {{ end }}{{ names (column .Options.hash_diff) $flag .Columns }})
 SELECT {{ digest "s" .Key }},
-  {{ if include "by_journal" . }}{{ $behind := print "CASE WHEN s.km__after >= " $now }}
-  {{ include "microseconds_later" (list (print $behind " THEN s.km__after ELSE " $now " END") (print "(s.km__ticks + " $behind " THEN 1 ELSE 0 END)") (column .Options.load_date).Type) }}
-  {{ else }}{{ $now }}{{ end }}{{ include "vault_source" . }},{{ if $commits }} s.km__at,{{ end }}
+  {{ if include "by_journal" . }}{{ include "spaced_load_date" . }}{{ else }}{{ include "vault_now" . }}{{ end }}{{ include "vault_source" . }},{{ if $commits }} s.km__at,{{ end }}
   CASE WHEN s.km__deleted = 0 THEN {{ digestByName "s" (cols "version") }} END,
-  CASE WHEN s.km__deleted = 1 THEN {{ include "yes" . }} ELSE {{ typed $flag (ternary "false" "0" (eq $flag.Family "boolean")) }} END
+  CASE WHEN s.km__deleted = 1 THEN {{ include "flag_on" . }} ELSE {{ typed $flag (ternary "false" "0" (eq $flag.Family "boolean")) }} END
   {{- range .Columns }}, {{ if eq .OnChange "version" }}CASE WHEN s.km__deleted = 0 THEN s.{{ . }} END{{ else }}s.{{ . }}{{ end }}{{ end }}
 FROM {{ work "changes" }} s
 
--- fragment: by_journal
-{{ if and .Journal (not .Options.effective) }}yes{{ end }}
 
--- fragment: yes
+-- fragment: flag_on
 {{ with column .Options.is_deleted }}{{ typed . (ternary "true" "1" (eq .Family "boolean")) }}{{ end }}
 
 -- 1 for a stored row t that stands for a delete, else 0.
 -- fragment: deleted
-CASE WHEN t.{{ column .Options.is_deleted }} = {{ include "yes" . }} THEN 1 ELSE 0 END
+CASE WHEN t.{{ column .Options.is_deleted }} = {{ include "flag_on" . }} THEN 1 ELSE 0 END
 
 -- Holds for the last row t of its key. Looking for a later row instead would compare all pairs of a long history.
 -- fragment: newest
@@ -203,30 +153,6 @@ t.{{ $loaded }} = (SELECT max(n.{{ $loaded }}) {{ $same }}{{ with .Options.effec
 -- fragment: changed
 s.km__deleted <> coalesce(t.km__deleted, 1) OR s.km__deleted = 0 AND {{ differs "s" "t" (cols "version") }}
 
+-- Each row s of a timeline, with the row t before it.
 -- fragment: with_previous
 {{ work "timeline" }} s LEFT JOIN {{ work "timeline" }} t ON {{ matches "s" "t" .Key }} AND t.km__n = s.km__n - 1
-
--- What earlier runs were told of the keys in .For: one row for each key and time. Checks precede new columns.
--- fragment: known
-{{ $for := .For }}{{ with .Context }}{{ $c := . }}{{ $at := .Options.effective }}{{ $loaded := column .Options.load_date }}
-{{ $values := "" }}
-{{ range cols "not time" }}{{ $values = print $values (ternary (print "t." .) (print "CAST(NULL AS " .Type ") AS " .) ($c.Target.Has .)) ", " }}{{ end }}
-(SELECT * FROM (
-  SELECT k.*, row_number() OVER (PARTITION BY {{ comparable "k" .Key $at }} ORDER BY km__stored DESC, km__loaded DESC) AS km__rank
-  FROM (
-    SELECT {{ $values }}t.{{ $at }}, {{ include "deleted" . }} AS km__deleted, t.{{ $loaded }} AS km__loaded, 1 AS km__stored
-    FROM {{ .Target }} t WHERE EXISTS (SELECT 1 FROM {{ $for }} s WHERE {{ matches "s" "t" .Key }})
-    UNION ALL
-    SELECT {{ $values }}r.{{ $at }}, {{ include "deleted" . }}, t.{{ $loaded }}, 0
-    FROM {{ .State.repeats }} r JOIN {{ .Target }} t ON {{ matches "r" "t" .Key }} AND t.{{ $at }} = r.km__from AND t.{{ $loaded }} = r.km__loaded
-    WHERE EXISTS (SELECT 1 FROM {{ $for }} s WHERE {{ matches "s" "r" .Key }})
-  ) k
-) k WHERE km__rank = 1)
-{{ end }}
-
--- In a column that has not always been filled, NULL contradicts nothing.
--- fragment: contradicts
-EXISTS (SELECT 1 FROM {{ include "known" (dict "Context" . "For" .Flow) }} k
-  WHERE {{ matches "k" "f" .Key .Options.effective }} AND (k.km__deleted <> {{ with .Options.deleted_when }}f.{{ . }}{{ else }}0{{ end }}
-    OR k.km__deleted = 0 AND ({{ differs "k" "f" (cols "version and not unsteady") }}
-    {{ range cols "version and unsteady" }} OR k.{{ . }} IS NOT NULL AND f.{{ . }} IS NOT NULL AND {{ differs "k" "f" . }}{{ end }})))

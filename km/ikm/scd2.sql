@@ -21,13 +21,24 @@ invalid: >-
   {{ else if and (eq .Options.backdate "every_key") (not .Options.initial_from) }}backdate needs initial_from
   {{ else if ne (not .Options.current_value) (not .Options.closed_value) }}set both current_value and closed_value
   {{ end }}
+
+# The flow that it takes, and the checks that it adds to the mapping's.
+on_change: version
 grain: '{{ if .Options.effective }}key_time{{ else if .Journal }}key_change{{ else }}key{{ end }}'
 time: '{{ .Options.effective }}'
 markers: '{{ .Options.deleted_when }}'
-on_change: version
+rules:
+  - name: '{{ if .Options.effective }}effective_tie{{ end }}'
+    message: another row has the same key and {{ .Options.effective.Name }}, and different values
+    violated: '{{ include "effective_tie" . }}'
+  - name: '{{ if and .Options.effective .Target.Exists }}effective_stored{{ end }}'
+    message: the history has a different row for this key and {{ .Options.effective.Name }}
+    violated: '{{ include "contradicts" . }}'
+
+# The target that it keeps.
 removes: '{{ eq .Options.deletes "close" }}'
+live: '{{ include "is_open" . }}'
 validity: {from: '{{ .Options.valid_from }}', to: '{{ .Options.valid_to }}'}
-live: '{{ include "scd2_open" . }}'
 adds:
   - {name: '{{ .Options.surrogate_key }}', type: bigint}
   - {name: '{{ .Options.valid_from }}', type: '{{ with .Options.effective }}{{ .Type }}{{ else }}timestamptz{{ end }}'}
@@ -37,63 +48,52 @@ adds:
 indexes:
   - {columns: '{{ names .Key (column .Options.valid_from) }}', unique: true, deferred: true}
   - {columns: '{{ with .Options.surrogate_key }}{{ column . }}{{ end }}', primary: true, deferred: true}
+
+# Its own tables, for scd2/effective and scd2/surrogate_key.
 state:
   - name: '{{ if .Options.effective }}events{{ end }}'
     columns: not version
     adds: 'km__at {{ (column .Options.valid_from).Type }}; km__deleted integer'
     index: '{{ names .Key }}'
   - {name: '{{ if .Options.surrogate_key }}numbers{{ end }}', adds: highest bigint}
-rules:
-  - name: '{{ if .Options.effective }}effective_tie{{ end }}'
-    message: another row has the same key and {{ .Options.effective.Name }}, and different values
-    violated: '{{ include "scd2_tied" . }}'
-  - name: '{{ if and .Options.effective .Target.Exists }}effective_stored{{ end }}'
-    message: the history has a different row for this key and {{ .Options.effective.Name }}
-    violated: '{{ include "scd2_contradicts" . }}'
 */
 
--- The steps come in groups: for any history, for history by the run's clock, and for history by events, which come
--- from `effective` or from a journal. Their shared pieces are in fragments/scd2.sql.
+-- This file has the usual case, in which a flow has one row for each key and the run's clock dates the versions:
+--   1. An empty target takes the flow as it is.
+--   2. Otherwise, find what has changed.
+--   3. Close the versions that end, overwrite in place, and open the new versions.
+-- Each special case is a file of its own, imported where its steps run. Everywhere, t is a row of the target, and s a
+-- row of the flow or of a work table. The small fragments, such as is_open and now, are at the end.
+
+-- Checks a dimension that another tool has filled, the first time that it is loaded.
+-- import: scd2/adopt
 
 -- step: leave_room dialect=postgres
 {{ include "leave_room" . }}
 
--- A dimension that other tools filled must mean by "open" what the options say, or every key would look new.
--- step: adopt assert
-{{ if .Adopting }}
-{{ $to := column .Options.valid_to }}
-SELECT 'the target has a version that ends at ' || coalesce({{ text "t" $to }}, 'NULL') || ', and the options do not agree on whether it is open; set open_end, current_value and closed_value to what the table uses'
-FROM {{ .Target }} t
-WHERE {{ include "scd2_member" . }} AND (
-  {{ with .Options.is_current }}
-  CASE WHEN t.{{ column . }} = {{ include "scd2_current" $ }} THEN 1 ELSE 0 END <> CASE WHEN {{ include "scd2_open" $ }} THEN 1 ELSE 0 END
-  {{ else }}
-  NOT ({{ include "scd2_open" . }}) AND t.{{ $to }} >= {{ typed $to "2099-01-01 00:00:00" }}
-  {{ end }})
-{{ end }}
 
--- step: adopt_one_open assert
-{{ if .Adopting }}
-SELECT 'the target has more than one open version of the key ' || min({{ text "t" (first .Key) }}) || '; close all but one'
-FROM {{ .Target }} t WHERE {{ include "scd2_open" . }}
-GROUP BY {{ comparable "t" .Key }} HAVING count(*) > 1
-{{ end }}
+-- 1. The first load.
 
--- History by the run's clock.
+-- step: first_load counts=inserted if=empty,by_clock
+INSERT INTO {{ .Target }} ({{ include "written" . }})
+{{ include "first_versions" . }}
 
--- step: first_load counts=inserted if=in_steps
-{{ if and .Target.Empty (not (include "scd2_by_events" .)) }}
-INSERT INTO {{ .Target }} ({{ include "scd2_written" . }})
-{{ include "scd2_additions" . }}
-{{ end }}
+-- fragment: first_versions
+SELECT {{ .Columns | each "s.{col}" | join ", " }}, {{ include "first_start" . }}, {{ include "still_open" . }}
+FROM {{ .Flow }} s
+{{ with .Options.deleted_when }}WHERE s.{{ . }} = 0{{ end }}
 
--- step: count_first_load counts=query if=at_once
-{{ if and .Target.Empty (not (include "scd2_by_events" .)) }}SELECT {{ include "scd2_added" . }} AS inserted{{ end }}
 
--- One pass finds every key that is new, changed or marked as deleted. km__from is its open version's start.
--- step: changes create=changes if=scd2_by_clock
+-- 2. What has changed.
+
+-- One pass compares the flow with the open versions, and keeps the rows that differ, much as ODI's I$ table does.
+--   km__new      1 if the key has no open version
+--   km__from     that version's start
+--   km__closes   1 if it ends now; otherwise it is only overwritten
+--   km__deleted  1 if no version follows it
+-- step: changes create=changes if=filled,by_clock
 {{ $new := print "t." (first .Key) " IS NULL" }}
-{{ $marker := include "scd2_marker" . }}
+{{ $marker := .Options.deleted_when }}
 SELECT
   {{ range .Columns }}
   {{ if eq .OnChange "keep" }}CASE WHEN {{ $new }}{{ if .New }} OR t.{{ . }} IS NULL{{ end }} THEN s.{{ . }} ELSE t.{{ . }} END AS {{ . }},
@@ -102,34 +102,48 @@ SELECT
   {{ end }}
   t.{{ column .Options.valid_from }} AS km__from,
   CASE WHEN {{ $new }} THEN 1 ELSE 0 END AS km__new,
-  CASE WHEN {{ $new }} THEN 0 WHEN {{ $marker }} = 1 OR {{ include "scd2_versioned" . }} THEN 1 ELSE 0 END AS km__closes,
-  {{ $marker }} AS km__deleted
+  CASE WHEN {{ $new }} THEN 0 WHEN {{ with $marker }}s.{{ . }} = 1 OR {{ end }}{{ include "needs_version" . }} THEN 1 ELSE 0 END AS km__closes,
+  {{ include "delete_marker" . }} AS km__deleted
 FROM {{ .Flow }} s
-LEFT JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "scd2_open" . }}
-WHERE {{ $new }}{{ if .Options.deleted_when }} AND {{ $marker }} = 0 OR NOT {{ $new }} AND ({{ $marker }} = 1{{ end }}
-  OR {{ differs "s" "t" (cols "not (key or keep or ignore)") }}
-  {{ range cols "new and keep" }} OR t.{{ . }} IS NULL AND s.{{ . }} IS NOT NULL{{ end }}{{ if .Options.deleted_when }}){{ end }}
+LEFT JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "is_open" . }}
+{{ if $marker }}
+WHERE {{ $new }} AND s.{{ $marker }} = 0 OR NOT {{ $new }} AND (s.{{ $marker }} = 1 OR {{ include "changed" . }})
+{{ else }}
+WHERE {{ $new }} OR {{ include "changed" . }}
+{{ end }}
+
+-- Holds if s has something to write over t. A kept column that is new to the target takes its first value.
+-- fragment: changed
+{{ differs "s" "t" (cols "not (key or keep or ignore)") }}
+{{- range cols "new and keep" }} OR t.{{ . }} IS NULL AND s.{{ . }} IS NOT NULL{{ end }}
+
+-- Holds if that takes a version of its own. A new column's first value does not.
+-- fragment: needs_version
+{{ differs "s" "t" (cols "version and not new") }}
+{{- range cols "version and new" }} OR t.{{ . }} IS NOT NULL AND {{ differs "s" "t" . }}{{ end }}
 
 -- The versions that end now.
--- step: closing create=closing if=scd2_by_clock
+-- step: closing create=closing if=filled,by_clock
 SELECT {{ names .Key }}, km__from FROM {{ work "changes" }} WHERE km__closes = 1
 {{ if eq .Options.deletes "close" }}
 UNION ALL
 SELECT {{ .Key | each "t.{col}" | join ", " }}, t.{{ column .Options.valid_from }}
-FROM {{ .Missing }} s JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "scd2_open" . }}
+FROM {{ .Missing }} s JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "is_open" . }}
 {{ end }}
 
--- The last version of each key that returns after a delete.
--- step: returning create=returning if=scd2_by_clock
+-- A key with no open version may be returning after a delete. This is its last version, which ended at km__to.
+-- step: returning create=returning if=filled,by_clock
 SELECT * FROM (
   SELECT {{ cols "key or keep" | each "t.{col}" | join ", " }}, t.{{ column .Options.valid_to }} AS km__to,
     row_number() OVER (PARTITION BY {{ comparable "t" .Key }} ORDER BY t.{{ column .Options.valid_from }} DESC) AS km__rank
-  FROM {{ work "changes" }} s JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "scd2_member" . }}
+  FROM {{ work "changes" }} s JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "is_member" . }}
   WHERE s.km__new = 1 AND t.{{ column .Options.valid_to }} IS NOT NULL
 ) t WHERE km__rank = 1
 
--- step: clock assert if=scd2_by_clock
-{{ $now := include "scd2_now" . }}{{ $from := column .Options.valid_from }}
+-- A clock that is behind the history would give periods that are empty or overlap.
+-- step: clock assert if=filled,by_clock
+{{ $now := include "now" . }}
+{{ $from := column .Options.valid_from }}
 SELECT {{ literal (print "the run's clock, " .Clock ", is not after ") }} || {{ text "late" $from }} || ', when a key that changes now last changed; run with a later clock'
 FROM (
   SELECT km__from AS {{ $from }} FROM {{ work "closing" }} WHERE km__from >= {{ $now }}
@@ -138,7 +152,8 @@ FROM (
 ) late
 ORDER BY {{ $from }} DESC FETCH FIRST 1 ROWS ONLY
 
--- step: count counts=query if=scd2_by_clock
+-- The counts are of keys. One is deleted if its version ends and no other follows.
+-- step: count counts=query if=filled,by_clock
 SELECT inserted, updated, (SELECT count(*) FROM {{ work "closing" }}) - replaced AS deleted
 FROM (
   SELECT count(CASE WHEN km__new = 1 THEN 1 END) AS inserted, count(CASE WHEN km__new = 0 THEN 1 END) AS updated,
@@ -146,218 +161,130 @@ FROM (
   FROM {{ work "changes" }}
 ) s
 
--- step: close if=scd2_clock_steps
-{{ include "update_from" (dict "Table" .Target "Set" (include "scd2_closing" .) "From" (work "closing")
-  "Where" (list (matches "s" "t" .Key) (include "scd2_open" .))) }}
 
--- step: overwrite if=scd2_clock_steps
+-- 3. The writes. The shared fragment update_from is an UPDATE ... FROM, as each database spells it.
+
+-- step: close if=filled,by_clock
+{{ include "update_from" (dict
+  "Table" .Target
+  "Set" (include "end_now" .)
+  "From" (work "closing")
+  "Where" (list (matches "s" "t" .Key) (include "is_open" .))) }}
+
+-- A change that needs no version goes into the open one.
+-- step: overwrite if=filled,by_clock
 {{ if cols "overwrite or overwrite_all or new" }}
-{{ include "update_from" (dict "Table" .Target "Set" (include "assign" (cols "not key")) "From" (work "changes")
-  "Where" (list "s.km__new = 0 AND s.km__closes = 0" (matches "s" "t" .Key) (include "scd2_open" .))) }}
+{{ include "update_from" (dict
+  "Table" .Target
+  "Set" (include "assign" (cols "not key"))
+  "From" (work "changes")
+  "Where" (list "s.km__new = 0 AND s.km__closes = 0" (matches "s" "t" .Key) (include "is_open" .))) }}
 {{ end }}
 
--- step: overwrite_all if=scd2_clock_steps
-{{ with cols "overwrite_all" }}
-{{ include "update_from" (dict "Table" $.Target "Set" (include "assign" .) "From" (work "changes")
-  "Where" (list "s.km__deleted = 0" (matches "s" "t" $.Key) (include "scd2_member" $) (differs "s" "t" .))) }}
+-- `on_change: overwrite_all` reaches the closed versions too.
+-- step: overwrite_all if=filled,by_clock
+{{ if $everywhere := cols "overwrite_all" }}
+{{ include "update_from" (dict
+  "Table" .Target
+  "Set" (include "assign" $everywhere)
+  "From" (work "changes")
+  "Where" (list "s.km__deleted = 0" (matches "s" "t" .Key) (include "is_member" .) (differs "s" "t" $everywhere))) }}
 {{ end }}
 
--- step: open if=scd2_clock_steps
-INSERT INTO {{ .Target }} ({{ include "scd2_written" . }})
-{{ include "scd2_additions" . }}
+-- step: open if=filled,by_clock
+INSERT INTO {{ .Target }} ({{ include "written" . }})
+{{ include "next_versions" . }}
 
--- History by `effective`. Every row is an event, and a key's history is a function of the set of its events, so order
--- and batching cannot matter. The state table `events` remembers each event's key, time and unversioned columns; its
--- versioned columns are those of the version that covers it.
+-- fragment: next_versions
+SELECT
+  -- A returning key r has its kept values from before the delete.
+  {{ range .Columns }}
+  {{ if eq .OnChange "keep" }}CASE WHEN r.km__to IS NULL{{ if .New }} OR r.{{ . }} IS NULL{{ end }} THEN s.{{ . }} ELSE r.{{ . }} END,
+  {{ else }}s.{{ . }},
+  {{ end }}
+  {{ end }}
+  -- The start is now, unless a key's very first version is backdated. Each slice of a shared target has a first load.
+  {{ if .Options.initial_from }}
+  CASE WHEN s.km__new = 1 AND r.km__to IS NULL
+    {{ if eq .Options.backdate "first_load" }}
+    AND NOT EXISTS (SELECT 1 FROM {{ .Target }} t WHERE {{ .Slice }} AND {{ include "is_member" . }})
+    {{ end }}
+    THEN {{ include "first_start" . }} ELSE {{ include "now" . }} END,
+  {{ else }}
+  {{ include "now" . }},
+  {{ end }}
+  {{ include "still_open" . }}
+FROM {{ work "changes" }} s
+LEFT JOIN {{ work "returning" }} r ON {{ matches "s" "r" .Key }}
+WHERE {{ include "opens_version" . }}
 
--- step: forget when=effective
-{{ $from := column .Options.valid_from }}
-{{ if ne .Options.effective.Family "time" }}
-  {{ fail (print "the effective column " .Options.effective.Name " is " .Options.effective.Type "; give it `type: timestamp`, timestamptz or date") }}
-{{ else if not ($from.Holds .Options.effective) }}
-  {{ fail (print $from.Name " is " $from.Type ", which cannot hold every value of the effective column") }}
-{{ end }}
-{{ if .Target.Empty }}DELETE FROM {{ .State.events }} WHERE km__deleted = 0{{ end }}
+-- fragment: opens_version
+s.km__deleted = 0 AND (s.km__new = 1 OR s.km__closes = 1)
 
--- step: fill_events when=effective
-{{ with cols "new and not version" }}
-{{ $to := column $.Options.valid_to }}
-{{ include "update_from" (dict "Table" $.State.events "Set" (include "assign" .) "From" $.Target
-  "Where" (list (matches "s" "t" $.Key) (print "s." (column $.Options.valid_from) " <= t.km__at") (print "(s." $to " IS NULL OR t.km__at < s." $to ")"))) }}
-{{ end }}
 
--- step: novel when=effective create=novel
-SELECT * FROM {{ include "scd2_novel" . }} s
+-- Rows that carry their own times take another way than 1 to 3. With `effective`, or from a journal, they become a
+-- timeline of each key's events, and scd2/timeline turns that into versions.
+-- import: scd2/effective
+-- import: scd2/journal
+-- import: scd2/timeline
 
--- All events of the keys that get a new one, in order. A stored event stands, unless the flow brings new columns for it.
--- step: timeline when=effective create=timeline
-{{ $refill := cols "new" }}
-{{ $same_key := print "(PARTITION BY " (comparable "s" .Key) ")" }}{{ $same_time := print "(PARTITION BY " (comparable "s" .Key) ", km__at)" }}
-SELECT {{ names .Columns }}, km__at, km__deleted, km__version, km__remembered, km__copies, km__last_stored,
-  CASE WHEN km__from_flow = 1 THEN 1 ELSE 0 END AS km__fresh,
-  row_number() OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__at) AS km__n
-FROM (
-  SELECT s.*, max(km__from_flow) OVER {{ $same_key }} AS km__touched, max(km__stored_at) OVER {{ $same_key }} AS km__last_stored
-  FROM (
-    SELECT {{ names .Columns }}, km__at, km__deleted, km__from_flow,
-      row_number() OVER (PARTITION BY {{ comparable "s" .Key }}, km__at ORDER BY km__from_flow{{ if $refill }} DESC{{ end }}) AS km__rank,
-      max(km__version) OVER {{ $same_time }} AS km__version,
-      max(km__remembered) OVER {{ $same_time }} AS km__remembered,
-      max(CASE WHEN km__from_flow = 0 THEN km__at END) OVER {{ $same_time }} AS km__stored_at,
-      sum(km__from_flow) OVER {{ $same_time }} AS km__copies
-    FROM (
-      SELECT {{ names .Columns }}, km__at, km__deleted, km__version, km__remembered, 0 AS km__from_flow
-      FROM (WITH km__novel AS {{ if eq .Dialect.Name "postgres" }}NOT MATERIALIZED {{ end }}(SELECT * FROM {{ work "novel" }}), {{ include "scd2_stored" . }}) s
-      UNION ALL
-      SELECT {{ names .Columns }}, {{ include "scd2_event_time" . }}, {{ include "scd2_marker" . }}, NULL, 0, 1
-      FROM {{ work "novel" }} s
-    ) s
-  ) s
-  WHERE km__rank = 1
-) s
-WHERE km__touched = 1
+-- Numbers the versions, and adds the unknown member.
+-- import: scd2/surrogate_key
 
--- History from a journal. The events are each key's last stored version and then its changes, in log order. Each is at
--- least a microsecond after the one before, since commit times can tie.
--- step: log_timeline create=timeline
-{{ if and .Journal (not .Options.effective) }}
-{{ $from := column .Options.valid_from }}
-{{ if not ($from.Holds .Journal.CommittedAt) }}{{ fail (print $from.Name " is " $from.Type ", which cannot hold a commit's time") }}{{ end }}
-WITH km__last AS (
-  SELECT * FROM (
-    SELECT {{ .Columns | each "t.{col}" | join ", " }}, t.{{ $from }} AS km__from,
-      CASE WHEN {{ include "scd2_open" . }} THEN NULL ELSE t.{{ column .Options.valid_to }} END AS km__to,
-      row_number() OVER (PARTITION BY {{ comparable "t" .Key }} ORDER BY t.{{ $from }} DESC) AS km__rank
-    FROM {{ .Target }} t
-    WHERE {{ include "scd2_member" . }} AND EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{ matches "s" "t" .Key }})
-  ) t WHERE km__rank = 1
-)
-SELECT {{ names .Columns }}, km__deleted, km__version, km__fresh, km__n, 1 AS km__copies, CAST(NULL AS {{ $from.Type }}) AS km__last_stored,
-  CASE WHEN km__fresh = 0 THEN km__at ELSE {{ include "scd2_spaced" . }} END AS km__at
-FROM (
-  SELECT s.*, row_number() OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__order) AS km__n
-  FROM (
-    SELECT {{ names .Columns }}, km__from AS km__at, 0 AS km__deleted, km__from AS km__version, 0 AS km__fresh, -2 AS km__order FROM km__last
-    UNION ALL
-    SELECT {{ names .Columns }}, km__to, 1, NULL, 0, -1 FROM km__last WHERE km__to IS NOT NULL
-    UNION ALL
-    SELECT {{ names .Columns }}, CAST({{ .Journal.CommittedAt }} AS {{ $from.Type }}), greatest({{ .Journal.Gone }}, {{ include "scd2_marker" . }}), NULL, 1, {{ .Journal.Position }}
-    FROM {{ .Flow }} s
-  ) s
-) s
-{{ end }}
+-- On a database without transactions, one MERGE takes the place of all the writes.
+-- import: scd2/at_once
 
--- Either timeline now becomes history.
 
--- Cuts each timeline into runs of like events; km__first is the event that starts a run. No run holds the starts of
--- two stored versions, so a version and its surrogate key never disappear.
--- step: runs if=scd2_by_events create=runs
-{{ $same_key := print "(PARTITION BY " (comparable "s" .Key) ")" }}
-{{ $so_far := print "(PARTITION BY " (comparable "s" .Key) " ORDER BY km__n ROWS UNBOUNDED PRECEDING)" }}
-SELECT {{ names .Key }}, km__n, km__at, km__deleted, km__version, km__fresh, km__alters, km__returns, km__last_stored,
-  max(CASE WHEN km__breaks = 1 OR km__version IS NOT NULL AND km__earlier_version >= km__last_break THEN km__n END) OVER {{ $so_far }} AS km__first,
-  min(CASE WHEN km__deleted = 0 THEN km__n END) OVER {{ $same_key }} AS km__oldest,
-  max(CASE WHEN km__deleted = 0 THEN km__n END) OVER {{ $same_key }} AS km__newest,
-  count(km__version) OVER {{ $same_key }} AS km__versions
-FROM (
-  SELECT s.*, max(CASE WHEN km__breaks = 1 THEN km__n END) OVER {{ $so_far }} AS km__last_break,
-    max(CASE WHEN km__version IS NOT NULL THEN km__n END) OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__n ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS km__earlier_version
-  FROM (
-    SELECT {{ .Key | each "s.{col}" | join ", " }}, s.km__n, s.km__at, s.km__deleted, s.km__version, s.km__fresh, s.km__last_stored,
-      CASE WHEN s.km__deleted <> coalesce(t.km__deleted, 1) OR s.km__deleted = 0
-        AND ({{ if .Options.effective }}{{ differs "s" "t" (cols "version") }}{{ else }}{{ include "scd2_versioned" . }}{{ end }}) THEN 1 ELSE 0 END AS km__breaks,
-      CASE WHEN s.km__deleted = 0 AND {{ differs "s" "t" (cols "overwrite or overwrite_all or new and version") }} THEN 1 ELSE 0 END AS km__alters,
-      coalesce(t.km__deleted, 1) - s.km__deleted AS km__returns
-    FROM {{ work "timeline" }} s
-    LEFT JOIN {{ work "timeline" }} t ON {{ matches "s" "t" .Key }} AND t.km__n = s.km__n - 1
-  ) s
-) s
+-- Conditions for `if=`: a fragment holds unless it is blank.
 
--- The history as it should be. km__version is the start of the stored version that a row stands for, if any.
--- step: versions if=scd2_by_events create=versions
-{{ $from := column .Options.valid_from }}
-{{ $event := dict "" "b" "version" "b" "ignore" "b" "overwrite" "e" "keep" "o" "overwrite_all" "n" }}
-{{ $fills := and (not .Options.effective) (cols "new") }}
-{{ $same_run := print "(PARTITION BY " (comparable "s" .Key) ", km__first)" }}
-SELECT {{ range .Columns }}{{ if and $fills .New }}coalesce({{ index $event .OnChange }}.{{ . }}, e.{{ . }}) AS {{ . }}{{ else }}{{ index $event .OnChange }}.{{ . }}{{ end }}, {{ end }}
-  {{ if and .Options.initial_from (or .Options.effective .Target.Empty (eq .Options.backdate "every_key")) }}
-  CASE WHEN r.km__first = r.km__oldest{{ if not .Options.effective }} AND r.km__versions = 0{{ end }}
-    THEN least(b.km__at, {{ typed $from .Options.initial_from }}) ELSE b.km__at END
-  {{ else }}b.km__at{{ end }} AS km__from,
-  r.km__to, r.km__version
-FROM (
-  SELECT s.*, lead(km__start) OVER (PARTITION BY {{ comparable "s" .Key }} ORDER BY km__first) AS km__to
-  FROM (
-    SELECT {{ names .Key }}, km__n, km__first, km__oldest, km__newest, km__versions, km__deleted, km__at AS km__start,
-      max(km__n) OVER {{ $same_run }} AS km__last, max(km__version) OVER {{ $same_run }} AS km__version
-    FROM {{ work "runs" }} s
-  ) s
-  WHERE km__n = km__first
-) r
-JOIN {{ work "timeline" }} b ON {{ matches "b" "r" .Key }} AND b.km__n = r.km__first
-{{ if or $fills (cols "overwrite") }}JOIN {{ work "timeline" }} e ON {{ matches "e" "r" .Key }} AND e.km__n = r.km__last{{ end }}
-{{ if cols "keep" }}JOIN {{ work "timeline" }} o ON {{ matches "o" "r" .Key }} AND o.km__n = r.km__oldest{{ end }}
-{{ if cols "overwrite_all" }}JOIN {{ work "timeline" }} n ON {{ matches "n" "r" .Key }} AND n.km__n = r.km__newest{{ end }}
-WHERE r.km__deleted = 0
+-- fragment: by_clock
+{{ if not (or .Options.effective .Journal) }}yes{{ end }}
 
--- step: count_events if=scd2_by_events counts=query
-SELECT count(CASE WHEN km__opens_key = 1 THEN 1 END) AS inserted,
-  count(CASE WHEN km__opens_key = 0{{ if not .Options.effective }} AND km__deleted = 0{{ end }} THEN 1 END) AS updated,
-  count(DISTINCT CASE WHEN km__deleted = 1 THEN {{ fingerprint "s" .Key }} END) AS deleted,
-  min(CASE WHEN km__at < km__last_stored THEN km__at END) AS restated_from
-FROM (
-  SELECT s.*, CASE WHEN {{ if .Options.effective }}km__versions = 0 AND km__n = km__oldest{{ else }}km__returns = 1{{ end }} THEN 1 ELSE 0 END AS km__opens_key
-  FROM {{ work "runs" }} s
-  WHERE km__fresh = 1 AND (km__n = km__first OR km__alters = 1)
-) s
+-- fragment: by_events
+{{ if or .Options.effective .Journal }}yes{{ end }}
 
--- step: count_copies when=effective counts=query
-SELECT coalesce(sum(km__copies - 1), 0) AS superseded FROM {{ work "timeline" }} WHERE km__fresh = 1
+-- Conditions on a version t. The unknown member is no version, and so never open.
 
--- step: restate if=scd2_event_steps
-{{ if not .Target.Empty }}
-{{ include "update_from" (dict "Table" .Target "Set" (include "scd2_restating" .) "From" (work "versions")
-  "Where" (list (matches "s" "t" .Key) (print "t." (column .Options.valid_from) " = s.km__version") (include "scd2_member" .) (include "scd2_misstated" .))) }}
-{{ end }}
+-- fragment: is_member
+{{ if .Options.unknown_member }}t.{{ column .Options.surrogate_key }} <> -1{{ else }}1 = 1{{ end }}
 
--- A journal's timeline lacks the older versions.
--- step: restate_older if=scd2_event_steps
-{{ if and (cols "overwrite_all") (not .Options.effective) }}
-{{ include "update_from" (dict "Table" .Target "Set" (include "assign" (cols "overwrite_all")) "From" (include "scd2_one_version" .)
-  "Where" (list "s.km__rank = 1" (matches "s" "t" .Key) (include "scd2_member" .) (differs "s" "t" (cols "overwrite_all")))) }}
-{{ end }}
+-- fragment: is_open
+{{ $to := column .Options.valid_to -}}
+{{ with .Options.open_end }}(t.{{ $to }} IS NULL OR t.{{ $to }} = {{ typed $to . }}){{ else }}t.{{ $to }} IS NULL{{ end -}}
+{{ if .Options.unknown_member }} AND {{ include "is_member" . }}{{ end }}
 
--- step: add_versions if=scd2_event_steps
-INSERT INTO {{ .Target }} ({{ include "scd2_written" . }})
-{{ include "scd2_additions" . }}
+-- Values, each in the type of its column.
 
--- step: refill_events when=effective
-{{ with cols "new and not version" }}
-{{ include "update_from" (dict "Table" $.State.events "Set" (include "assign" .) "From" (work "timeline")
-  "Where" (list "s.km__fresh = 1 AND s.km__at = t.km__at" (matches "s" "t" $.Key))) }}
-{{ end }}
+-- fragment: now
+{{ typed (column .Options.valid_from) .Clock }}
 
--- step: remember when=effective
-INSERT INTO {{ .State.events }} ({{ names (cols "not version") }}, km__at, km__deleted)
-SELECT {{ names (cols "not version") }}, km__at, km__deleted FROM {{ work "timeline" }} WHERE km__remembered = 0
+-- fragment: first_start
+{{ with .Options.initial_from }}least({{ typed (column $.Options.valid_from) . }}, {{ include "now" $ }}){{ else }}{{ include "now" . }}{{ end }}
 
--- Any history again. A number is not given out twice, even after someone has deleted its version.
--- step: highest_number if=scd2_numbers
-MERGE INTO {{ .State.numbers }} t
-USING (
-  SELECT highest FROM (SELECT {{ include "scd2_highest" . }}{{ if include "at_once" . }} + {{ include "scd2_added" . }}{{ end }} AS highest{{ .Dialect.NoTable }}) s
-  WHERE highest > (SELECT coalesce(max(highest), 0) FROM {{ .State.numbers }})
-) s ON (1 = 1)
-WHEN MATCHED THEN UPDATE SET highest = s.highest
-WHEN NOT MATCHED THEN INSERT (highest) VALUES (s.highest)
+-- fragment: open_end
+{{ $to := column .Options.valid_to }}{{ with .Options.open_end }}{{ typed $to . }}{{ else }}CAST(NULL AS {{ $to.Type }}){{ end }}
 
--- The unknown member is the row for facts whose key has no version.
--- step: unknown_member when=unknown_member if=in_steps
-{{ $number := column .Options.surrogate_key }}
-INSERT INTO {{ .Target }} ({{ include "scd2_unknown_columns" . }})
-{{ if and $number.HasDefault (eq .Dialect.Name "postgres") }}OVERRIDING SYSTEM VALUE{{ end }}
-SELECT {{ include "scd2_unknown_values" . }}{{ .Dialect.NoTable }}
-WHERE NOT EXISTS (SELECT 1 FROM {{ .Target }} WHERE {{ $number }} = -1)
+-- fragment: current_flag
+{{ $flag := column .Options.is_current -}}
+{{ if and (eq $flag.Family "text") (not .Options.current_value) }}{{ fail (print $flag.Name " holds text; set current_value and closed_value, such as Y and N") }}{{ end -}}
+{{ typed $flag (or .Options.current_value (ternary "true" "1" (eq $flag.Family "boolean"))) }}
 
--- step: write if=at_once replaces=first_load,close,overwrite,overwrite_all,open,restate,restate_older,add_versions,unknown_member
-{{ include "scd2_at_once" . }}
+-- fragment: closed_flag
+{{ $flag := column .Options.is_current -}}
+{{ typed $flag (or .Options.closed_value (ternary "false" "0" (eq $flag.Family "boolean"))) }}
+
+-- The columns of a version, in the order in which every INSERT fills them.
+-- fragment: written
+{{ names .Columns (column .Options.valid_from) (column .Options.valid_to) }}
+{{- with .Options.is_current }}, {{ column . }}{{ end }}
+{{- if include "numbered" . }}, {{ column .Options.surrogate_key }}{{ end }}
+
+-- An open version's values for the columns after valid_from.
+-- fragment: still_open
+{{ include "open_end" . }}
+{{- if .Options.is_current }}, {{ include "current_flag" . }}{{ end }}
+{{- if include "numbered" . }}, {{ include "last_number" . }} + row_number() OVER (ORDER BY {{ comparable "s" .Key }}){{ end }}
+
+-- The assignments that close a version.
+-- fragment: end_now
+{{ column .Options.valid_to }} = {{ include "now" . }}{{ with .Options.is_current }}, {{ column . }} = {{ include "closed_flag" $ }}{{ end }}

@@ -1,0 +1,33 @@
+-- Pieces that the IKMs scd2 and satellite share. Both have the options `effective` and `deleted_when`.
+
+-- Holds if a journal, rather than `effective`, puts a key's rows in order.
+-- fragment: by_journal
+{{ if and .Journal (not .Options.effective) }}yes{{ end }}
+
+-- 1 for a flow row s that marks a delete, else 0.
+-- fragment: delete_marker
+{{ with .Options.deleted_when }}s.{{ . }}{{ else }}0{{ end }}
+
+-- Holds for a flow row f if the rows of its key and time do not all say the same. All deletes say the same.
+-- fragment: effective_tie
+{{ $same := comparable "s" .Key .Options.effective -}}
+EXISTS (SELECT 1 FROM (
+  SELECT {{ .Key | each "a.{col}" | join ", " }}, a.{{ .Options.effective }}
+  FROM (
+    SELECT s.*, row_number() OVER (PARTITION BY {{ $same }}{{ .Dialect.AnyOrder }}) AS km__rank, count(*) OVER (PARTITION BY {{ $same }}) AS km__copies
+    FROM {{ .Flow }} s
+  ) a
+  JOIN {{ .Flow }} b ON {{ matches "a" "b" .Key .Options.effective }}
+  WHERE a.km__rank = 1 AND a.km__copies > 1
+    AND ({{ with .Options.deleted_when }}a.{{ . }} <> b.{{ . }} OR a.{{ . }} = 0 AND {{ end }}{{ differs "a" "b" (cols "not (key or ignore)") }})
+) tie WHERE {{ matches "tie" "f" .Key .Options.effective }})
+
+-- Given a list of a time, a count and the time's type: the time that is so many microseconds later. Trino's intervals
+-- count milliseconds, so there it goes through a number.
+-- fragment: microseconds_later
+{{ $time := index . 0 }}{{ $count := index . 1 }}
+{{- if eq dialect.Name "trino" -}}
+CAST(from_unixtime_nanos((CAST(to_unixtime(date_trunc('second', {{ $time }})) AS decimal(20, 0)) * 1000000
+  + CAST(substr(CAST({{ $time }} AS varchar), 21, 6) AS bigint) + {{ $count }}) * 1000) AS {{ index . 2 }})
+{{- else if eq dialect.Name "oracle" }}{{ $time }} + {{ $count }} * INTERVAL '0.000001' SECOND
+{{- else }}{{ $time }} + {{ $count }} * INTERVAL '1 microsecond'{{ end }}

@@ -1,0 +1,26 @@
+-- Part of IKM merge: its writes as one statement, for a database without transactions.
+
+-- step: write_at_once if=at_once,filled replaces=delete,update,write,revive
+{{ include "one_merge" . }}
+
+-- Each row s says in km__does which of the steps it stands for.
+-- fragment: one_merge
+{{ $flags := eq .Options.deletes "flag" }}
+{{ $revives := and $flags .Options.latest_by }}
+MERGE INTO {{ .Target }} t
+USING (
+  SELECT {{ names .Columns }}, 'write' AS km__does FROM {{ include "changes" . }} s
+  {{ if ne .Options.deletes "ignore" }}
+  UNION ALL SELECT {{ range .Columns }}{{ if .Key }}{{ . }}{{ else }}NULL{{ end }}, {{ end }}'delete' FROM {{ .Missing }} m
+  {{ end }}
+  {{ if $revives }}
+  UNION ALL SELECT {{ .Columns | each "s.{col}" | join ", " }}, 'revive' FROM {{ include "latest" . }} s JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }}
+  WHERE {{ include "is_flagged" . }} AND t.{{ .Options.latest_by }} > s.{{ .Options.latest_by }}
+  {{ end }}
+) s
+ON ({{ matches "s" "t" .Key }})
+{{ if eq .Options.deletes "delete" }}WHEN MATCHED AND s.km__does = 'delete' THEN DELETE{{ end }}
+{{ if $flags }}WHEN MATCHED AND s.km__does = 'delete' THEN UPDATE SET {{ column .Options.is_deleted }} = {{ include "flag_on" . }}{{ end }}
+{{ if $revives }}WHEN MATCHED AND s.km__does = 'revive' THEN UPDATE SET {{ column .Options.is_deleted }} = {{ include "flag_off" . }}{{ end }}
+{{ with include "assignments" . }}WHEN MATCHED THEN UPDATE SET {{ . }}{{ end }}
+WHEN NOT MATCHED AND s.km__does = 'write' THEN INSERT ({{ include "written" . }}) VALUES ({{ include "values" . }})
