@@ -21,9 +21,7 @@ SELECT s."id", s."v", CASE WHEN t."id" IS NULL THEN 1 ELSE 0 END AS km__new
 FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
 FROM "main"."src" "src") s
 LEFT JOIN "dw"."merged" t ON s."id" = t."id"
-WHERE t."id" IS NULL OR 
-((s."v" IS DISTINCT FROM t."v")
-);
+WHERE t."id" IS NULL OR ((s."v" IS DISTINCT FROM t."v"));
 
 -- apply: one_row_per_key on warehouse
 SELECT 'the target has more than one row for the key ' || min(CAST(t."id" AS VARCHAR))

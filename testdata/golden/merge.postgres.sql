@@ -24,9 +24,7 @@ FROM (SELECT s."id", s."v", CASE WHEN t."id" IS NULL THEN 1 ELSE 0 END AS km__ne
 FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
 FROM "public"."src" "src") s
 LEFT JOIN "dw"."merged" t ON s."id" = t."id"
-WHERE t."id" IS NULL OR 
-((s."v" IS DISTINCT FROM t."v")
-)) s;
+WHERE t."id" IS NULL OR ((s."v" IS DISTINCT FROM t."v"))) s;
 
 -- apply: delete on warehouse
 DELETE FROM "dw"."merged" t WHERE EXISTS (SELECT 1 FROM "kmrun"."w_missing" s WHERE s."id" = t."id");
@@ -37,9 +35,7 @@ USING (SELECT s."id", s."v", CASE WHEN t."id" IS NULL THEN 1 ELSE 0 END AS km__n
 FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
 FROM "public"."src" "src") s
 LEFT JOIN "dw"."merged" t ON s."id" = t."id"
-WHERE t."id" IS NULL OR 
-((s."v" IS DISTINCT FROM t."v")
-)) s
+WHERE t."id" IS NULL OR ((s."v" IS DISTINCT FROM t."v"))) s
 ON (s."id" = t."id")
 WHEN MATCHED THEN UPDATE SET "v" = s."v"
 WHEN NOT MATCHED THEN INSERT ("id", "v") VALUES (s."id", s."v");

@@ -74,13 +74,12 @@ SELECT
   s."v",
   t."valid_from" AS km__from,
   CASE WHEN t."id" IS NULL THEN 1 ELSE 0 END AS km__new,
-  CASE WHEN t."id" IS NULL THEN 0 WHEN 0 = 1 OR (s."v" IS DISTINCT FROM t."v") THEN 1 ELSE 0 END AS km__closes,
+  CASE WHEN t."id" IS NULL THEN 0 WHEN (s."v" IS DISTINCT FROM t."v") THEN 1 ELSE 0 END AS km__closes,
   0 AS km__deleted
 FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
 FROM "public"."src" "src") s
 LEFT JOIN "dw"."history" t ON s."id" = t."id" AND t."valid_to" IS NULL
-WHERE t."id" IS NULL
-  OR (s."v" IS DISTINCT FROM t."v");
+WHERE t."id" IS NULL OR (s."v" IS DISTINCT FROM t."v");
 
 -- apply: changes analyze on warehouse
 DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "kmrun"."w_changes"; PERFORM set_config(''default_statistics_target'', usual, false); END';
