@@ -8,3 +8,12 @@ columns:
   customer_id:
   orders: {expr: count(*), type: bigint}
   gross: {expr: sum(f.gross), type: "decimal(18,2)"}
+
+tests:
+  - name: a customer whose last order has gone leaves the totals
+    runs:
+      - given:
+          f: [{customer_id: 1, gross: 10.00}, {customer_id: 1, gross: 2.50}, {customer_id: 2, gross: 7.00}]
+      - given:
+          f: [{customer_id: 1, gross: 10.00}, {customer_id: 1, gross: 2.50}]
+        expect: [{customer_id: 1, orders: 2, gross: 12.50}]
