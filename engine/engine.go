@@ -154,6 +154,9 @@ type ErrorsOptions = executor.RejectsQuery
 
 // Errors hands a mapping's rejected rows to a receiver.
 func (p *Project) Errors(ctx context.Context, name string, opts ErrorsOptions, to Receiver) error {
+	if opts.RunID == lastRun {
+		opts.RunID = ""
+	}
 	for _, m := range p.spec.Mappings {
 		if m.Name != name || m.Target == nil {
 			continue

@@ -13,7 +13,11 @@ import (
 	"github.com/kmrun/kmrun/engine/store"
 )
 
-const defaultRuns = 20
+const (
+	defaultRuns = 20
+	// lastRun stands for the ID of the latest run.
+	lastRun = "last"
+)
 
 // RunsOptions choose among past runs.
 type RunsOptions struct {
@@ -50,7 +54,7 @@ type StepRecord = store.Step
 
 // Runs gives past runs, the latest first, from the work schemas of all the connections that the project writes to.
 func (p *Project) Runs(ctx context.Context, opts RunsOptions) ([]PastRun, error) {
-	if opts.ID == "last" {
+	if opts.ID == lastRun {
 		latest, err := p.Runs(ctx, RunsOptions{Mapping: opts.Mapping, Limit: 1})
 		if err != nil {
 			return nil, err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kmrun/kmrun/engine/conformance"
 	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/trial"
 )
@@ -77,7 +78,16 @@ func (p *Project) Test(ctx context.Context, opts TestOptions) ([]TestResult, err
 	if len(groups) == 0 && opts.Match != "" {
 		return nil, diag.Invalidf(diag.Pos{}, "no test has %q in its name", opts.Match)
 	}
-	return p.runTests(ctx, groups, opts.Jobs)
+	results, err := p.runTests(ctx, groups, opts.Jobs)
+	if failed, ok := errors.AsType[*diag.Error](err); ok && opts.Connection == "" && slices.ContainsFunc(results, databaseObjected) {
+		err = failed.WithHint("they ran on embedded DuckDB; SQL that only PostgreSQL knows needs --connection NAME")
+	}
+	return results, err
+}
+
+func databaseObjected(r TestResult) bool {
+	_, objected := errors.AsType[*driver.Error](r.Err)
+	return objected
 }
 
 // testGroup is some tests of one subject, which run one after another.

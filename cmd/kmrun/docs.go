@@ -45,7 +45,7 @@ Nothing is changed in any database. What a connection that cannot be reached wou
 		},
 	}
 	cmd.Flags().BoolVar(&opts.Offline, "offline", false, "open no connection, and take tables from models/")
-	cmd.Flags().Var((*varsFlag)(&opts.Dialects), "dialect", "name a connection's kind of database, for planning without it, as in crm=postgres")
+	dialectFlag(cmd, &opts.Dialects)
 	return cmd
 }
 

@@ -12,9 +12,7 @@ func (a *app) errorsCommand() *cobra.Command {
 		Use:   "errors MAPPING",
 		Short: "Show the rows that a mapping rejected",
 		Long:  "Show the rows that a mapping rejected in its latest run, one line for each rule that a row broke.",
-		Args: cobra.MatchAll(oneArgument("a mapping's name"), func(cmd *cobra.Command, _ []string) error {
-			return cmd.ValidateFlagGroups() // cobra's own check comes too late to count as a mistake of usage
-		}),
+		Args:  oneArgument("a mapping's name"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withProject(func(p *engine.Project) error {
 				return a.writeRows(func(to engine.Receiver) error { return p.Errors(cmd.Context(), args[0], opts, to) })
@@ -22,7 +20,7 @@ func (a *app) errorsCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&opts.RunID, "run", "", "show the run with this `ID`")
+	flags.StringVar(&opts.RunID, "run", "", "show the run with this `ID` (default: last)")
 	flags.BoolVar(&opts.All, "all", false, "show every run that is kept")
 	flags.BoolVar(&opts.Summary, "summary", false, "count the rows by run and rule")
 	flags.Var(countFlag{&opts.Limit, 1}, "limit", "show at most this many rows")

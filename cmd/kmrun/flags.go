@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/spf13/cobra"
 )
 
 type outputFlag string
@@ -28,19 +30,19 @@ func (f *outputFlag) Set(text string) error {
 	return errors.New("use text, json or csv")
 }
 
-// varsFlag takes one variable each time, so that a value may hold commas and quotes.
-type varsFlag map[string]string
+// pairsFlag takes one NAME=VALUE each time, so that a value may hold commas and quotes.
+type pairsFlag map[string]string
 
-func (f *varsFlag) Type() string   { return "NAME=VALUE" }
-func (f *varsFlag) String() string { return "" }
+func (f *pairsFlag) Type() string   { return "NAME=VALUE" }
+func (f *pairsFlag) String() string { return "" }
 
-func (f *varsFlag) Set(text string) error {
+func (f *pairsFlag) Set(text string) error {
 	name, value, ok := strings.Cut(text, "=")
 	if !ok || name == "" {
 		return errors.New("write NAME=VALUE")
 	}
 	if *f == nil {
-		*f = varsFlag{}
+		*f = pairsFlag{}
 	}
 	(*f)[name] = value
 	return nil
@@ -52,10 +54,12 @@ func (f *timeFlag) Type() string   { return "TIME" }
 func (f *timeFlag) String() string { return "" }
 
 func (f *timeFlag) Set(text string) (err error) {
-	if f.Time, err = time.Parse(time.RFC3339, text); err != nil {
-		return errors.New("write a time with its zone, as in 2026-01-31T00:00:00Z")
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if f.Time, err = time.Parse(layout, text); err == nil {
+			return nil
+		}
 	}
-	return nil
+	return errors.New("write a date, or a time with its zone, as in 2026-01-31T08:30:00Z")
 }
 
 // countFlag is a whole number with a lower bound.
@@ -73,5 +77,57 @@ func (f countFlag) Set(text string) error {
 		return fmt.Errorf("use a whole number, %d or more", f.least)
 	}
 	*f.to = n
+	return nil
+}
+
+// jobsFlag gives a command --jobs.
+func jobsFlag(cmd *cobra.Command, to *int, help string) {
+	cmd.Flags().VarP(countFlag{to, 1}, "jobs", "j", help)
+}
+
+// dialectFlag gives a command that can plan offline --dialect.
+func dialectFlag(cmd *cobra.Command, to *map[string]string) {
+	cmd.Flags().Var((*pairsFlag)(to), "dialect", "a connection's kind of database, for planning without it, as in crm=oracle; may be repeated")
+}
+
+// changedFlag gives a command that takes selectors --changed-since.
+func (a *app) changedFlag(cmd *cobra.Command) {
+	cmd.Flags().Var(nonEmptyFlag{&a.changedSince}, "changed-since", "choose only the mappings that have changed since `GIT_REF`, and their dependants")
+}
+
+// deferFlag gives a command that reads tables --defer.
+func (a *app) deferFlag(cmd *cobra.Command) {
+	cmd.Flags().Var(nonEmptyFlag{&a.deferTo}, "defer", "read the targets of mappings that are not chosen in `CONTEXT`")
+}
+
+// nonEmptyFlag refuses what a pipeline's unset variable leaves, which would otherwise choose everything.
+type nonEmptyFlag struct{ to *string }
+
+func (f nonEmptyFlag) Type() string   { return "string" }
+func (f nonEmptyFlag) String() string { return *f.to }
+
+func (f nonEmptyFlag) Set(text string) error {
+	if *f.to = text; text == "" {
+		return errors.New("it is empty")
+	}
+	return nil
+}
+
+// timeoutFlag is a time above zero.
+type timeoutFlag struct{ to *time.Duration }
+
+func (timeoutFlag) Type() string { return "TIME" }
+
+func (f timeoutFlag) String() string {
+	if *f.to == 0 {
+		return ""
+	}
+	return f.to.String()
+}
+
+func (f timeoutFlag) Set(text string) (err error) {
+	if *f.to, err = time.ParseDuration(text); err != nil || *f.to <= 0 {
+		return errors.New("write a time such as 90s, 10m or 1h30m")
+	}
 	return nil
 }

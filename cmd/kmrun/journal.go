@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -46,8 +46,8 @@ func (a *app) writeJournalResult(result engine.JournalResult, summary string) er
 	case jsonOutput:
 		return a.writeJSON(result)
 	case csvOutput:
-		columns := append(textColumns("journal"), numberColumn("captured"), textColumns("notes")[0])
-		return a.writeTable(columns, [][]string{{result.Name, strconv.FormatInt(result.Captured, 10), strings.Join(result.Notes, "\n")}})
+		columns := slices.Concat(textColumns("journal"), numberColumns("captured"), textColumns("notes"))
+		return a.writeTable(columns, [][]string{{result.Name, digits(result.Captured), strings.Join(result.Notes, "\n")}})
 	}
 	return a.writeAbout(result.Name, append([]string{summary}, result.Notes...)...)
 }

@@ -93,7 +93,7 @@ func (a *app) writeStatusText(status engine.JournalStatus) error {
 		return err
 	}
 	fmt.Fprintln(a.stdout)
-	columns := append(textColumns("mapping", "table", "target"), numberColumn("position"), numberColumn("backlog"), numberColumn("lag"))
+	columns := append(textColumns("mapping", "table", "target"), numberColumns("position", "backlog", "lag")...)
 	return a.writeTable(columns, rows)
 }
 
@@ -124,18 +124,16 @@ func statusRows(status engine.JournalStatus) [][]string {
 		capturedAt = instant(status.CapturedAt)
 	}
 	if status.RetainedBytes != nil {
-		retained = strconv.FormatInt(*status.RetainedBytes, 10)
+		retained = digits(*status.RetainedBytes)
 	}
-	journal := []string{status.Name, status.JKM, status.State, status.Problem, strconv.FormatInt(status.Position, 10), capturedAt, retained}
+	journal := []string{status.Name, status.JKM, status.State, status.Problem, digits(status.Position), capturedAt, retained}
 	if len(status.Subscribers) == 0 {
 		return [][]string{journal}
 	}
 	var rows [][]string
 	for _, s := range status.Subscribers {
-		rows = append(rows, slices.Concat(journal, []string{s.Mapping, s.Table, s.Target, strconv.FormatInt(s.Position, 10),
-			strconv.FormatInt(s.Backlog, 10), strconv.FormatFloat(s.LagSeconds, 'f', -1, 64), strconv.FormatBool(s.Removed)}))
+		rows = append(rows, slices.Concat(journal, []string{s.Mapping, s.Table, s.Target, digits(s.Position),
+			digits(s.Backlog), strconv.FormatFloat(s.LagSeconds, 'f', -1, 64), strconv.FormatBool(s.Removed)}))
 	}
 	return rows
 }
-
-func instant(t time.Time) string { return t.UTC().Format(time.RFC3339) }

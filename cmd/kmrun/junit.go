@@ -38,8 +38,6 @@ type junitReason struct {
 	Text    string `xml:",chardata"`
 }
 
-func seconds(d time.Duration) string { return fmt.Sprintf("%.3f", d.Seconds()) }
-
 func (a *app) writeJUnit(w io.Writer, command string, started time.Time) error {
 	p := &a.pipeline
 	suite := junitSuite{Name: command, Tests: len(p.items), Failures: p.count(engine.Failed), Skipped: p.count(engine.Skipped),

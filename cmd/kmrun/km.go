@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -34,9 +33,7 @@ func (a *app) kmShowCommand() *cobra.Command {
 		Long: "Print a KM's file, and below it as comments its options and steps, the inherited ones included.\n" +
 			"As CSV, list the options; as JSON, give everything.",
 		Example: "  kmrun km show ikm/scd1 --resolved\n  kmrun km show ikm/merge --source > km/ikm/my_merge.sql",
-		Args: cobra.MatchAll(oneArgument("KIND/NAME, such as ikm/merge"), func(cmd *cobra.Command, _ []string) error {
-			return cmd.ValidateFlagGroups() // cobra's own check comes too late to count as a mistake of usage
-		}),
+		Args:    oneArgument("KIND/NAME, such as ikm/merge"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			km, err := a.findKM(args[0])
 			switch {
@@ -93,7 +90,7 @@ func (a *app) kmTestCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringArrayVar(&opts.Connections, "connection", nil, "use the server of connection `NAME`, in place of the warehouse's; may be repeated")
-	cmd.Flags().VarP(countFlag{&opts.Jobs, 1}, "jobs", "j", "how many KMs or engines are tested at once (default: one per processor)")
+	jobsFlag(cmd, &opts.Jobs, "how many KMs or engines are tested at once (default: one per processor)")
 	return a.reporting(cmd)
 }
 
@@ -201,24 +198,3 @@ func commentTable(title string, rows [][]string) string {
 }
 
 var trailingSpace = regexp.MustCompile(`(?m) +$`)
-
-// writeKMContext is `plan --km-context`.
-func (a *app) writeKMContext(ctx context.Context, p *engine.Project, mapping string, opts engine.RunOptions) error {
-	entries, err := p.KMContext(ctx, mapping, opts)
-	if len(entries) == 0 && err != nil {
-		return err
-	}
-	var rows [][]string
-	var text strings.Builder
-	for i, entry := range entries {
-		if rows = append(rows, []string{entry.KM, entry.Name, entry.Value}); entry.Name == entries[0].Name {
-			fmt.Fprintf(&text, "%s%s\n", strings.Repeat("\n", min(i, 1)), a.stdout.paint(bold, printable(entry.KM)))
-		}
-		fmt.Fprintln(&text, strings.TrimRight(fmt.Sprintf("  %-26s %s", printable(entry.Name), printable(entry.Value)), " "))
-	}
-	if a.output != textOutput {
-		return errors.Join(err, a.writeTable(textColumns("km", "name", "value"), rows))
-	}
-	_, written := io.WriteString(a.stdout, text.String())
-	return errors.Join(err, written)
-}

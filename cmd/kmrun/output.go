@@ -95,15 +95,19 @@ func orEmpty[T any](list []T) []T {
 }
 
 func textColumns(names ...string) []engine.Column {
-	columns := make([]engine.Column, len(names))
-	for i, name := range names {
-		columns[i] = engine.Column{Name: name, Type: dialect.Type{Kind: dialect.Text}}
-	}
-	return columns
+	return columnsOf(dialect.Type{Kind: dialect.Text}, names)
 }
 
-func numberColumn(name string) engine.Column {
-	return engine.Column{Name: name, Type: dialect.Type{Kind: dialect.Integer, Bits: 64}}
+func numberColumns(names ...string) []engine.Column {
+	return columnsOf(dialect.Type{Kind: dialect.Integer, Bits: 64}, names)
+}
+
+func columnsOf(t dialect.Type, names []string) []engine.Column {
+	columns := make([]engine.Column, len(names))
+	for i, name := range names {
+		columns[i] = engine.Column{Name: name, Type: t}
+	}
+	return columns
 }
 
 func isNumber(column engine.Column) bool {

@@ -34,8 +34,6 @@ type item struct {
 	messages, warnings []string
 }
 
-func milliseconds(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
-
 func messagesOf(err error) (messages []string) {
 	var parts diag.List
 	parts.Add(err)
@@ -141,40 +139,4 @@ func (a *app) reporting(cmd *cobra.Command) *cobra.Command {
 		return err
 	}
 	return cmd
-}
-
-// changedFlag gives a command that takes selectors --changed-since.
-func (a *app) changedFlag(cmd *cobra.Command) {
-	cmd.Flags().Var(nonEmptyFlag{&a.changedSince}, "changed-since", "choose only the mappings that have changed since `GIT_REF`, and their dependants")
-}
-
-// deferFlag gives a command that reads tables --defer.
-func (a *app) deferFlag(cmd *cobra.Command) {
-	cmd.Flags().Var(nonEmptyFlag{&a.deferTo}, "defer", "read the targets of mappings that are not chosen in `CONTEXT`")
-}
-
-// nonEmptyFlag refuses what a pipeline's unset variable leaves, which would otherwise choose everything.
-type nonEmptyFlag struct{ to *string }
-
-func (f nonEmptyFlag) Type() string   { return "string" }
-func (f nonEmptyFlag) String() string { return *f.to }
-
-func (f nonEmptyFlag) Set(text string) error {
-	if *f.to = text; text == "" {
-		return errors.New("it is empty")
-	}
-	return nil
-}
-
-// timeoutFlag is a time above zero.
-type timeoutFlag struct{ to *time.Duration }
-
-func (timeoutFlag) Type() string   { return "TIME" }
-func (timeoutFlag) String() string { return "" }
-
-func (f timeoutFlag) Set(text string) (err error) {
-	if *f.to, err = time.ParseDuration(text); err != nil || *f.to <= 0 {
-		return errors.New("write a time such as 90s, 10m or 1h30m")
-	}
-	return nil
 }

@@ -41,7 +41,7 @@ func (a *app) planCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&flags.reload, "reload", false, "plan for incremental sources to read everything again")
 	cmd.Flags().BoolVar(&flags.offline, "offline", false, "take tables from models/, and need no server or secret")
-	cmd.Flags().StringToStringVar(&flags.dialects, "dialect", nil, "with --offline, a connection's kind of database, as `NAME=oracle`")
+	dialectFlag(cmd, &flags.dialects)
 	cmd.Flags().Var(nonEmptyFlag{&flags.kmContext}, "km-context", "show what the templates of `MAPPING`'s KMs see, in place of the statements")
 	a.changedFlag(cmd)
 	a.deferFlag(cmd)
@@ -127,4 +127,25 @@ func terminated(sql string) string {
 	}
 	end := tokens[len(tokens)-1].End
 	return sql[:end] + ";" + strings.TrimRight(sql[end:], " \t\n")
+}
+
+// writeKMContext is `plan --km-context`.
+func (a *app) writeKMContext(ctx context.Context, p *engine.Project, mapping string, opts engine.RunOptions) error {
+	entries, err := p.KMContext(ctx, mapping, opts)
+	if len(entries) == 0 && err != nil {
+		return err
+	}
+	var rows [][]string
+	var text strings.Builder
+	for i, entry := range entries {
+		if rows = append(rows, []string{entry.KM, entry.Name, entry.Value}); entry.Name == entries[0].Name {
+			fmt.Fprintf(&text, "%s%s\n", strings.Repeat("\n", min(i, 1)), a.stdout.paint(bold, printable(entry.KM)))
+		}
+		fmt.Fprintln(&text, strings.TrimRight(fmt.Sprintf("  %-26s %s", printable(entry.Name), printable(entry.Value)), " "))
+	}
+	if a.output != textOutput {
+		return errors.Join(err, a.writeTable(textColumns("km", "name", "value"), rows))
+	}
+	_, written := io.WriteString(a.stdout, text.String())
+	return errors.Join(err, written)
 }

@@ -6,8 +6,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/vbauerster/mpb/v8/decor"
-
 	"github.com/kmrun/kmrun/engine"
 )
 
@@ -40,13 +38,6 @@ func (s *step) load(e engine.Event, now time.Time) string {
 		text += ", " + rowCount(int64(float64(e.Rows)/seconds)) + "/s"
 	}
 	return text
-}
-
-func size(bytes int64) string {
-	if bytes < 1000 {
-		return counted(bytes, "byte")
-	}
-	return fmt.Sprintf("% .1f", decor.SizeB1000(bytes))
 }
 
 // plainInterval keeps a long load from filling a log.

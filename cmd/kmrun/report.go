@@ -3,9 +3,7 @@ package main
 import (
 	"bufio"
 	"fmt"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/kmrun/kmrun/engine"
 )
@@ -44,11 +42,11 @@ func (a *app) writeResult(result *engine.Result, counts []count, failure error) 
 	case a.output == jsonOutput:
 		return a.writeResultJSON(result, failure)
 	case a.output == csvOutput:
-		columns, rows := countTable(result, counts, func(n int64) string { return strconv.FormatInt(n, 10) })
+		columns, rows := countTable(result, counts, digits)
 		for i, m := range result.Mappings {
-			rows[i] = append(rows[i], strconv.FormatInt(m.DurationMS, 10))
+			rows[i] = append(rows[i], digits(m.DurationMS))
 		}
-		return a.writeTable(append(columns, numberColumn("duration_ms")), rows)
+		return a.writeTable(append(columns, numberColumns("duration_ms")...), rows)
 	case len(result.Mappings) > 0:
 		return a.writeResultText(result, counts)
 	case failure == nil && result.Resumes != "":
@@ -76,7 +74,7 @@ func (a *app) writeResultJSON(result *engine.Result, failure error) error {
 func countTable(result *engine.Result, counts []count, spell func(int64) string) ([]engine.Column, [][]string) {
 	columns := textColumns("mapping", "status")
 	for _, c := range counts {
-		columns = append(columns, numberColumn(c.name))
+		columns = append(columns, numberColumns(c.name)...)
 	}
 	var rows [][]string
 	for _, m := range result.Mappings {
@@ -100,10 +98,10 @@ func (a *app) writeResultText(result *engine.Result, counts []count) error {
 		}
 	}
 	columns, rows := countTable(result, shown, grouped)
-	columns = append(columns, numberColumn("time"))
+	columns = append(columns, numberColumns("time")...)
 	var remarks []string
 	for i, m := range result.Mappings {
-		rows[i] = append(rows[i], duration(m))
+		rows[i] = append(rows[i], duration(m.DurationMS))
 		for _, remark := range a.remarks(m) {
 			remarks = append(remarks, a.stdout.paint(bold, printable(m.Name))+": "+printable(remark))
 		}
@@ -153,7 +151,11 @@ func (a *app) remarks(m engine.MappingResult) []string {
 		remarks = append(remarks, "history was restated from "+m.RestatedFrom)
 	}
 	if len(m.Stale) > 0 {
-		remarks = append(remarks, "reload what read the old history with: kmrun run --reload "+strings.Join(m.Stale, " ")+a.projectFlags())
+		command := "kmrun run --reload"
+		for _, name := range m.Stale {
+			command += " " + shellWord(name)
+		}
+		remarks = append(remarks, "reload what read the old history with: "+command+a.projectFlags())
 	}
 	return remarks
 }
@@ -165,29 +167,4 @@ func (a *app) projectFlags() string {
 		flags += " --context " + shellWord(a.context)
 	}
 	return flags
-}
-
-func duration(m engine.MappingResult) string {
-	d := time.Duration(m.DurationMS) * time.Millisecond
-	if d > time.Second {
-		d = d.Round(100 * time.Millisecond)
-	}
-	return d.String()
-}
-
-func rowCount(n int64) string { return counted(n, "row") }
-
-func counted(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return grouped(n) + " " + noun + "s"
-}
-
-// grouped spells a count with commas between its thousands.
-func grouped(n int64) string {
-	if n < 1000 {
-		return strconv.FormatInt(n, 10)
-	}
-	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
 }

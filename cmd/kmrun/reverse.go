@@ -47,7 +47,7 @@ if it has a slash or a data file's extension and --connection is not given. Path
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Connection, "connection", "", "read the tables of the connection `NAME`; alone, all those of its default schema")
-	flags.Var((*varsFlag)(&opts.Settings), "set", "give the files a setting, such as encoding=windows-1252; may be repeated")
+	flags.Var((*pairsFlag)(&opts.Settings), "set", "give the files a setting, such as encoding=windows-1252; may be repeated")
 	flags.StringVar(&opts.RKM, "rkm", "", "use the RKM `NAME`")
 	flags.BoolVar(&opts.Retype, "retype", false, "propose the types of files anew, in place of those in their models")
 	flags.StringVar(&opts.Scaffold, "scaffold", "", "also write a mapping that copies each one into the warehouse's `SCHEMA`")

@@ -16,7 +16,7 @@ type app struct {
 
 	dir     string
 	context string
-	vars    varsFlag
+	vars    pairsFlag
 	now     timeFlag
 	output  outputFlag
 
@@ -38,11 +38,16 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `kmrun loads a warehouse. A mapping says what a table holds, and a knowledge module (KM) says how it gets there.
 
 Exit status: 0 success, 1 a step failed, 2 the project or the command line is wrong, 3 the data was refused.`,
-		Example:          "  kmrun init demo && kmrun run -C demo",
-		Version:          version(),
-		SilenceErrors:    true,
-		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { a.started = true; a.detectGitHub() },
+		Example:       "  kmrun init demo && kmrun run -C demo",
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := cmd.ValidateFlagGroups() // cobra's own check comes too late to count as a mistake of usage
+			a.started = err == nil
+			a.detectGitHub()
+			return err
+		},
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
@@ -52,12 +57,12 @@ Exit status: 0 success, 1 a step failed, 2 the project or the command line is wr
 	flags.StringVarP(&a.dir, "directory", "C", ".", "the project's `DIR`")
 	flags.StringVar(&a.context, "context", "", "use the context `NAME` of kmrun.yaml")
 	flags.Var(&a.vars, "var", "set a variable; may be repeated")
-	flags.Var(&a.now, "now", "set the run's clock, as in 2026-01-31T00:00:00Z")
+	flags.Var(&a.now, "now", "set the run's clock, as in 2026-01-31 or 2026-01-31T08:30:00Z")
 	flags.Var(&a.output, "output", "the form of the results")
 
 	root.AddCommand(a.initCommand(), a.runCommand(), a.planCommand(), a.validateCommand(), a.testCommand(), a.checkCommand(),
-		a.errorsCommand(), a.runsCommand(), a.sqlCommand(), a.journalCommand(), a.streamCommand(), a.serveCommand(), a.doctorCommand(), a.kmCommand())
-	root.AddCommand(a.reverseCommand(), a.docsCommand(), a.schemaCommand())
+		a.errorsCommand(), a.runsCommand(), a.sqlCommand(), a.journalCommand(), a.streamCommand(), a.serveCommand(), a.doctorCommand(),
+		a.kmCommand(), a.listCommand(), a.reverseCommand(), a.docsCommand(), a.schemaCommand())
 	a.addCompletion(root)
 	return root
 }

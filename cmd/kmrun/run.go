@@ -48,7 +48,7 @@ func (a *app) executingCommand(counts []count, execute func(context.Context, *en
 			return errors.Join(err, a.writeResult(result, counts, err))
 		},
 	}
-	cmd.Flags().VarP(countFlag{&jobs, 1}, "jobs", "j", "how many mappings run at once (default: one per processor)")
+	jobsFlag(cmd, &jobs, "how many mappings run at once (default: one per processor)")
 	cmd.Flags().Var(timeoutFlag{&timeout}, "timeout", "roll back what is still running after this time, as in 1h30m")
 	cmd.Flags().Var(timeoutFlag{&mappingTimeout}, "mapping-timeout", "the same for each mapping that has no timeout of its own")
 	a.changedFlag(cmd)

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"time"
 
@@ -41,19 +40,19 @@ func (a *app) runsCommand() *cobra.Command {
 }
 
 func (a *app) writeRuns(runs []engine.PastRun) error {
-	columns := append(textColumns("run_id", "command", "status", "started_at"), numberColumn("mappings"), numberColumn("read"),
-		numberColumn("written"), numberColumn("rejected"), numberColumn("duration_ms"))
+	spell, spellTime, timeName := digits, digits, "duration_ms"
+	if a.output == textOutput {
+		spell, spellTime, timeName = grouped, duration, "time"
+	}
+	columns := append(textColumns("run_id", "command", "status", "started_at"), numberColumns("mappings", "read", "written", "rejected", timeName)...)
 	var rows [][]string
 	for _, run := range runs {
 		var read, written, rejected int64
 		for _, m := range run.Mappings {
 			read, written, rejected = read+m.Read, written+m.Inserted+m.Updated+m.Deleted, rejected+m.Rejected
 		}
-		row := []string{run.RunID, run.Command, string(run.Status), run.StartedAt.Format(time.RFC3339)}
-		for _, n := range []int64{int64(len(run.Mappings)), read, written, rejected, run.DurationMS} {
-			row = append(row, strconv.FormatInt(n, 10))
-		}
-		rows = append(rows, row)
+		rows = append(rows, []string{run.RunID, run.Command, string(run.Status), instant(run.StartedAt),
+			spell(int64(len(run.Mappings))), spell(read), spell(written), spell(rejected), spellTime(run.DurationMS)})
 	}
 	return a.writeTable(columns, rows)
 }
@@ -66,13 +65,13 @@ func (a *app) writeRun(run engine.PastRun) error {
 		var rows [][]string
 		for _, m := range run.Mappings {
 			for _, s := range m.Steps {
-				rows = append(rows, []string{m.Name, s.Name, s.Place, s.Connection, s.SQL, strconv.FormatInt(s.Rows, 10), strconv.FormatInt(s.Microseconds, 10)})
+				rows = append(rows, []string{m.Name, s.Name, s.Place, s.Connection, s.SQL, digits(s.Rows), digits(s.Microseconds)})
 			}
 		}
-		return a.writeTable(append(textColumns("mapping", "step", "place", "connection", "sql"), numberColumn("rows"), numberColumn("microseconds")), rows)
+		return a.writeTable(append(textColumns("mapping", "step", "place", "connection", "sql"), numberColumns("rows", "microseconds")...), rows)
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s %s, started %s, clock %s\n", run.Command, run.RunID, run.StartedAt.Format(time.RFC3339), run.Clock.Format(time.RFC3339))
+	fmt.Fprintf(&text, "%s %s, started %s, clock %s\n", run.Command, run.RunID, instant(run.StartedAt), instant(run.Clock))
 	result := &engine.Result{RunID: run.RunID, Status: run.Status}
 	for _, m := range run.Mappings {
 		result.Mappings = append(result.Mappings, m.MappingResult)

@@ -20,7 +20,8 @@ func (a *app) serveCommand() *cobra.Command {
 	var tokenFile string
 	var describe bool
 	listen := engine.ListenOptions{Ready: func(url string) { fmt.Fprintln(a.stderr, "serving at", url) }}
-	opts := engine.ServiceOptions{MaxBody: service.DefaultMaxBody, Connections: service.DefaultConnections, Log: slog.New(slog.NewTextHandler(a.stderr, nil))}
+	opts := engine.ServiceOptions{MaxBody: service.DefaultMaxBody, Connections: service.DefaultConnections, Timeout: service.DefaultTimeout,
+		Log: slog.New(slog.NewTextHandler(a.stderr, nil))}
 	cmd := &cobra.Command{
 		Use:     "serve",
 		Short:   "Publish the project's services over HTTP",
@@ -36,9 +37,6 @@ func (a *app) serveCommand() *cobra.Command {
 					}
 					return err
 				}
-				if opts.Timeout <= 0 {
-					return diag.Invalidf(diag.Pos{}, "--timeout must be more than 0")
-				}
 				if opts.Token, err = readToken(tokenFile); err != nil {
 					return err
 				}
@@ -52,7 +50,7 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.StringVar(&listen.KeyFile, "tls-key", "", "the certificate's private key, as a PEM `FILE`")
 	flags.BoolVar(&listen.PlainHTTP, "plain-http", false, "do without TLS on a network, behind a proxy that has it")
 	flags.StringVar(&tokenFile, "token-file", "", "read the bearer token from this `FILE`")
-	flags.DurationVar(&opts.Timeout, "timeout", service.DefaultTimeout, "how long a request may take")
+	flags.Var(timeoutFlag{&opts.Timeout}, "timeout", "how long a request may take")
 	flags.Var(countFlag{&opts.MaxBody, 1}, "max-body", "the largest request body, in bytes")
 	flags.Var(countFlag{&opts.Connections, 1}, "connections", "how many requests use one database at a time")
 	flags.BoolVar(&describe, "openapi", false, "print the OpenAPI document, and serve nothing")

@@ -34,7 +34,7 @@ It runs until SIGTERM or SIGINT, and logs to standard error, as JSON with --outp
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&listen, "listen", "", "serve /metrics, /healthz and /livez on `HOST:PORT`")
-	flags.VarP(countFlag{&opts.Jobs, 1}, "jobs", "j", "how many batches run at once (default: one per processor, and at least 2)")
+	jobsFlag(cmd, &opts.Jobs, "how many batches run at once (default: one per processor, and at least 2)")
 	flags.BoolVar(&opts.Unregulated, "unregulated", false, "apply every change at once, whatever its freshness and the warehouse's load")
 	flags.BoolVarP(&verbose, "verbose", "v", false, "log every batch")
 	return cmd

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,7 +31,7 @@ func (a *app) testCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Connection, "connection", "", "make the scratch databases on the server of connection `NAME`")
 	flags.StringVar(&opts.Match, "match", "", "run only the tests whose name holds `TEXT`")
-	flags.VarP(countFlag{&opts.Jobs, 1}, "jobs", "j", "how many tests run at once (default: one per processor)")
+	jobsFlag(cmd, &opts.Jobs, "how many tests run at once (default: one per processor)")
 	a.changedFlag(cmd)
 	return a.reporting(cmd)
 }
@@ -53,7 +52,7 @@ func (a *app) writeTests(results []engine.TestResult, failure error) error {
 	case csvOutput:
 		var rows [][]string
 		for _, r := range results {
-			rows = append(rows, []string{r.Subject, r.Name, r.Engine, string(r.Status), strconv.FormatInt(r.DurationMS, 10), r.Error})
+			rows = append(rows, []string{r.Subject, r.Name, r.Engine, string(r.Status), digits(r.DurationMS), r.Error})
 		}
 		return a.writeTable(textColumns("subject", "test", "engine", "status", "duration_ms", "error"), rows)
 	}

@@ -98,9 +98,11 @@ func (a *app) writeVerdict(verdicts []engine.Verdict, failure error) error {
 	}
 	var text strings.Builder
 	for _, g := range gaps {
-		fmt.Fprintf(&text, "%s: its SQL was not checked: %s\n", a.stdout.paint(bold, printable(g.Mapping)), printable(g.Reason))
+		fmt.Fprintf(&text, "%s: its SQL was not checked: %s\n", a.stdout.paint(bold, printable(g.Mapping)), printable(strings.ReplaceAll(g.Reason, "\n", " ")))
 	}
-	if failure == nil {
+	if failure == nil && gaps != nil {
+		fmt.Fprintf(&text, "No mistakes found, but the SQL of %s was not checked.\n", counted(int64(len(gaps)), "mapping"))
+	} else if failure == nil {
 		text.WriteString("No mistakes found.\n")
 	}
 	_, err := io.WriteString(a.stdout, text.String())

@@ -1,0 +1,35 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kmrun/kmrun/engine"
+)
+
+func (a *app) listCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "list [SELECTOR...]",
+		Short: "List the mappings that a run would choose, and what each needs",
+		Long:  "List the mappings that a run would choose, in dependency order. No connection is opened.\n\n" + selectorHelp,
+		RunE: func(_ *cobra.Command, selectors []string) error {
+			return a.withProject(func(p *engine.Project) error {
+				listed, err := p.List(a.runOptions(selectors))
+				if err != nil {
+					return err
+				}
+				if a.output == jsonOutput {
+					return a.writeJSON(listed)
+				}
+				var rows [][]string
+				for _, m := range listed {
+					rows = append(rows, []string{m.Name, m.Target, m.IKM, strings.Join(m.Needs, " "), strings.Join(m.Tags, " ")})
+				}
+				return a.writeTable(textColumns("mapping", "target", "ikm", "needs", "tags"), rows)
+			})
+		},
+	}
+	a.changedFlag(cmd)
+	return cmd
+}
