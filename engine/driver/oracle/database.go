@@ -9,7 +9,6 @@ import (
 	"context"
 	sqldriver "database/sql/driver"
 	"errors"
-	"sync"
 
 	"github.com/godror/godror"
 
@@ -20,14 +19,15 @@ import (
 
 const maxIdle = 8
 
-// setUp keeps the client's environment from changing what a statement means. The territory resets the formats, so it
-// comes first.
+// setUp keeps the client's environment and the server's settings from changing what a statement means, or answering it
+// from a stale materialized view. The territory resets the formats, so it comes first.
 var setUp = []string{
 	"ALTER SESSION SET NLS_TERRITORY = 'AMERICA'",
 	"ALTER SESSION SET TIME_ZONE = '+00:00' NLS_CALENDAR = 'GREGORIAN' NLS_DATE_LANGUAGE = 'AMERICAN'" +
 		" NLS_DATE_FORMAT = 'YYYY-MM-DD HH24:MI:SS' NLS_TIMESTAMP_FORMAT = 'YYYY-MM-DD HH24:MI:SS.FF9'" +
 		" NLS_TIMESTAMP_TZ_FORMAT = 'YYYY-MM-DD HH24:MI:SS.FF9 TZH:TZM' NLS_NUMERIC_CHARACTERS = '.,'" +
-		" NLS_COMP = 'BINARY' NLS_SORT = 'BINARY' NLS_NCHAR_CONV_EXCP = 'TRUE' DDL_LOCK_TIMEOUT = 60",
+		" NLS_COMP = 'BINARY' NLS_SORT = 'BINARY' NLS_NCHAR_CONV_EXCP = 'TRUE' DDL_LOCK_TIMEOUT = 60" +
+		" CURSOR_SHARING = EXACT QUERY_REWRITE_INTEGRITY = ENFORCED",
 }
 
 // connection is what godror's connections can do. They are used without database/sql, which would copy each value and
@@ -43,10 +43,7 @@ type connection interface {
 type database struct {
 	connector sqldriver.Connector
 	alphabet  alphabet
-
-	mu     sync.Mutex
-	idle   []connection
-	closed bool
+	idle      driver.Idle[connection]
 }
 
 // Open prepares to connect to an oracle:// URL. Folders that it names are relative to the project.
@@ -66,36 +63,21 @@ func Open(address, projectDir string) (driver.Database, error) {
 }
 
 // New makes a database of godror's connector, or of one that behaves like it.
-func New(connector sqldriver.Connector) driver.Database { return &database{connector: connector} }
+func New(connector sqldriver.Connector) driver.Database {
+	return &database{connector: connector, idle: driver.Idle[connection]{Limit: maxIdle, Discard: connection.Close}}
+}
 
 func (*database) Dialect() dialect.Dialect { return dialect.Oracle }
 
 func (d *database) Session(ctx context.Context) (driver.Session, error) {
-	for {
-		conn, err := d.takeIdle()
-		if err != nil {
-			return nil, err
-		}
-		if conn == nil {
-			return d.newSession(ctx)
-		}
-		if conn.Ping(context.WithoutCancel(ctx)) == nil {
-			return &session{database: d, conn: conn}, nil
-		}
-		_ = conn.Close() // it is lost already
+	conn, found, err := d.idle.Take(func(conn connection) bool { return conn.Ping(context.WithoutCancel(ctx)) == nil })
+	switch {
+	case err != nil:
+		return nil, err
+	case found:
+		return &session{database: d, conn: conn}, nil
 	}
-}
-
-func (d *database) takeIdle() (conn connection, err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.closed {
-		return nil, driver.ErrClosed
-	}
-	if last := len(d.idle) - 1; last >= 0 {
-		conn, d.idle = d.idle[last], d.idle[:last]
-	}
-	return conn, nil
+	return d.newSession(ctx)
 }
 
 func (d *database) newSession(ctx context.Context) (driver.Session, error) {
@@ -140,24 +122,4 @@ func (d *database) connect(ctx context.Context) (connection, error) {
 	}
 }
 
-// keep takes a connection back, and reports whether it had room for it.
-func (d *database) keep(conn connection) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.closed || len(d.idle) == maxIdle {
-		return false
-	}
-	d.idle = append(d.idle, conn)
-	return true
-}
-
-func (d *database) Close() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	var errs []error
-	for _, conn := range d.idle {
-		errs = append(errs, conn.Close())
-	}
-	d.idle, d.closed = nil, true
-	return errors.Join(errs...)
-}
+func (d *database) Close() error { return d.idle.Close() }

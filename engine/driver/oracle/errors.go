@@ -29,6 +29,7 @@ const (
 	unknownTable   = 942
 	notPermitted   = 1031
 	snapshotTooOld = 1555
+	tooManyColumns = 1792
 	plsqlError     = 6550
 	compiledBadly  = 24344
 )
@@ -49,6 +50,7 @@ var hints = map[int]string{
 	commitDisabled: "this PL/SQL commits or runs DDL, which would split the transaction that it is part of; run it under `before`, or in a KM's step with phase=prepare",
 	notPermitted:   "`kmrun doctor` prints the grants that are missing",
 	snapshotTooOld: "the server no longer has the rows as they were when reading began; raise its UNDO_RETENTION, or read less at a time",
+	tooManyColumns: "kmrun's work and error tables add a few columns to the mapping's; map fewer",
 	compiledBadly:  "the view ALL_ERRORS has the compiler's messages",
 }
 

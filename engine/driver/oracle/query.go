@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	sqldriver "database/sql/driver"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -42,7 +41,7 @@ type Streamer interface {
 }
 
 func (s *session) Stream(ctx context.Context, text string, fetch int, row func([]sqldriver.Value) error) error {
-	return s.read(ctx, parse(text).sql, fetch, nil, func(rows sqldriver.Rows) error { return s.each(ctx, rows, row) })
+	return s.read(ctx, parse(text).sql, fetch, nil, func(rows sqldriver.Rows) error { return s.rows(ctx, rows).Each(ctx, row) })
 }
 
 // read runs a query and hands its rows to use.
@@ -65,20 +64,8 @@ func (s *session) read(ctx context.Context, text string, fetch int, args []any, 
 	return cmp.Or(s.failure(ctx, err, text), outcome)
 }
 
-func (s *session) each(ctx context.Context, rows sqldriver.Rows, row func([]sqldriver.Value) error) error {
-	values := make([]sqldriver.Value, len(rows.Columns()))
-	for ctx.Err() == nil {
-		// After an interrupt, godror can take a statement that was closed under it for the end of the rows.
-		if err := rows.Next(values); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return s.failure(ctx, err, "")
-		}
-		if err := row(values); err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
+func (s *session) rows(ctx context.Context, rows sqldriver.Rows) driver.Rows {
+	return driver.Rows{Rows: rows, Classify: func(err error) error { return s.failure(ctx, err, "") }}
 }
 
 // readExactly is read, with the query's own columns. It starts again if the server has to spell some of them.
@@ -107,21 +94,9 @@ func (s *session) readExactly(ctx context.Context, text string, fetch int, args 
 func (s *session) deliver(ctx context.Context, text string, to driver.Receiver, args []any) error {
 	return s.readExactly(ctx, text, plainFetch, args, func(columns []dialect.Column, rows sqldriver.Rows) error {
 		if to == nil {
-			return s.each(ctx, rows, func([]sqldriver.Value) error { return nil })
+			return s.rows(ctx, rows).Each(ctx, func([]sqldriver.Value) error { return nil })
 		}
-		if err := to.Columns(columns); err != nil {
-			return err
-		}
-		texts, values := make([]dialect.Column, len(columns)), make([]driver.Value, len(columns))
-		for i, column := range columns {
-			texts[i] = dialect.Column{Name: column.Name, Type: dialect.Type{Kind: dialect.Text}}
-		}
-		return wire.EachRow(texts, func(w io.Writer) error { return s.export(ctx, rows, columns, texts, w) }, func(fields [][]byte) error {
-			for i, field := range fields {
-				values[i] = driver.Value{Text: string(field), Null: field == nil}
-			}
-			return to.Row(values)
-		})
+		return wire.Deliver(columns, to, func(texts []dialect.Column, w io.Writer) error { return s.export(ctx, rows, columns, texts, w) })
 	})
 }
 
@@ -151,30 +126,8 @@ func fetchSize(columns []dialect.Column) int {
 }
 
 func (s *session) export(ctx context.Context, rows sqldriver.Rows, from, to []dialect.Column, w io.Writer) error {
-	if count := len(rows.Columns()); count != len(from) || count != len(to) {
-		return fmt.Errorf("the query has %d columns instead of %d", count, len(to))
-	}
-	encoders, encoded := make([]encoder, len(from)), make([]dialect.Column, len(from))
-	for i, column := range from {
-		encoders[i] = newEncoder(column.Type, to[i].Type)
-		encoded[i] = dialect.Column{Name: to[i].Name, Type: encoders[i].sent}
-	}
-	return wire.Convert(w, encoded, to, func(w io.Writer) error {
-		out := wire.NewWriter(w)
-		err := s.each(ctx, rows, func(values []sqldriver.Value) error {
-			if err := out.Row(len(values)); err != nil {
-				return err
-			}
-			for i, value := range values {
-				if err := encoders[i].encode(out, value); err != nil {
-					return driver.Refuse(to[i].Name, err)
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		return out.Close()
+	return wire.Export(ctx, s.rows(ctx, rows), to, w, func(i int) wire.Encoder {
+		e := newEncoder(from[i].Type, to[i].Type)
+		return wire.Encoder{Type: e.sent, Encode: e.encode}
 	})
 }

@@ -215,8 +215,8 @@ func (s *session) Close() error {
 	// The server frees a closed session's locks only some time later. If any of this fails, the session has ended.
 	clean := s.Rollback(ctx) == nil && s.unlockAll(ctx) == nil && !s.touched
 	conn := s.conn
-	if s.conn = nil; clean && s.database.keep(conn) {
-		return nil
+	if s.conn = nil; clean {
+		return s.database.idle.Put(conn)
 	}
 	return conn.Close()
 }
