@@ -124,6 +124,9 @@ func (p postgres) neutral(expr string, t Type) (string, bool) {
 		return p.canonical(expr, t), true
 	case Binary:
 		return hex(expr), true
+	case Interval: // an infinite one has no parts
+		parts, _ := commonNeutral(p, expr, t, nil)
+		return fmt.Sprintf("CASE WHEN isfinite(%s) THEN %s ELSE %s END", expr, parts, cast(p, expr, text)), true
 	default:
 		return commonNeutral(p, expr, t, func(x string) string { return hex("float8send(" + x + ")") })
 	}

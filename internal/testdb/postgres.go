@@ -12,7 +12,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// PostgresProgram returns the path of one of PostgreSQL's programs, such as psql.
+// PostgresProgram returns the path of one of PostgreSQL's programs, such as psql. They are those of the first
+// pg_config on PATH, so putting another version's folder there chooses it. Under root, nobody must be able to run them.
 func PostgresProgram(name string) (string, error) {
 	dir, err := exec.CommandContext(context.Background(), "pg_config", "--bindir").Output()
 	if err == nil {

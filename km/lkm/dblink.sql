@@ -24,7 +24,8 @@ CREATE EXTENSION IF NOT EXISTS postgres_fdw
 -- even if kmrun is killed. All of a mapping's sources on one connection share the link, and so one snapshot.
 -- step: server dialect=postgres
 CREATE SERVER IF NOT EXISTS {{ .Origin.Link }} FOREIGN DATA WRAPPER postgres_fdw OPTIONS (
-  fetch_size {{ literal (print .Options.fetch_size) }}
+  fetch_size {{ literal (print .Options.fetch_size) }},
+  options {{ print "-c row_security=" (get .Origin.Parameters "row_security" | default "off") | literal }}
   {{- with or .Options.host .Origin.Host }}, host {{ literal . }}{{ end }}
   {{- with or .Options.port .Origin.Port }}, port {{ literal (print .) }}{{ end }}
   {{- with .Origin.Database }}, dbname {{ literal . }}{{ end }}

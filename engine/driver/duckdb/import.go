@@ -51,6 +51,7 @@ func (s *session) appendAll(ctx context.Context, table dialect.TableName, column
 		if l.fitter, err = wire.NewFitter(columns, stored); err != nil {
 			return err
 		}
+		l.fitter.FiniteIntervals = true
 		if err := l.open(ctx, s.conn, "INSERT INTO "+target+" ("+names+")"); err != nil {
 			return err
 		}

@@ -6,10 +6,12 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver"
@@ -34,6 +36,7 @@ type catalogTable struct {
 		Modifier  int32
 		Described *describedType
 	}
+	MayHoldNulls         []int
 	Indexes, Constraints []struct {
 		Name, Condition string
 		Numbers         []int
@@ -49,57 +52,67 @@ func (s *session) List(ctx context.Context, schema, prefix string) ([]driver.Lis
 }
 
 func (s *session) Tables(ctx context.Context, names []dialect.TableName) ([]*dialect.Table, error) {
-	results, err := s.lookUp(ctx, names)
+	rows, err := s.lookUp(ctx, names)
 	if err != nil {
 		return nil, s.failure(ctx, err)
 	}
-	tables := make([]*dialect.Table, len(names))
-	for i, result := range results {
-		matches, matchNames := make([]catalogTable, len(result.Rows)), make([]dialect.TableName, len(result.Rows))
-		for n, row := range result.Rows {
-			if err := json.Unmarshal(row[0], &matches[n]); err != nil {
-				return nil, err
-			}
-			matchNames[n] = matches[n].Name
+	matches, matchNames := make([][]*catalogTable, len(names)), make([][]dialect.TableName, len(names))
+	for _, row := range rows {
+		var match catalogTable
+		i, err := strconv.Atoi(string(row[0]))
+		if err = cmp.Or(err, json.Unmarshal(row[1], &match)); err != nil {
+			return nil, err
 		}
-		best, err := driver.Pick(names[i], matchNames)
+		matches[i], matchNames[i] = append(matches[i], &match), append(matchNames[i], match.Name)
+	}
+	tables := make([]*dialect.Table, len(names))
+	for i, name := range names {
+		best, err := driver.Pick(name, matchNames[i])
 		if err != nil {
 			return nil, err
 		}
 		if best >= 0 {
-			tables[i] = matches[best].table()
+			tables[i] = matches[i][best].table()
 		}
 	}
 	return tables, nil
 }
 
-// lookUp runs tables.sql for each name, all in one round trip. Planning it costs far more than running it, so it is
-// prepared once for each connection.
-func (s *session) lookUp(ctx context.Context, names []dialect.TableName) ([]*pgconn.Result, error) {
+// lookUp runs tables.sql. Planning it costs far more than running it, so it is prepared once for each connection.
+func (s *session) lookUp(ctx context.Context, names []dialect.TableName) ([][][]byte, error) {
 	if len(names) == 0 {
 		return nil, nil
+	}
+	schemas, tables := make([]string, len(names)), make([]string, len(names))
+	for i, name := range names {
+		schemas[i], tables[i] = name.Schema, name.Name
 	}
 	pipeline := s.StartPipeline(ctx)
 	if !s.tablesPrepared {
 		pipeline.SendDeallocate(tablesStatement)
 		pipeline.SendPrepare(tablesStatement, tablesQuery(), nil)
 	}
-	for _, name := range names {
-		pipeline.SendQueryPrepared(tablesStatement, [][]byte{[]byte(name.Schema), []byte(name.Name)}, nil, nil)
-	}
-	var results []*pgconn.Result
+	pipeline.SendQueryPrepared(tablesStatement, [][]byte{textArray(schemas), textArray(tables)}, nil, nil)
+	var result *pgconn.Result
 	err := pipeline.Sync()
-	for err == nil && len(results) < len(names) {
+	for err == nil && result == nil {
 		var next any
 		next, err = pipeline.GetResults()
 		if reader, ok := next.(*pgconn.ResultReader); ok && err == nil {
-			result := reader.Read()
-			results, err = append(results, result), result.Err
+			result = reader.Read()
+			err = result.Err
 		}
 	}
 	err = cmp.Or(err, pipeline.Close())
-	s.tablesPrepared = err == nil
-	return results, err
+	if s.tablesPrepared = err == nil; err != nil {
+		return nil, err
+	}
+	return result.Rows, nil
+}
+
+func textArray(values []string) []byte {
+	spelled, _ := pgtype.NewMap().Encode(pgtype.TextArrayOID, pgtype.TextFormatCode, values, nil) // any strings make a text[]
+	return spelled
 }
 
 func tablesQuery() string {
@@ -119,6 +132,12 @@ func (c *catalogTable) table() *dialect.Table {
 			column.Type = attribute.Described.parse()
 		} else {
 			column.Type, _ = commonType(attribute.OID, attribute.Modifier)
+		}
+		if column.NotNull && slices.Contains(c.MayHoldNulls, attribute.Number) { // it still binds the rows that are written
+			column.NotNull = false
+			table.Checks = append(table.Checks, dialect.Check{
+				Name: column.Name + "_not_null", Columns: []string{column.Name}, Condition: dialect.Postgres.Ident(column.Name) + " IS NOT NULL",
+			})
 		}
 		table.Columns, nameOf[attribute.Number] = append(table.Columns, column), column.Name
 	}

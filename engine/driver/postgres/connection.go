@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -13,9 +14,10 @@ const (
 	// patience is how long a server may take to cancel a statement or reset a session before its connection is cut.
 	patience       = 10 * time.Second
 	cancelInterval = 200 * time.Millisecond
+	oldestVersion  = 15
 
-	// watchClient makes the server notice a killed client in the middle of a statement. Servers before version 14 and
-	// on some systems refuse it, so it cannot be sent at start-up.
+	// watchClient makes the server notice a killed client in the middle of a statement. Servers on some systems refuse
+	// it, so it cannot be sent at start-up.
 	watchClient = "SET client_connection_check_interval = '1s';"
 	// resetSession is DISCARD ALL, except that it keeps the plan of the catalog query.
 	resetSession = "CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ALL; UNLISTEN *; " +
@@ -37,16 +39,47 @@ type connection struct {
 	tablesPrepared, userPrepared bool
 }
 
-func connect(ctx context.Context, config *pgconn.Config) (*connection, error) {
+func (d *database) connect(ctx context.Context) (*connection, error) {
+	config, setUp := d.config, ""
+	if d.pooled {
+		config = config.Copy()
+		config.RuntimeParams, setUp = settings(config.RuntimeParams).forPooler()
+	}
 	pg, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
 		return nil, classify(ctx, err, true)
 	}
-	conn := &connection{PgConn: pg, resetSQL: resetSession}
-	if _, set := config.RuntimeParams["client_connection_check_interval"]; !set && pg.Exec(ctx, watchClient).Close() == nil {
+	conn := &connection{PgConn: pg, resetSQL: resetSession + setUp}
+	if err := d.admit(ctx, conn, setUp); err != nil {
+		_ = conn.discard() // the refusal says more
+		return nil, err
+	}
+	if _, set := d.config.RuntimeParams["client_connection_check_interval"]; !set && pg.Exec(ctx, watchClient).Close() == nil {
 		conn.resetSQL += watchClient
 	}
 	return conn, nil
+}
+
+// admit refuses a server on which a run could not keep its promises.
+func (d *database) admit(ctx context.Context, conn *connection, setUp string) error {
+	if conn.version() < oldestVersion {
+		return errTooOld
+	}
+	results, err := conn.Exec(ctx, "SELECT pg_catalog.pg_backend_pid();"+setUp).ReadAll()
+	if err != nil {
+		return classify(ctx, err, conn.IsClosed())
+	}
+	// A pooler greets its client before it has chosen a server's process, so it makes up the number of one.
+	if !d.pooled && string(results[0].Rows[0][0]) != fmt.Sprint(conn.PID()) {
+		return errPooler
+	}
+	return nil
+}
+
+// version is the server's major version.
+func (c *connection) version() (major int) {
+	_, _ = fmt.Sscanf(c.ParameterStatus("server_version"), "%d", &major) // a server that gives none counts as too old
+	return major
 }
 
 func (c *connection) reset() error {
@@ -63,10 +96,10 @@ func (c *connection) reset() error {
 	return c.Exec(ctx, sql).Close()
 }
 
-func (c *connection) discard() {
+func (c *connection) discard() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	_ = c.Close(ctx) // the socket is closed even if the server cannot be told
+	return c.Close(ctx)
 }
 
 // canceller answers a cancelled context with cancel requests, where the library would cut the connection.

@@ -6,11 +6,10 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"net/url"
 	"path/filepath"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -25,27 +24,18 @@ const (
 	connectTimeout = 15 * time.Second
 	// A connection that has been idle for longer is pinged before it is used again.
 	trustedIdleTime = time.Second
+	maxIdle         = 64
 	bufferSize      = 64 << 10
 )
 
-// Settings are sent at start-up, so that RESET ALL returns to them.
-var (
-	// fixedSettings decide how values are spelled, so no URL may change them.
-	fixedSettings = map[string]string{
-		"timezone": "UTC", "datestyle": "ISO, MDY", "intervalstyle": "postgres", "client_encoding": "UTF8",
-		"extra_float_digits": "3", "bytea_output": "hex", "standard_conforming_strings": "on",
-	}
-	// The planner takes half of a flow's rows to be changes, where few are, and at its usual price for gathering rows it
-	// would compare them in one process.
-	defaultSettings = map[string]string{"application_name": "kmrun", "jit": "off", "work_mem": "256MB", "parallel_tuple_cost": "0.01"}
-)
-
 type database struct {
+	// config has the settings in its start-up message, so that RESET ALL returns to them.
 	config *pgconn.Config
+	pooled bool
 
-	mu     sync.Mutex
-	idle   []*connection
-	closed bool
+	idle driver.Idle[*connection]
+	// lostAt is when a connection was last found to be cut. Whatever did that has probably cut the idle ones too.
+	lostAt atomic.Int64
 }
 
 // Open prepares to connect to a postgres:// or postgresql:// URL. Certificate files that it names are relative to the
@@ -59,17 +49,10 @@ func Open(address, projectDir string) (driver.Database, error) {
 	if err != nil {
 		return nil, withoutURL(err)
 	}
-	settings := map[string]string{}
-	for name, value := range config.RuntimeParams {
-		settings[strings.ToLower(name)] = value
+	d := &database{config: config, idle: driver.Idle[*connection]{Limit: maxIdle, Discard: (*connection).discard}}
+	if config.RuntimeParams, d.pooled, err = newSettings(config.RuntimeParams); err != nil {
+		return nil, err
 	}
-	for name, value := range defaultSettings {
-		if _, set := settings[name]; !set && !strings.Contains(settings["options"], name+"=") {
-			settings[name] = value
-		}
-	}
-	maps.Copy(settings, fixedSettings)
-	config.RuntimeParams = settings
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
 	}
@@ -77,7 +60,7 @@ func Open(address, projectDir string) (driver.Database, error) {
 	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
 		return pgproto3.NewFrontend(bufio.NewReaderSize(r, bufferSize), w)
 	}
-	return &database{config: config}, nil
+	return d, nil
 }
 
 func withProjectPaths(u *url.URL, projectDir string) string {
@@ -105,59 +88,30 @@ func withoutURL(err error) error {
 func (*database) Dialect() dialect.Dialect { return dialect.Postgres }
 
 func (d *database) Session(ctx context.Context) (driver.Session, error) {
-	for {
-		conn, err := d.takeIdle()
-		if err != nil {
-			return nil, err
-		}
-		if conn == nil {
-			if conn, err = connect(ctx, d.config); err != nil {
-				return nil, err
-			}
-		} else if time.Since(conn.idleSince) > trustedIdleTime && conn.Ping(ctx) != nil {
-			conn.discard()
-			continue
-		}
-		return &session{connection: conn, database: d}, nil
+	conn, found, err := d.idle.Take(func(conn *connection) bool {
+		trusted := time.Since(conn.idleSince) <= trustedIdleTime && conn.idleSince.UnixNano() > d.lostAt.Load()
+		return trusted || conn.Ping(ctx) == nil
+	})
+	if err == nil && !found {
+		conn, err = d.connect(ctx)
 	}
-}
-
-func (d *database) takeIdle() (conn *connection, err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.closed {
-		return nil, driver.ErrClosed
+	if err != nil {
+		return nil, err
 	}
-	if last := len(d.idle) - 1; last >= 0 {
-		conn, d.idle = d.idle[last], d.idle[:last]
-	}
-	return conn, nil
+	return &session{connection: conn, database: d}, nil
 }
 
 // release takes a connection back. One that cannot be reset is closed, which ends its transaction and locks as well.
-func (d *database) release(conn *connection) {
-	reusable := conn.reset() == nil
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if reusable && !d.closed {
-		conn.idleSince = time.Now()
-		d.idle = append(d.idle, conn)
-		return
+func (d *database) release(conn *connection) error {
+	if conn.reset() != nil {
+		d.lostAt.Store(time.Now().UnixNano())
+		return conn.discard()
 	}
-	conn.discard()
-	if !reusable { // whatever cut this one has probably cut the others
-		for _, other := range d.idle {
-			other.idleSince = time.Time{}
-		}
-	}
+	conn.idleSince = time.Now()
+	return d.idle.Put(conn)
 }
 
 func (d *database) Close() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, conn := range d.idle {
-		conn.discard()
-	}
-	d.idle, d.closed = nil, true
+	_ = d.idle.Close() // a socket is closed even if the server cannot be told
 	return nil
 }

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -14,10 +15,23 @@ import (
 // causes maps SQLSTATEs, and their two-letter classes, to causes.
 var causes = map[string]driver.Cause{
 	"08": driver.Disconnected, "53300": driver.Disconnected, "57P01": driver.Disconnected,
-	"57P02": driver.Disconnected, "57P03": driver.Disconnected, "57P05": driver.Disconnected,
+	"57P02": driver.Disconnected, "57P03": driver.Disconnected, "57P05": driver.Disconnected, "25P03": driver.Disconnected,
 	"40001": driver.Conflict, "40P01": driver.Conflict, "55P03": driver.Conflict,
 	"22": driver.BadValue, "23": driver.Violation,
 	"42703": driver.UnknownColumn, "42P01": driver.UnknownTable,
+}
+
+var (
+	errTooOld = &driver.Error{Message: "the server is older than PostgreSQL 15, which is the first that kmrun works with; upgrade it"}
+	errPooler = &driver.Error{Message: "the server is behind a pooler, which in transaction mode would lose a run's locks and settings; " +
+		"connect to the server itself, or add pooler=session to the URL if each client keeps one server session"}
+)
+
+// hints give the way out of an error, by the server's function that raised it. Its message may be in any language.
+var hints = map[string]string{
+	"check_enable_rls": "a row that a policy hides would be taken for missing; give the role BYPASSRLS, " +
+		"or add row_security=on to the URL to work with the rows that it can see",
+	"RelationGetBufferForTuple": "a row has to fit in a page even with its long values moved out; split the table",
 }
 
 var (
@@ -41,6 +55,12 @@ func classify(ctx context.Context, err error, lost bool) error {
 		}
 		return failure
 	}
+	switch {
+	case server.Code == "08P01" && strings.HasPrefix(server.Message, "unsupported startup parameter"): // as PgBouncer puts it
+		return errPooler
+	case server.Code == "42704" && strings.Contains(server.Message, "idle_session_timeout"): // a setting since version 14
+		return errTooOld
+	}
 	cause, found := causes[server.Code]
 	if !found {
 		cause = causes[server.Code[:min(2, len(server.Code))]]
@@ -49,8 +69,8 @@ func classify(ctx context.Context, err error, lost bool) error {
 	if server.Detail != "" {
 		failure.Message += ": " + server.Detail
 	}
-	if server.Hint != "" {
-		failure.Message += " (" + server.Hint + ")"
+	if hint := cmp.Or(hints[server.Routine], server.Hint); hint != "" {
+		failure.Message += " (" + hint + ")"
 	}
 	if match := missingName.FindStringSubmatch(server.Message); match != nil {
 		failure.Name = match[1] + match[2]

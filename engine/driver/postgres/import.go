@@ -19,8 +19,12 @@ import (
 	"github.com/kmrun/kmrun/engine/driver/wire"
 )
 
-// jsonbVersion precedes the text of a binary jsonb value.
-const jsonbVersion = 1
+const (
+	// jsonbVersion precedes the text of a binary jsonb value.
+	jsonbVersion = 1
+	// infiniteIntervalsSince is a server's version. An older one would take such an interval for 178 million years.
+	infiniteIntervalsSince = 17
+)
 
 var builtInTypes = sync.OnceValue(pgtype.NewMap)
 
@@ -34,6 +38,7 @@ func (s *session) Import(ctx context.Context, table dialect.TableName, columns [
 	if err != nil {
 		return 0, err
 	}
+	fitter.FiniteIntervals = s.version() < infiniteIntervalsSince
 	input := &copyInput{ctx: ctx, rows: wire.NewReader(r, columns), fitter: fitter, columns: stored, fields: fields}
 	tag, err := s.CopyFrom(ctx, input, "COPY "+target+" ("+names+") FROM STDIN (FORMAT "+input.chooseFormat()+")")
 	if err != nil && input.err != nil && !errors.Is(input.err, io.EOF) {

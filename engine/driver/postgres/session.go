@@ -167,9 +167,9 @@ func lockCall(function, name string) string {
 }
 
 func (s *session) Close() error {
-	if s.connection != nil {
-		s.database.release(s.connection)
+	if conn := s.connection; conn != nil {
 		s.connection = nil
+		_ = s.database.release(conn) // a socket is closed even if the server cannot be told
 	}
 	return nil
 }

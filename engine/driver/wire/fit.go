@@ -18,6 +18,9 @@ const maxShown = 60
 // Fitter makes rows of one set of types into rows of another, and refuses any value that a database would round or cut
 // on the way. Anything can become text, an exact number any other, a real a double, and a date a timestamp.
 type Fitter struct {
+	// FiniteIntervals is for a database that would take an infinite interval for a very long one.
+	FiniteIntervals bool
+
 	columns  []fitting
 	converts bool
 	scratch  Writer
@@ -62,7 +65,9 @@ func convertible(from, to dialect.Type) bool {
 }
 
 // isLimited reports whether t is encoded in a way that has room for values that t has not.
-func isLimited(t dialect.Type) bool { return t.Precision > 0 || t.Length > 0 || resolution(t) > 1 }
+func isLimited(t dialect.Type) bool {
+	return t.Precision > 0 || t.Length > 0 || t.Kind == dialect.Interval || resolution(t) > 1
+}
 
 // resolution returns the microseconds between two neighbouring values of t.
 func resolution(t dialect.Type) int64 {
@@ -106,7 +111,7 @@ func (f *Fitter) Fit(fields [][]byte) error {
 			}
 			fields[c.index] = f.scratch.buf[start+4:]
 		}
-		if !fits(fields[c.index], &c.to) {
+		if !f.fits(fields[c.index], &c.to) {
 			return driver.Refuse(c.name, Misfit(field, c.from, c.to))
 		}
 	}
@@ -190,7 +195,7 @@ func (f *Fitter) convertArray(field []byte, from, to dialect.Type) bool {
 }
 
 // fits leaves NaN and the infinities to the database, which never rounds them.
-func fits(field []byte, t *dialect.Type) bool {
+func (f *Fitter) fits(field []byte, t *dialect.Type) bool {
 	switch t.Kind {
 	case dialect.Decimal:
 		number, err := DecodeNumber(field)
@@ -201,13 +206,16 @@ func fits(field []byte, t *dialect.Type) bool {
 		return !DecodeTimestamp(field).IsFinite() || Int(field)%resolution(*t) == 0
 	case dialect.Interval:
 		v, years := DecodeInterval(field), strings.HasSuffix(t.Spelling, "year")
+		if !v.IsFinite() {
+			return !f.FiniteIntervals
+		}
 		return v.Micros%resolution(*t) == 0 && (v.Days == 0 || !years && !strings.HasSuffix(t.Spelling, "month")) &&
 			(!years || v.Months%12 == 0)
 	case dialect.Array:
 		elem := Leaf(*t)
 		array, err := DecodeArray(field, elem)
 		for range array.Count() {
-			if element := array.Next(); element != nil && !fits(element, &elem) {
+			if element := array.Next(); element != nil && !f.fits(element, &elem) {
 				return false
 			}
 		}

@@ -8,11 +8,13 @@ import (
 	"math"
 
 	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
 )
 
 // Reader splits a stream into rows, holding little more than one row in memory.
 type Reader struct {
 	from    io.Reader
+	columns []dialect.Column
 	widths  []int
 	fields  [][]byte
 	buf     []byte // the unread bytes are buf[at:]
@@ -24,7 +26,7 @@ type Reader struct {
 
 // NewReader reads a stream of the given columns.
 func NewReader(from io.Reader, columns []dialect.Column) *Reader {
-	r := &Reader{from: from, fields: make([][]byte, len(columns)), buf: make([]byte, 0, 2*bufferSize)}
+	r := &Reader{from: from, columns: columns, fields: make([][]byte, len(columns)), buf: make([]byte, 0, 2*bufferSize)}
 	for _, column := range columns {
 		r.widths = append(r.widths, Width(column.Type))
 	}
@@ -88,7 +90,10 @@ func (r *Reader) split() (missing int) {
 		switch {
 		case length == -1:
 			r.fields[i] = nil
-		case length < 0 || length > maxField || width != 0 && length != width:
+		case width == 0 && uint32(length) > maxField:
+			r.err = driver.Refuse(r.columns[i].Name, errors.New("a value is over the limit of 1 GiB"))
+			return 0
+		case width != 0 && length != width:
 			r.err = fmt.Errorf("%w: field %d has %d bytes", ErrMalformed, i+1, length)
 			return 0
 		case length > len(rest):

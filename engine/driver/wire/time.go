@@ -31,6 +31,12 @@ const (
 	UnixTimestamp             Timestamp = unixSeconds * microsPerSecond
 )
 
+// The infinite intervals, which PostgreSQL has since version 17.
+var (
+	IntervalInfinity         = Interval{math.MaxInt32, math.MaxInt32, math.MaxInt64}
+	IntervalNegativeInfinity = Interval{math.MinInt32, math.MinInt32, math.MinInt64}
+)
+
 const (
 	secondsPerDay   = 86400
 	microsPerSecond = 1_000_000
@@ -50,6 +56,9 @@ func (d Date) IsFinite() bool { return d != DateInfinity && d != DateNegativeInf
 
 // IsFinite reports whether t is a moment of the calendar.
 func (t Timestamp) IsFinite() bool { return t != TimestampInfinity && t != TimestampNegativeInfinity }
+
+// IsFinite reports whether v has a length.
+func (v Interval) IsFinite() bool { return v != IntervalInfinity && v != IntervalNegativeInfinity }
 
 // UTC returns the midnight that starts a finite date.
 func (d Date) UTC() time.Time { return time.Unix(int64(d)*secondsPerDay-unixSeconds, 0).UTC() }
@@ -87,6 +96,9 @@ func (t Timestamp) Append(to []byte, instant bool) []byte {
 
 // Append spells the interval, as in 1 year 2 mons -3 days +04:05:06.
 func (v Interval) Append(to []byte) []byte {
+	if !v.IsFinite() {
+		return appendInfinity(to, v.Months < 0)
+	}
 	start, afterNegative := len(to), false
 	begin := func(negative bool) {
 		if len(to) > start {

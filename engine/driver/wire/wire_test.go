@@ -10,6 +10,7 @@ import (
 	"testing/iotest"
 
 	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
 	dt "github.com/kmrun/kmrun/engine/driver/drivertest"
 	"github.com/kmrun/kmrun/engine/driver/wire"
 )
@@ -93,6 +94,8 @@ func TestOnlyACompleteStreamEnds(t *testing.T) {
 			t.Errorf("%q: got %v", c.stream, err)
 		}
 	}
+	_, err = read(wire.Header+"\x00\x01\x40\x00\x00\x01", []dialect.Column{{Name: "long", Type: dialect.Type{Kind: dialect.Text}}})
+	dt.Fails(t, err, driver.BadValue, "long")
 }
 
 func TestWriterDoesNotAllocate(t *testing.T) {
