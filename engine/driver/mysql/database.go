@@ -6,6 +6,7 @@ import (
 	"context"
 	sqldriver "database/sql/driver"
 	"errors"
+	"fmt"
 	"net"
 	"net/url"
 	"path/filepath"
@@ -25,14 +26,18 @@ const connectTimeout = 15 * time.Second
 // parameters are those that a URL may have. All but socket are the library's own.
 var parameters = []string{"tls", "timeout", "compress", "allowCleartextPasswords", "socket"}
 
-// setUp runs in each new session. The long write timeout is for a target that is slow to take rows.
+// setUp runs in each new session. The long timeouts are for a target that is slow to take rows, and for a snapshot
+// that waits while other sources are read. Only MariaDB runs what is in the comment.
 var setUp = []string{
-	"SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, net_write_timeout = 3600, sql_select_limit = 18446744073709551615",
+	"SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_select_limit = 18446744073709551615, " +
+		"group_concat_max_len = 1073741824, max_error_count = 65535, net_write_timeout = 3600, wait_timeout = 86400 " +
+		"/*M!100300 , idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0 */",
 	"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
 }
 
 type database struct {
 	connector sqldriver.Connector
+	timeout   time.Duration
 	closed    atomic.Bool
 }
 
@@ -59,7 +64,7 @@ func Open(address, projectDir string) (driver.Database, error) {
 	if err != nil {
 		return nil, errors.New("the URL is not valid")
 	}
-	return &database{connector: connector}, nil
+	return &database{connector: connector, timeout: config.Timeout}, nil
 }
 
 func configure(u *url.URL, projectDir string) (*mysql.Config, error) {
@@ -71,7 +76,9 @@ func configure(u *url.URL, projectDir string) (*mysql.Config, error) {
 		}
 	}
 	socket := query.Get("socket")
-	query.Del("socket")
+	if query.Del("socket"); socket == "" && !query.Has("tls") {
+		query.Set("tls", "preferred")
+	}
 	// The address has to be known when the parameters are read, since TLS checks the server's name against it.
 	address := net.JoinHostPort(cmp.Or(u.Hostname(), "localhost"), cmp.Or(u.Port(), "3306"))
 	config, err := mysql.ParseDSN("tcp(" + address + ")/?" + query.Encode())
@@ -109,8 +116,14 @@ func (d *database) Session(ctx context.Context) (driver.Session, error) {
 	return s, nil
 }
 
+// connect bounds the login too, for which the library would wait for ever.
 func (d *database) connect(ctx context.Context) (connection, error) {
+	ctx, cancel := context.WithTimeout(ctx, d.timeout)
+	defer cancel()
 	conn, err := d.connector.Connect(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("the server did not answer within %s", d.timeout)
+	}
 	if err != nil {
 		return nil, err
 	}

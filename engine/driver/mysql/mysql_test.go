@@ -2,6 +2,7 @@ package mysql_test
 
 import (
 	"io"
+	"net"
 	"os"
 	"path"
 	"strings"
@@ -56,6 +57,28 @@ func TestErrorsHoldNoPassword(t *testing.T) {
 	_, err := dt.Open(t, mysql.Open, strings.Replace(testdb.MariaDB(t), "root@", "root:s3cret@", 1)).Session(t.Context())
 	dt.Fails(t, err, driver.Other, "")
 	dt.Equal(t, strings.Contains(err.Error(), "s3cret"), false)
+}
+
+func TestASilentServerIsGivenUp(t *testing.T) {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	dt.Must(t, err)
+	defer listener.Close()
+	_, err = dt.Open(t, mysql.Open, "mysql://u@"+listener.Addr().String()+"/d?timeout=50ms").Session(t.Context())
+	dt.Fails(t, err, driver.Disconnected, "")
+}
+
+func TestAResultIsWholeOrRefused(t *testing.T) {
+	s := dt.Connect(t, subject(t))
+	dt.Equal(t, dt.Rows(t, s, "SELECT length(group_concat(repeat('x', 1000) SEPARATOR '')) FROM seq_1_to_2000"), "2000000")
+	columns := []dialect.Column{{Name: "v", Type: dialect.Type{Kind: dialect.Text}}}
+	for setting, query := range map[string]string{
+		"max_allowed_packet":       "SELECT repeat('x', @@max_allowed_packet + 1)",
+		"max_recursive_iterations": "WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) SELECT CAST(n AS CHAR) FROM r",
+	} {
+		if err := s.Export(t.Context(), query, columns, columns, io.Discard); err == nil || !strings.Contains(err.Error(), "raise its "+setting) {
+			t.Errorf("%s: got %v", query, err)
+		}
+	}
 }
 
 func TestOwnTypes(t *testing.T) {

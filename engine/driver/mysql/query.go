@@ -3,7 +3,6 @@ package mysql
 import (
 	"context"
 	sqldriver "database/sql/driver"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -70,35 +69,35 @@ func (s *session) Query(ctx context.Context, sql string, to driver.Receiver) err
 }
 
 func (s *session) Export(ctx context.Context, query string, from, to []dialect.Column, w io.Writer) error {
-	return s.read(ctx, query, func(rows sqldriver.Rows) error { return export(ctx, rows, from, to, w) })
+	if err := s.read(ctx, query, func(rows sqldriver.Rows) error { return export(ctx, rows, from, to, w) }); err != nil {
+		return err
+	}
+	return s.refuseLosses(ctx)
 }
 
 func export(ctx context.Context, rows sqldriver.Rows, from, to []dialect.Column, w io.Writer) error {
-	if count := len(rows.Columns()); count != len(from) || count != len(to) {
-		return fmt.Errorf("the query has %d columns instead of %d", count, len(to))
+	return wire.Export(ctx, classified(ctx, rows), to, w, func(i int) wire.Encoder {
+		e := encoder{from: from[i].Type, isBits: typeName(rows, i) == "BIT", asText: wire.IsText(to[i].Type)}
+		return wire.Encoder{Type: e.wireType(), Encode: e.encode}
+	})
+}
+
+func classified(ctx context.Context, rows sqldriver.Rows) driver.Rows {
+	return driver.Rows{Rows: rows, Classify: func(err error) error { return classify(ctx, err) }}
+}
+
+// refuseLosses fails if the last query ran into one of the limits at which the server cuts a result with only a warning.
+func (s *session) refuseLosses(ctx context.Context) error {
+	// It is not prepared, since on MySQL that would replace the warnings.
+	rows, err := s.conn.QueryContext(ctx, "SHOW WARNINGS", nil)
+	if err != nil {
+		return classify(ctx, err)
 	}
-	encoders, encoded := make([]encoder, len(from)), make([]dialect.Column, len(from))
-	for i, column := range from {
-		encoders[i] = encoder{from: column.Type, isBits: typeName(rows, i) == "BIT", asText: wire.IsText(to[i].Type)}
-		encoded[i] = dialect.Column{Name: to[i].Name, Type: encoders[i].wireType()}
-	}
-	return wire.Convert(w, encoded, to, func(w io.Writer) error {
-		out, values := wire.NewWriter(w), make([]sqldriver.Value, len(from))
-		for ctx.Err() == nil {
-			if err := rows.Next(values); errors.Is(err, io.EOF) && ctx.Err() == nil {
-				return out.Close()
-			} else if err != nil {
-				return classify(ctx, err)
-			}
-			if err := out.Row(len(values)); err != nil {
-				return err
-			}
-			for i, value := range values {
-				if err := encoders[i].encode(out, value); err != nil {
-					return driver.Refuse(to[i].Name, err)
-				}
-			}
+	defer rows.Close()
+	return classified(ctx, rows).Each(ctx, func(warning []sqldriver.Value) error {
+		if code, _ := warning[1].(int64); limits[code] != "" {
+			return &driver.Error{Message: fmt.Sprintf("the server has cut the result: %s; raise its %s", warning[2], limits[code])}
 		}
-		return ctx.Err()
+		return nil
 	})
 }
