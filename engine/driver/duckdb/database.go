@@ -102,7 +102,7 @@ func (d *database) await(ctx context.Context) (*instance, error) {
 		opened, err := acquire(path, d.readOnly)
 		holder, held := lockHolder(err)
 		if !held {
-			return opened, err
+			return opened, orEmptyFile(err, path)
 		}
 		if !time.Now().Before(deadline) {
 			return nil, &driver.Error{Err: err, Message: fmt.Sprintf(
@@ -115,6 +115,17 @@ func (d *database) await(ctx context.Context) (*instance, error) {
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// orEmptyFile explains why a file of no bytes was not opened. It is not removed, since another process may be creating it.
+func orEmptyFile(err error, path string) error {
+	if err == nil {
+		return nil
+	}
+	if info, statErr := os.Stat(path); statErr != nil || info.Size() > 0 {
+		return err
+	}
+	return fmt.Errorf("%w; the file is empty, as a full disk can leave it, so remove it and run again", err)
 }
 
 // locate returns the one path by which this process knows the file, however a URL spells it.

@@ -60,6 +60,14 @@ func TestOneFileIsOneInstance(t *testing.T) {
 	dt.Equal(t, waited, true)
 }
 
+func TestAnEmptyFileIsExplained(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "w.duckdb")
+	dt.Must(t, os.WriteFile(path, nil, 0o600))
+	if _, err := dt.Open(t, duckdb.Open, "duckdb:"+path).Session(t.Context()); err == nil || !strings.Contains(err.Error(), "is empty") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestReadOnly(t *testing.T) {
 	dir := t.TempDir()
 	use := func(open func(string, string) (driver.Database, error), sql string) error {

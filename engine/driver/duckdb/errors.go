@@ -3,6 +3,7 @@ package duckdb
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"regexp"
 	"strings"
 
@@ -28,6 +29,12 @@ var lockConflict = regexp.MustCompile(`Could not set lock on file(?s:.*Conflicti
 
 // classify drops the excerpt of the statement that ends a message, since the caller shows all of it.
 func classify(message string) error {
+	var structured struct {
+		Message string `json:"exception_message"`
+	}
+	if json.Unmarshal([]byte(message), &structured) == nil { // as some failures of files come
+		message = cmp.Or(structured.Message, message)
+	}
 	message, _, _ = strings.Cut(message, "\n\nLINE ")
 	failure := &driver.Error{Message: strings.ReplaceAll(strings.TrimSpace(message), catalogName+".", "")}
 	for _, known := range causes {

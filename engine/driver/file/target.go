@@ -84,6 +84,10 @@ func (t Target) Write(ctx context.Context, tempPath string, columns []dialect.Co
 	}
 	if err != nil {
 		_ = os.Remove(tempPath) // the first error says more
+		// A workbook is put together in the temporary folder, which may be on another disk.
+		if other, ok := errors.AsType[*fs.PathError](err); ok && other.Path != tempPath && other.Path != t.Path {
+			return 0, diag.Errorf(diag.Failed, file.at(0), "%w", err)
+		}
 		return 0, failed(file.Name, err)
 	}
 	return rows, nil
