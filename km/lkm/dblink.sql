@@ -25,7 +25,7 @@ CREATE EXTENSION IF NOT EXISTS postgres_fdw
 -- step: server dialect=postgres
 CREATE SERVER IF NOT EXISTS {{ .Origin.Link }} FOREIGN DATA WRAPPER postgres_fdw OPTIONS (
   fetch_size {{ literal (print .Options.fetch_size) }},
-  options {{ print "-c row_security=" (get .Origin.Parameters "row_security" | default "off") | literal }}
+  options {{ print "-c row_security=" (or (get .Origin.Parameters "row_security") "off") | literal }}
   {{- with or .Options.host .Origin.Host }}, host {{ literal . }}{{ end }}
   {{- with or .Options.port .Origin.Port }}, port {{ literal (print .) }}{{ end }}
   {{- with .Origin.Database }}, dbname {{ literal . }}{{ end }}
