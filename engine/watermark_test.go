@@ -2,7 +2,10 @@ package engine_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -110,10 +113,13 @@ func TestWatermarkWaitsForALowerNumber(t *testing.T) {
 		"append": {"table: src.t", ""},
 		"merge":  {"table: src.t", "key: [id]"},
 		"loaded": {"table: src.t, lkm: sql", ""},
+		"view":   {"table: src.v", ""},
+		"query":  {"connection: other, query: 'SELECT * FROM src.f()'", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			url := testdb.Postgres(t)
 			f := newFixture(t, url, "source: {"+setup.source+", incremental: {column: id}}"+appended+setup.key)
+			f.exec("CREATE VIEW src.v AS TABLE src.t; CREATE FUNCTION src.f() RETURNS SETOF src.t LANGUAGE plpgsql AS 'BEGIN RETURN QUERY TABLE src.t; END'")
 			slow, err := pgconn.Connect(t.Context(), url)
 			f.must(err)
 			defer slow.Close(t.Context())
@@ -130,5 +136,38 @@ func TestWatermarkWaitsForALowerNumber(t *testing.T) {
 			f.run(engine.RunOptions{})
 			f.expect("target", f.query("SELECT id FROM dw.t"), []string{"1", "2", "3", "4"})
 		})
+	}
+}
+
+func TestWatermarkWaitsForInnoDB(t *testing.T) {
+	t.Parallel()
+	source := testdb.MariaDB(t)
+	f := newFixture(t, "duckdb:warehouse.duckdb", "source: {connection: other, table: t, incremental: {column: id}}\ntarget: dw.t")
+	f.must(os.WriteFile(filepath.Join(f.dir, "kmrun.yaml"), fmt.Appendf(nil, "connections: {warehouse: 'duckdb:second.duckdb', other: %q}", source), 0o600))
+	f.project = f.load()
+	f.must(testdb.ExecMariaDB(t.Context(), source, "CREATE TABLE t (id int)"))
+	// A prepared transaction stays open after its session has gone.
+	f.must(testdb.ExecMariaDB(t.Context(), source, "XA START 'slow'; INSERT INTO t VALUES (1); XA END 'slow'; XA PREPARE 'slow'"))
+	f.must(testdb.ExecMariaDB(t.Context(), source, "INSERT INTO t VALUES (2)"))
+	f.expectCounts(f.run(engine.RunOptions{}), counts{read: 1, inserted: 1})
+	f.run(engine.RunOptions{})
+	f.must(testdb.ExecMariaDB(t.Context(), source, "XA COMMIT 'slow'"))
+	f.run(engine.RunOptions{})
+	f.expect("target", f.query("SELECT id FROM dw.t"), []string{"1", "2"})
+	f.expect("mark", f.query("SELECT state::json ->> '$.increment.mark' FROM kmrun.state"), []string{"2"})
+}
+
+// Nothing shows who is writing the far end of a foreign table.
+func TestWatermarkNeedsALookbackWhereWritersAreHidden(t *testing.T) {
+	t.Parallel()
+	url := testdb.Postgres(t)
+	for lookback, refused := range map[string]bool{"": true, ", lookback: 0": false} {
+		f := newFixture(t, url, "source: {table: src.far, incremental: {column: id"+lookback+"}}\ntarget: dw.t")
+		f.exec(`CREATE EXTENSION file_fdw SCHEMA src; CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
+			CREATE FOREIGN TABLE src.far (id integer) SERVER files OPTIONS (filename '/dev/null')`)
+		_, err := f.project.Run(t.Context(), engine.RunOptions{})
+		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "foreign table far") {
+			t.Errorf("with %q: %v", lookback, err)
+		}
 	}
 }

@@ -4,7 +4,6 @@ package executor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -20,9 +19,6 @@ import (
 
 // pauses come before the second and later attempts at a mapping.
 var pauses = []time.Duration{200 * time.Millisecond, time.Second, 3 * time.Second}
-
-// objectInUse is the SQLSTATE for something that a session which is ending may still hold, such as a replication slot.
-const objectInUse = "55006"
 
 // Executor runs the mappings of one project. It is safe for concurrent use.
 type Executor struct {
@@ -126,26 +122,6 @@ func (e *Executor) Execute(ctx context.Context, run *Run, work []Work) []Outcome
 	return outcomes
 }
 
-// interrupted is the error of a mapping whose context ended.
-type interrupted struct{ cause error }
-
-// orInterrupted replaces a failure that is only the echo of its context's end.
-func orInterrupted(ctx context.Context, err error) error {
-	if err != nil && ctx.Err() != nil {
-		return interrupted{context.Cause(ctx)}
-	}
-	return err
-}
-
-func (i interrupted) Error() string {
-	if errors.Is(i.cause, context.DeadlineExceeded) {
-		return i.cause.Error() + ", and was rolled back"
-	}
-	return "interrupted, and rolled back"
-}
-
-func (i interrupted) Unwrap() error { return i.cause }
-
 // retry overrules the usual judgement of whether to try again.
 type retry struct {
 	never, always bool
@@ -169,27 +145,4 @@ func (r *Run) persist(ctx context.Context, observer Observer, attempt func(n int
 		case <-time.After(pauses[n]):
 		}
 	}
-}
-
-func causeOf(err error) driver.Cause {
-	if failure, ok := errors.AsType[*driver.Error](err); ok {
-		return failure.Cause
-	}
-	return driver.Other
-}
-
-// cause is the database's own part of an error.
-func cause(err error) error {
-	if failure, ok := errors.AsType[*driver.Error](err); ok {
-		return failure
-	}
-	return err
-}
-
-// passing reports whether trying again may work.
-func passing(err error) bool {
-	if failure, ok := errors.AsType[*driver.Error](err); ok && failure.Code == objectInUse {
-		return true
-	}
-	return causeOf(err) == driver.Disconnected || causeOf(err) == driver.Conflict
 }

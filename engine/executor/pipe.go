@@ -43,7 +43,14 @@ func (t *task) pipe(ctx context.Context, step plan.Step) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return driver.Pipe(ctx, func(ctx context.Context, w io.Writer) error { return send(ctx, wire.NewMeter(w, t.observer.Loaded)) }, receive)
+	return driver.Pipe(ctx, func(ctx context.Context, w io.Writer) error { return send(ctx, wire.NewMeter(w, t.observer.Loaded)) },
+		func(r io.Reader) (int64, error) {
+			rows, err := receive(r)
+			if err != nil {
+				err = receiverFailure{err}
+			}
+			return rows, err
+		})
 }
 
 // origin gives the session that reads a pipe's query, and the query's columns. It fills in the pipe's columns if only the

@@ -2,7 +2,6 @@ package executor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -47,6 +46,9 @@ func (t *task) step(ctx context.Context, step plan.Step) error {
 		if err != nil && step.Optional && ctx.Err() == nil {
 			t.tally.Notes = append(t.tally.Notes, fmt.Sprintf("the optional step %s failed: %v", step.Name, cause(err)))
 		} else if err != nil {
+			if step.Hint == "" && causeOf(err) == driver.BadValue {
+				step.Hint = "if it is one of the expressions in " + t.job.Mapping.Pos.File + " that fails for some row, guard it with CASE or NULLIF"
+			}
 			return stepError(step, err)
 		}
 	}
@@ -56,22 +58,8 @@ func (t *task) step(ctx context.Context, step plan.Step) error {
 	return nil
 }
 
-// join returns a session that takes part in the current transaction, if there is one.
-func (t *task) join(ctx context.Context, connection string, atSource bool) (driver.Session, error) {
-	s, err := t.session(ctx, connection, atSource)
-	if err != nil || t.open == nil || t.open[s] || s == t.unit.shared {
-		return s, err
-	}
-	t.open[s] = true
-	if !atSource && (connection == t.ledger() || connection == t.setting.Staging) {
-		return s, driver.BeginWrite(ctx, s)
-	}
-	return s, s.Begin(ctx)
-}
-
 // statement runs a step's SQL, and keeps a record of it.
 func (t *task) statement(ctx context.Context, step plan.Step) error {
-	t.noteWork(step)
 	started := time.Now()
 	send := t.send
 	if step.Lasting.Name != "" {
@@ -167,13 +155,4 @@ func (t *task) countColumn(step plan.Step, name, text string) error {
 	}
 	t.count(step, name, n)
 	return nil
-}
-
-// stepError says where a step is written and what it ran.
-func stepError(step plan.Step, err error) error {
-	err = store.Failure(step.Name, step.Pos, step.SQL, step.Pipe != nil, err)
-	if failure, ok := errors.AsType[*diag.Error](err); ok && failure.Hint == "" && !passing(err) {
-		failure.Hint = step.Hint
-	}
-	return err
 }

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -13,6 +14,32 @@ import (
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/store"
 )
+
+// findTarget gets the connections ready, and the name that the target is locked by.
+func (w *workspace) findTarget(ctx context.Context) error {
+	for _, connection := range []string{w.setting.Home, w.setting.Staging} {
+		if err := w.ensureStore(ctx, connection); err != nil {
+			return err
+		}
+	}
+	return w.qualifyTarget(ctx)
+}
+
+func (w *workspace) lockName() string {
+	return "kmrun target " + strings.ToLower(w.job.TargetKey(w.setting.Target))
+}
+
+// lock takes the target's lock. Nothing is read before that, so a run sees all that the one before it wrote.
+func (w *workspace) lock(ctx context.Context, waiting func()) error {
+	ledger, err := w.session(ctx, w.ledger(), false)
+	if err != nil {
+		return err
+	}
+	if err := ledger.Lock(ctx, w.lockName(), waiting); err != nil {
+		return err
+	}
+	return w.settleIntent(ctx, waiting)
+}
 
 // qualifyTarget gives the target's name a schema, so that every way of writing it takes the same lock.
 func (w *workspace) qualifyTarget(ctx context.Context) error {
@@ -97,22 +124,29 @@ func (w *workspace) readState(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	states := map[string]*store.State{}
 	for _, row := range rows {
-		if row["mapping"] == store.IntentRow { // only a run settles it
+		name := row["mapping"]
+		if name == store.IntentRow { // only a run settles it
 			continue
 		}
-		if row["mapping"] != w.job.Mapping.Name {
-			w.setting.EarlierWriters = append(w.setting.EarlierWriters, row["mapping"])
-			continue
+		states[name] = &store.State{}
+		if err := json.Unmarshal([]byte(row["state"]), states[name]); err != nil {
+			return fmt.Errorf("the state of mapping %s in %s is damaged: %w", name, with.Names.Table("state"), err)
 		}
-		w.setting.State = &store.State{}
-		if err := json.Unmarshal([]byte(row["state"]), w.setting.State); err != nil {
-			return fmt.Errorf("the state of this mapping in %s is damaged: %w", with.Names.Table("state"), err)
+	}
+	w.job.Inherit(&w.setting, states)
+	if w.job.Continues() && !w.isLake(w.setting.Home) {
+		with.Table = w.setting.Target.Quote(with.Names.Dialect)
+		if rows, err = w.ask(ctx, w.setting.Home, "identify", with); err != nil {
+			return err
 		}
+		w.setting.Identify(rows)
 	}
 	if incremental := w.job.Mapping.Source.Incremental; incremental == nil || !incremental.Files {
 		return nil
 	}
+	with.Mapping = cmp.Or(w.setting.Former, with.Mapping)
 	rows, err = w.ask(ctx, w.ledger(), "read_files", with)
 	for _, row := range rows {
 		size, _ := strconv.ParseInt(row["bytes"], 10, 64) // the columns are bigint

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -162,8 +163,8 @@ func (u *unit) workTogether(ctx context.Context) error {
 		clear(t.tables)
 		return t.work(ctx)
 	})
-	if err == nil {
-		err = ctx.Err()
+	if first := u.tasks[0]; err == nil {
+		err = cmp.Or(first.checkSnapshot(ctx, u.shared, first.setting.Home), ctx.Err())
 	}
 	if err == nil {
 		return stepError(plan.Step{Name: "commit", Pos: u.tasks[0].job.Mapping.Pos}, u.commit(ctx, u.shared))

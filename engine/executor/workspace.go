@@ -209,5 +209,5 @@ func (w *workspace) askInto(ctx context.Context, connection, statement string, w
 	if err != nil {
 		return err
 	}
-	return stepError(plan.Step{Name: step.Name, Pos: step.Pos, SQL: sql}, s.Query(ctx, sql, to))
+	return stepError(plan.Step{Name: step.Name, Pos: step.Pos, Connection: connection, SQL: sql}, s.Query(ctx, sql, to))
 }

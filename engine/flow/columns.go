@@ -22,7 +22,8 @@ func (b *binder) bindClauses() {
 	f, m := b.flow, b.flow.Mapping
 	for i, in := range f.Inputs[1:] {
 		visible := scope{inputs: f.Inputs[:i+2], dialect: f.staging}
-		in.on = b.expression(f.Staging, in.Join.On, visible)
+		in.givenOn = b.expression(f.Staging, in.Join.On, visible)
+		in.on = in.givenOn
 		if in.Join.AsOf.Text != "" {
 			in.on = "(" + in.on + ") AND " + b.validAt(in, visible)
 		} else if in.IsLookup() && in.Spec.Table != nil {
@@ -56,6 +57,7 @@ func (b *binder) validAt(in *Input, visible scope) string {
 		if b.errs.Add(err); err != nil {
 			return ""
 		}
+		in.bounds = append(in.bounds, field)
 		return visible.reference(field, true)
 	}
 	from, to, at := bound(fromName), bound(toName), "("+b.expression(b.flow.Staging, in.Join.AsOf, visible)+")"

@@ -78,19 +78,20 @@ func (f *Flow) Proven(rule *Rule) bool {
 			copied = append(copied, c.Field.Name)
 		}
 	}
-	joins := func(types ...mapping.JoinType) bool {
-		return slices.ContainsFunc(f.Mapping.Joins, func(j mapping.Join) bool { return slices.Contains(types, j.Type) })
-	}
 	switch rule.Kind {
 	case mapping.NotNull:
-		return len(copied) == 1 && rule.Columns[0].Field.NotNull && !joins(mapping.Full)
+		return len(copied) == 1 && rule.Columns[0].Field.NotNull && !f.joins(mapping.Full)
 	case mapping.Unique:
 		// A function that returns a set multiplies rows, and is never pure.
-		return source.Table.Plain && !f.impure && !joins(mapping.Inner, mapping.Left, mapping.Full) &&
+		return source.Table.Plain && !f.impure && !f.joins(mapping.Inner, mapping.Left, mapping.Full) &&
 			slices.ContainsFunc(source.Table.Uniques, func(unique dialect.Unique) bool {
 				return !slices.ContainsFunc(unique.Columns, func(name string) bool { return !slices.Contains(copied, name) })
 			})
 	default:
 		return false
 	}
+}
+
+func (f *Flow) joins(types ...mapping.JoinType) bool {
+	return slices.ContainsFunc(f.Mapping.Joins, func(j mapping.Join) bool { return slices.Contains(types, j.Type) })
 }

@@ -163,7 +163,7 @@ func (f *Flow) Aggregates() bool {
 
 // Simple reports whether the flow is so cheap and steady that reading it several times beats storing it.
 func (f *Flow) Simple() bool {
-	return len(f.Inputs) == 1 && !f.impure && !f.Aggregates() && f.Staging == f.Home && f.Inputs[0].steady(f.Target) && len(f.Setup()) == 0
+	return len(f.Inputs) == 1 && !f.impure && !f.Aggregates() && f.Staging == f.Home && f.Inputs[0].Steady(f.Target) && len(f.Setup()) == 0
 }
 
 // Verbatim reports whether the flow's rows are its only source's, with no value computed or converted.

@@ -25,8 +25,13 @@ type Input struct {
 	Watermark *Field
 	// Pin follows the table's name where a statement has to say which of its versions it reads.
 	Pin string
+	// Single means that the run has seen a lookup to have no two rows that could match at once.
+	Single bool
 
-	query, where, on string
+	query, where string
+	// on is the join's whole condition, and givenOn the same without as_of. Bounds are the columns that as_of reads.
+	on, givenOn string
+	bounds      []*Field
 	// allVersions means that it is a history which is looked up with no as_of.
 	allVersions bool
 	// own is the dialect of a table or a query, and at that of the connection At.
@@ -109,8 +114,8 @@ func (in *Input) CanFault() bool {
 // IsLookup reports whether the input is joined as a lookup.
 func (in *Input) IsLookup() bool { return in.Join != nil && in.Join.Type == mapping.Lookup }
 
-// steady reports whether the input gives the same rows each time that one transaction reads it, while writing target.
-func (in *Input) steady(target *dialect.Table) bool {
+// Steady reports whether the input gives the same rows each time that one transaction reads it, while writing target.
+func (in *Input) Steady(target *dialect.Table) bool {
 	switch {
 	case in.Members != nil || in.Spec.Journal != nil:
 		return false
@@ -125,6 +130,15 @@ func Plain(fields []*Field) []dialect.Column {
 	columns := make([]dialect.Column, len(fields))
 	for i, field := range fields {
 		columns[i] = dialect.Column{Name: field.Name, Type: field.Type}
+	}
+	return columns
+}
+
+// AtOrigin gives fields' names and types at their source.
+func AtOrigin(fields []*Field) []dialect.Column {
+	columns := Plain(fields)
+	for i, field := range fields {
+		columns[i].Type = field.Origin
 	}
 	return columns
 }

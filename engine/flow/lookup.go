@@ -22,6 +22,8 @@ type Lookup struct {
 // Lookups lists the failures that the flow's lookups can have.
 func (f *Flow) Lookups() []Lookup {
 	var lookups []Lookup
+	// found holds for a row that a required lookup has a match for.
+	found := map[*Input]string{}
 	for i, in := range f.Inputs {
 		if !in.IsLookup() {
 			continue
@@ -30,47 +32,83 @@ func (f *Flow) Lookups() []Lookup {
 			lookups = append(lookups, Lookup{Name: name + ":" + in.Spec.As, Pos: in.Spec.Pos, broken: broken,
 				Message: "the lookup " + in.Spec.As + " finds " + message, Column: fmt.Sprint(HiddenPrefix, "lookup_", len(lookups)+1)})
 		}
-		id, window := in.alias()+"."+idColumn, " OVER (PARTITION BY "+identity(f.Inputs[:i])+")"
-		several, matched := "more than one row", id
+		matched, window := in.alias()+"."+idColumn, " OVER (PARTITION BY "+identity(f.Inputs[:i])+")"
+		several, multiplies := "more than one row", "min("+matched+")"+window+" <> max("+matched+")"+window
 		if in.allVersions {
 			several += "; the table is a history, so pick a version with as_of, or the open one in `on`"
 		}
-		if key := f.uniqueMatch(in); key != "" {
-			matched = in.alias() + "." + f.staging.Ident(key)
-		} else {
-			add("lookup_unique", several, "min("+id+")"+window+" <> max("+id+")"+window)
+		if in.Single || f.uniquelyPinned(in) {
+			matched, multiplies = in.alias()+"."+f.staging.Ident(f.pinned(in)[0].Name), "1 = 0"
 		}
-		if in.Join.Required {
-			add("lookup_required", "no row", matched+" IS NULL")
+		if !f.uniquelyPinned(in) {
+			add("lookup_unique", several, multiplies)
 		}
+		if !in.Join.Required {
+			continue
+		}
+		// A row is not blamed again for a lookup that rests on one which has failed.
+		missed := matched + " IS NULL"
+		for _, earlier := range f.Inputs[:i] {
+			if found[earlier] != "" && strings.Contains(in.on, earlier.alias()+".") {
+				missed += " AND " + found[earlier]
+			}
+		}
+		add("lookup_required", "no row", missed)
+		found[in] = matched + " IS NOT NULL"
 	}
 	return lookups
 }
 
 // mayMultiply reports whether some lookup could have several matches, which takes a sort to find out.
 func (f *Flow) mayMultiply() bool {
-	return slices.ContainsFunc(f.Inputs, func(in *Input) bool { return in.IsLookup() && f.uniqueMatch(in) == "" })
+	return slices.ContainsFunc(f.Inputs, func(in *Input) bool { return in.IsLookup() && !in.Single && !f.uniquelyPinned(in) })
 }
 
-// uniqueMatch names a column of a unique constraint that a lookup's condition pins down, so that it cannot have two
-// matches. It is "" unless the condition is plain enough to be sure.
-func (f *Flow) uniqueMatch(in *Input) string {
-	tokens := sqltext.Tokens(in.on)
-	if in.Table == nil || !in.Table.Plain || slices.ContainsFunc(tokens, func(t sqltext.Token) bool {
-		return slices.ContainsFunc([]string{"or", "(", "between", "case"}, t.Is)
-	}) {
-		return ""
+// Doubt is a lookup that has at most one match unless two of its rows share Columns, and overlap in time if it has Bounds.
+type Doubt struct {
+	Input           *Input
+	Columns, Bounds []*Field
+}
+
+// Doubts lists the lookups that could have several matches, or nothing unless their own rows can settle that for all.
+func (f *Flow) Doubts() []Doubt {
+	var doubts []Doubt
+	for _, in := range f.Inputs {
+		if !in.IsLookup() || f.uniquelyPinned(in) {
+			continue
+		}
+		if len(f.pinned(in)) == 0 || in.allVersions {
+			return nil
+		}
+		doubts = append(doubts, Doubt{in, f.pinned(in), in.bounds})
+	}
+	return doubts
+}
+
+// uniquelyPinned reports whether a lookup's condition pins down a unique constraint, so that it cannot have two matches.
+func (f *Flow) uniquelyPinned(in *Input) bool {
+	pinned := f.pinned(in)
+	loose := func(name string) bool { return !slices.Contains(pinned, in.byName[name]) }
+	return in.Table != nil && in.Table.Plain &&
+		slices.ContainsFunc(in.Table.Uniques, func(unique dialect.Unique) bool { return !slices.ContainsFunc(unique.Columns, loose) })
+}
+
+// pinned lists the columns of a lookup that its condition sets equal to another input's, if it is plain enough to be sure.
+func (f *Flow) pinned(in *Input) []*Field {
+	tokens := sqltext.Tokens(in.givenOn)
+	if slices.ContainsFunc(tokens, func(t sqltext.Token) bool { return slices.ContainsFunc([]string{"or", "(", "between", "case"}, t.Is) }) {
+		return nil
 	}
 	field := func(reference []sqltext.Token) *Field {
 		if source := (scope{inputs: f.Inputs}).input(reference[0].Text); source != nil && reference[1].Is(".") {
-			spelled := in.on[reference[2].Start:reference[2].End]
+			spelled := in.givenOn[reference[2].Start:reference[2].End]
 			if i := slices.IndexFunc(source.Fields, func(field *Field) bool { return f.staging.Ident(field.Name) == spelled }); i >= 0 {
 				return source.Fields[i]
 			}
 		}
 		return nil
 	}
-	var pinned []string
+	var pinned []*Field
 	for len(tokens) > 0 {
 		end := slices.IndexFunc(tokens, func(t sqltext.Token) bool { return t.Is("and") })
 		if end < 0 {
@@ -83,18 +121,13 @@ func (f *Flow) uniqueMatch(in *Input) string {
 			}
 			// Under another type's equality, two different values could both match.
 			if own != nil && other != nil && own.Input == in && other.Input != in && own.Type.Kind == other.Type.Kind &&
-				own.Type.Spelling == other.Type.Spelling && dialect.Widens(own.Origin, own.Type) {
-				pinned = append(pinned, own.Name)
+				own.Type.Spelling == other.Type.Spelling && (!in.inDatabase() || dialect.Widens(own.Origin, own.Type)) {
+				pinned = append(pinned, own)
 			}
 		}
 		tokens = tokens[min(end+1, len(tokens)):]
 	}
-	for _, unique := range in.Table.Uniques {
-		if !slices.ContainsFunc(unique.Columns, func(name string) bool { return !slices.Contains(pinned, name) }) {
-			return unique.Columns[0]
-		}
-	}
-	return ""
+	return pinned
 }
 
 // identity lists the columns that tell joined rows apart, had no lookup multiplied them.
@@ -116,49 +149,4 @@ func (f *Flow) GuardsLookups() bool { return f.Aggregates() || f.Windowed() }
 func (f *Flow) Violations(lookup Lookup, staged Staged) string {
 	sources := from(f.Inputs, func(in *Input) string { return in.rows(staged, true) })
 	return "SELECT 1 AS one FROM (SELECT " + flag(lookup.broken) + " AS broken" + sources + where(f.where) + ") j WHERE broken = 1"
-}
-
-// Kept is a source column that a rejected row is remembered by.
-type Kept struct {
-	Name  string
-	Field *Field
-}
-
-// Kept lists the columns of every input but the lookups, which are what recycling runs again.
-func (f *Flow) Kept() []Kept {
-	var kept []Kept
-	for _, in := range f.Inputs {
-		if in.IsLookup() {
-			continue
-		}
-		prefix := HiddenPrefix + "."
-		if in.Join != nil {
-			prefix = HiddenPrefix + in.Spec.As + "."
-		}
-		for _, field := range in.Used() {
-			kept = append(kept, Kept{Name: dialect.Shorten(f.home, dialect.Shorten(f.staging, strings.ToLower(prefix+field.Name))), Field: field})
-		}
-	}
-	return kept
-}
-
-// waitingSources is a FROM clause in which remembered rows stand in for the sources, and the lookups are live.
-func (f *Flow) waitingSources(shape Shape) string {
-	items := map[*Input]string{}
-	for _, kept := range f.Kept() {
-		items[kept.Field.Input] += f.staging.Cast(f.staging.Ident(kept.Name), kept.Field.Type) + " AS " + f.staging.Ident(kept.Field.Name) + ", "
-	}
-	var text string
-	for _, in := range f.Inputs {
-		remembered := "(SELECT " + items[in] + RecycledColumn + ", " + RowColumn + " AS " + idColumn + " FROM " + shape.Waiting + " w) " + in.alias()
-		switch {
-		case in.Join == nil:
-			text = "\nFROM " + remembered
-		case in.IsLookup():
-			text += "\nLEFT JOIN " + in.rows(shape.Staged, true) + " " + in.alias() + " ON " + in.on
-		default:
-			text += "\nJOIN " + remembered + " ON " + in.alias() + "." + idColumn + " = " + f.Inputs[0].alias() + "." + idColumn
-		}
-	}
-	return text
 }

@@ -83,8 +83,8 @@ func (in *Input) rows(staged Staged, identified bool) string {
 	return "(SELECT " + items + " FROM " + relation + " " + in.alias() + where(readable, filter) + ")"
 }
 
-// faults is a relation of the input's unreadable rows, with the fault columns.
-func (in *Input) faults(staged Staged) string {
+// Faults is a relation of the input's unreadable rows, with the fault columns.
+func (in *Input) Faults(staged Staged) string {
 	if in.Members == nil {
 		return "(SELECT * FROM " + staged[in] + " u WHERE " + FaultColumn + " IS NOT NULL)"
 	}
@@ -92,7 +92,7 @@ func (in *Input) faults(staged Staged) string {
 		if !member.CanFault() {
 			return ""
 		}
-		return member.faults(staged)
+		return member.Faults(staged)
 	}, false, FaultColumns...)
 }
 

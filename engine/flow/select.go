@@ -162,7 +162,28 @@ func (f *Flow) faultBranch(in *Input, items []item, shape Shape) string {
 			it.expr = f.staging.Cast("NULL", it.Type)
 		}
 	}
-	return "SELECT " + strings.Join(f.spell(items), ", ") + "\nFROM " + in.faults(shape.Staged) + " " + in.alias()
+	return "SELECT " + strings.Join(f.spell(items), ", ") + "\nFROM " + in.Faults(shape.Staged) + " " + in.alias()
+}
+
+// Indispensable lists the inputs, at any depth, whose unreadable rows cannot be left out without changing other rows.
+func (f *Flow) Indispensable() []*Input {
+	var inputs []*Input
+	var inside func(in *Input)
+	inside = func(in *Input) {
+		if in.Reused != nil {
+			inputs = append(inputs, in.Reused.Indispensable()...)
+		}
+		for _, member := range in.Members {
+			inside(member)
+		}
+	}
+	sums := len(f.groupBy) > 0 || f.having != "" || f.total || f.Windowed()
+	for _, in := range f.Inputs {
+		if inside(in); in.CanFault() && (in.Join != nil || sums || f.joins(mapping.Full)) {
+			inputs = append(inputs, in)
+		}
+	}
+	return inputs
 }
 
 // Converted is the query that gives the joined rows their final types at home. A value that does not fit becomes

@@ -5,15 +5,10 @@ import (
 	"slices"
 
 	"github.com/kmrun/kmrun/engine/diag"
-	"github.com/kmrun/kmrun/engine/dialect"
-	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/flow"
 	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/store"
 )
-
-// WorkStart starts the name of every work table.
-const WorkStart = "w_"
 
 // builder holds what the parts of one plan share.
 type builder struct {
@@ -33,8 +28,9 @@ type builder struct {
 	// loaders counts the LKMs in use, and closing holds their steps for the end of the load.
 	loaders int
 	closing []Step
-	// stream is the LKM's pipe, when it leads straight into the target.
-	stream []Step
+	// streamer is the LKM that leads straight into the target, if one does, and stream its pipe.
+	streamer *binding
+	stream   []Step
 	// progress holds further steps for the target's transaction, such as recording how far the source has been read.
 	progress []Step
 	// view is the real-time view that the run leaves, and types lists those that its work tables rest on.
@@ -47,14 +43,14 @@ type builder struct {
 // Build plans the mapping in the quickest mode that fits it, but no quicker than atLeast. The steps record what they
 // find in tally.
 func (d *Description) Build(atLeast Mode, tally *Tally) (*Plan, error) {
-	b := &builder{Description: d, plan: &Plan{}, tally: tally, context: d.newContext(tally), cores: map[string]*coreScope{}, staged: flow.Staged{}}
+	b := &builder{Description: d, plan: &Plan{Work: d.workTables}, tally: tally, context: d.newContext(tally), cores: map[string]*coreScope{}, staged: flow.Staged{}}
 	b.ikm = b.bind(d.IKM, &b.context.Scope, b.context, d.Home, "")
 	b.ikm.source = d.Mapping.Source.Connection
 	header := b.ikm.Header()
 	if live := header.Text("live", ""); live != "" {
 		b.live = "(" + live + ")"
 	}
-	b.plan.Mode = max(atLeast, b.quickestMode(header))
+	b.plan.Mode = b.quickestMode(atLeast, header)
 
 	b.prepareOwnTables()
 	b.loadSources()
@@ -69,16 +65,18 @@ func (d *Description) Build(atLeast Mode, tally *Tally) (*Plan, error) {
 	return b.plan, b.errs.Err()
 }
 
-func (b *builder) quickestMode(header *module.Header) Mode {
+func (b *builder) quickestMode(atLeast Mode, header *module.Header) Mode {
 	f, past := b.Flow, b.past()
 	switch {
+	case atLeast == Staged:
+		return Staged
 	case b.Static:
 		return Direct
 	case !f.Simple() || b.recycles() || past != nil && past.HadViolations:
 		return Staged
 	case len(b.before) > 0 && !f.Inputs[0].Loaded(), b.IKM.HasPhase(module.Checks):
 		return Staged
-	case !b.Dry && !IsLake(b.home()) && b.canStream(header): // losing that bet has to end a transaction
+	case atLeast == Streamed && !b.Dry && !IsLake(b.home()) && b.canStream(header): // losing that bet has to end a transaction
 		return Streamed
 	case !b.readsOneVersion():
 		return Staged
@@ -93,33 +91,11 @@ func (b *builder) canStream(header *module.Header) bool {
 	needsCheck := func(r *flow.Rule) bool { return !r.Enforced && !f.Proven(r) }
 	if !source.Loaded() || b.increment.exhausted || !f.Verbatim() || source.Watermark != nil || source.Spec.File != nil && source.Filter() != "" ||
 		b.slice != "" || b.Strategy.Removes && len(f.Key) > 0 ||
-		slices.ContainsFunc(b.rules, needsCheck) || !b.CKM.HasPhase(module.Probe) || !header.Flag("streams", false) {
+		slices.ContainsFunc(b.rules, needsCheck) || !b.CKM.HasPhase(module.Probe) || !header.Flag("streams", false) || len(header.Records("rules")) > 0 {
 		return false
 	}
-	lkm := b.bindLoader(source, "")
-	return lkm != nil && lkm.Header().Flag("streams", false) && len(header.Records("rules")) == 0
-}
-
-// WorkPrefix starts the name of every work table that runs on one target make on a connection. The holder of the
-// target's lock can therefore drop all that bear it.
-func (j *Job) WorkPrefix(setting Setting, connection string) string {
-	owner := ""
-	if connection != setting.Home {
-		// Two servers' tables of one name may share a staging area. A masked URL tells them apart, and holds no secret.
-		url, _ := j.planner.Project.URL(setting.Home) // the connection is open by now
-		owner = j.planner.Project.Mask(url)
-	}
-	return WorkStart + store.Hash(owner, j.TargetKey(setting.Target)) + "_"
-}
-
-// work names a table that is private to this attempt.
-func (d *Description) work(connection, name string) dialect.TableName {
-	names := store.Names{Dialect: d.dialects[connection], Schema: d.names.Schema}
-	return names.Table(d.WorkPrefix(d.Setting, connection) + d.workOwner() + "_" + name)
-}
-
-func (b *builder) workName(connection, name string) string {
-	return b.work(connection, name).Quote(b.dialects[connection])
+	b.streamer = b.bindLoader(source, "", true)
+	return b.streamer != nil
 }
 
 // coreScope renders the engine's own statements for one connection.
@@ -147,38 +123,12 @@ func (b *builder) core(connection, file, name string, with operands) []Step {
 	return []Step{b.keepable(newStep(step, connection, sql), file, with)}
 }
 
-// store makes a work table of a query's rows, and counts them if given a counter.
-func (b *builder) store(connection, table, query, counter string) []Step {
-	statement := "store"
-	var definition []Step
-	if b.commitsDDL(connection) {
-		statement, definition = "insert", b.define(connection, table, driver.Subquery(query))
+// query gives one of the engine's own statements as text, for another to be made of.
+func (b *builder) query(connection, file, name string, with operands) string {
+	for _, step := range b.core(connection, file, name, with) {
+		return step.SQL
 	}
-	steps := b.core(connection, "tables", statement, operands{Table: table, Query: query})
-	for i := range steps {
-		steps[i].Name, steps[i].Counter = "store", counter
-	}
-	return slices.Concat(definition, steps, b.core(connection, "tables", "analyze", operands{Table: table}))
-}
-
-// bring makes a query's rows available on a connection, and returns them as a relation.
-func (b *builder) bring(steps *[]Step, from, to, name, query string, columns []dialect.Column) string {
-	if from == to {
-		return "(" + query + ")"
-	}
-	carried := slices.Clone(columns)
-	for i := range carried {
-		var err error
-		if carried[i].Type, _, err = b.dialects[to].Carry(columns[i].Type); err != nil {
-			b.errs.Add(diag.Invalidf(b.Mapping.Staging.Pos, "column %s: %w", columns[i].Name, err))
-			return ""
-		}
-	}
-	table := b.workName(to, name)
-	*steps = append(*steps, b.core(to, "tables", "create_work", operands{Table: table, These: module.Columns(b.dialects[to], carried)})...)
-	*steps = append(*steps, Step{Name: "bring_" + name, Pos: b.Mapping.Staging.Pos, Connection: from, SQL: query,
-		Pipe: &Pipe{Connection: to, Table: b.work(to, name), Columns: carried}})
-	return table
+	return ""
 }
 
 // only makes steps depend on a condition that is known at their turn.

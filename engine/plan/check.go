@@ -5,8 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/flow"
 	"github.com/kmrun/kmrun/engine/module"
+)
+
+// The names under which a run keeps its first reject, and an input's first unreadable row.
+const (
+	rejectResult = "km__example"
+	faultResult  = "km__fault"
 )
 
 // checkFlow plans the CKM's steps, and what follows from their findings.
@@ -71,11 +78,32 @@ func (b *builder) verdict(errorTable string) []Step {
 		with.These = slices.DeleteFunc(slices.Clone(b.columns), func(c module.Column) bool { return c.OnChange == "ignore" && !c.Time })
 		with.These = append(with.These, module.NewColumn(b.home(), "km_raw", flow.TextType))
 	}
-	example := b.core(b.Home, "guards", "first_reject", operands{Table: errorTable})
-	for i := range example {
-		example[i].Into = "km__example"
+	example := keep(rejectResult, b.core(b.Home, "guards", "first_reject", operands{Table: errorTable}))
+	return slices.Concat(b.core(b.Home, "guards", "count_rejected", with), example, b.guardFaults(), []Step{then(b.judge)})
+}
+
+// guardFaults stops a flow in which an unreadable row, if it were let pass, would leave other rows wrong.
+func (b *builder) guardFaults() []Step {
+	var steps []Step
+	for _, in := range b.Flow.Indispensable() {
+		steps = append(steps, keep(faultResult, b.core(in.At, "guards", "first_fault", operands{Table: in.Faults(b.staged)}))...)
+		steps = append(steps, then(func() error {
+			if len(b.tally.Results[faultResult]) == 0 {
+				return nil
+			}
+			return diag.Errorf(diag.Refused, in.Spec.Pos, "a row of %s is bad, and a join or a total would be wrong without it, so the target is untouched%s", in.Spec.As, b.example(faultResult)).
+				WithHint("mend it, or load %s into a table with a mapping whose max_errors lets it pass, and read that table", in.Spec.As)
+		}))
 	}
-	return slices.Concat(b.core(b.Home, "guards", "count_rejected", with), example, []Step{then(b.judge)})
+	return steps
+}
+
+// example quotes the bad row that a query has kept, on a line of its own.
+func (b *builder) example(result string) string {
+	for _, row := range b.tally.Results[result] {
+		return "\n  first: " + strings.TrimPrefix(row["place"]+": "+row["message"], ": ")
+	}
+	return ""
 }
 
 func (b *builder) judge() error {
@@ -91,10 +119,7 @@ func (b *builder) judge() error {
 			broken = append(broken, fmt.Sprintf("%s (%d)", rule.Name, rule.Violations))
 		}
 	}
-	details := "\n  rules: " + strings.Join(broken, ", ")
-	for _, example := range b.tally.Results["km__example"] {
-		details += "\n  first: " + strings.TrimPrefix(example["place"]+": "+example["message"], ": ")
-	}
+	details := "\n  rules: " + strings.Join(broken, ", ") + b.example(rejectResult)
 	if b.Static {
 		return b.refuse("%s of %s broke a rule%s", rows(fresh), b.Target, details).WithHint("see them with `kmrun errors %s`", name)
 	}

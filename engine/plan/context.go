@@ -6,6 +6,7 @@ import (
 
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/module"
 )
 
@@ -31,6 +32,8 @@ type integrateContext struct {
 
 	// Journal is set if the source is one.
 	Journal *journalView
+	// Reborn holds the keys that a journal's window deletes, where one that returns has to get new first values.
+	Reborn string
 
 	missing string
 }
@@ -180,4 +183,41 @@ type operands struct {
 	Keyed, Overwrites, Snapshot, SameTime, Recycles bool
 
 	Feed *feedView
+}
+
+// newScope starts what any of the mapping's KMs sees on a connection. Its work tables' names start with prefix.
+func (d *Description) newScope(connection, prefix string, tally *Tally) module.Scope {
+	speaks := d.dialects[connection]
+	s := module.NewScope(speaks, func(name string) string { return d.work(connection, prefix+name).Quote(speaks) })
+	s.Mapping, s.RunID, s.Results = d.Mapping.Name, d.RunID, tally.Results
+	s.Now, s.Clock = flow.Instant(speaks, d.Now), d.Now.UTC().Format(module.TimeLayout)
+	return s
+}
+
+func (d *Description) newContext(tally *Tally) *integrateContext {
+	c := &integrateContext{Scope: d.newScope(d.Home, "", tally), Target: d.target, Slice: "1 = 1", State: map[string]string{}, Reload: d.increment.reload}
+	c.Options, c.Columns, c.Key, c.project = d.options, d.columns, d.views(d.Flow.Key), d.planner.Project
+	if d.unread() != nil {
+		c.Unread = unreadColumn
+	}
+	if d.Window != nil {
+		// A log that does not say which rows are a copy must not get them twice.
+		c.Journal, c.Reload = d.journalView(d.home()), d.resumption.Copy && !d.target.Empty && !d.Flow.NamesOperations()
+	}
+	module.SetAdded(&c.Scope, d.otherColumns())
+	if d.slice != "" {
+		c.Slice = d.slice
+	}
+	for _, state := range d.states {
+		c.State[state.name] = state.table.Quote(d.home())
+	}
+	c.Adopting = !d.target.Empty && (d.past() == nil || d.past().Settings != d.settings())
+	c.Target.Empty = c.Target.Empty && len(d.before) == 0
+	for _, rule := range d.rules {
+		if rule.Kind == mapping.Unique && rule.Enforced {
+			ofKey := flow.Covers(d.Flow.Key, rule.Columns)
+			c.Target.UniqueKey, c.Target.UniqueValues = c.Target.UniqueKey || ofKey, c.Target.UniqueValues || !ofKey
+		}
+	}
+	return c
 }

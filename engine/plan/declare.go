@@ -50,9 +50,8 @@ func (d *Description) describeKM(ctx context.Context, env flow.Env) error {
 	if err != nil || d.Static {
 		return err
 	}
-	if past := d.past(); past != nil && past.History && d.Strategy.ValidFrom == "" && !d.target.Empty {
-		return diag.Invalidf(d.Mapping.IKM.Name.Pos, "%s holds a history, which %s would overwrite", d.Target, d.IKM.Title()).
-			WithHint("name the IKM that keeps it again, or load another table")
+	if err := d.checkHistory(); err != nil {
+		return err
 	}
 	c := d.newContext(NewTally(d.Now))
 	h := d.IKM.Renderer(&c.Scope, c).Header()
@@ -76,6 +75,7 @@ func (d *Description) describeKM(ctx context.Context, env flow.Env) error {
 	}
 	errs.Add(h.Err())
 	errs.Add(d.describeOwn(ctx, env.Catalog, names...))
+	errs.Add(d.checkStates())
 	return errs.Err()
 }
 
@@ -229,41 +229,4 @@ func (d *Description) otherColumns() []module.Column {
 		filled[c.Name] = true
 	}
 	return append(others, slices.DeleteFunc(module.Columns(d.home(), d.target.table.Columns), func(c module.Column) bool { return filled[c.Name] })...)
-}
-
-// newScope starts what any of the mapping's KMs sees on a connection. Its work tables' names start with prefix.
-func (d *Description) newScope(connection, prefix string, tally *Tally) module.Scope {
-	speaks := d.dialects[connection]
-	s := module.NewScope(speaks, func(name string) string { return d.work(connection, prefix+name).Quote(speaks) })
-	s.Mapping, s.RunID, s.Results = d.Mapping.Name, d.RunID, tally.Results
-	s.Now, s.Clock = flow.Instant(speaks, d.Now), d.Now.UTC().Format(module.TimeLayout)
-	return s
-}
-
-func (d *Description) newContext(tally *Tally) *integrateContext {
-	c := &integrateContext{Scope: d.newScope(d.Home, "", tally), Target: d.target, Slice: "1 = 1", State: map[string]string{}, Reload: d.increment.reload}
-	c.Options, c.Columns, c.Key, c.project = d.options, d.columns, d.views(d.Flow.Key), d.planner.Project
-	if d.unread() != nil {
-		c.Unread = unreadColumn
-	}
-	if d.Window != nil {
-		// A log that does not say which rows are a copy must not get them twice.
-		c.Journal, c.Reload = d.journalView(d.home()), d.resumption.Copy && !d.target.Empty && !d.Flow.NamesOperations()
-	}
-	module.SetAdded(&c.Scope, d.otherColumns())
-	if d.slice != "" {
-		c.Slice = d.slice
-	}
-	for _, state := range d.states {
-		c.State[state.name] = state.table.Quote(d.home())
-	}
-	c.Adopting = !d.target.Empty && (d.past() == nil || d.past().Settings != d.settings())
-	c.Target.Empty = c.Target.Empty && len(d.before) == 0
-	for _, rule := range d.rules {
-		if rule.Kind == mapping.Unique && rule.Enforced {
-			ofKey := flow.Covers(d.Flow.Key, rule.Columns)
-			c.Target.UniqueKey, c.Target.UniqueValues = c.Target.UniqueKey || ofKey, c.Target.UniqueValues || !ofKey
-		}
-	}
-	return c
 }

@@ -36,12 +36,13 @@ func (b *builder) hoistDefinitions() {
 		if group != &plan.Write || !b.IKM.HasPhase(module.Checks) && !b.shapesAside {
 			var definitions []Step
 			definitions, *group = splitAside(*group)
-			if plan.WorkTables = append(plan.WorkTables, definitions...); group != &plan.Load {
+			if group == &plan.Load {
+				plan.LoadTables = definitions
+			} else {
 				plan.StageTables = append(plan.StageTables, definitions...)
 			}
 		}
 	}
-	plan.Prepare = append(plan.Prepare, plan.WorkTables...)
 }
 
 // shapeAside has the target take its shape at the start of its transaction, in another session, since that commits. A

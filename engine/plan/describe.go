@@ -46,8 +46,12 @@ type Setting struct {
 	NewSchema bool
 	// State is what the mapping's last run left, or nil.
 	State *store.State
-	// EarlierWriters name the other mappings that have a state for the target.
-	EarlierWriters []string
+	// Former is the name under which it left that, if it has been renamed since.
+	Former string
+	// Identity is the target's now, if the mapping Continues.
+	Identity store.Identity
+	// Others are the states that other mappings have for the target, by name.
+	Others map[string]*store.State
 	// Loaded are the files that earlier runs have read.
 	Loaded []store.File
 	// Window is what the journal offers, if the source is one.
@@ -74,16 +78,20 @@ type Description struct {
 	options module.Options
 	// own holds the catalog's entry for each of kmrun's tables that the mapping uses, nil for those not yet made.
 	own        map[dialect.TableName]*dialect.Table
+	workTables map[string][]dialect.TableName
 	states     []stateTable
 	increment  increment
 	resumption Resumption
+	// dropsWaiting means that the rows which wait to be recycled are given up.
+	dropsWaiting bool
 	// before holds those of the mapping's `before` statements that belong in the target's transaction.
 	before, after []Step
 }
 
 // Describe reads the catalogs for one attempt.
 func (j *Job) Describe(ctx context.Context, catalog Catalog, setting Setting) (*Description, error) {
-	d := &Description{Job: j, Setting: setting, dialects: map[string]dialect.Dialect{}, own: map[dialect.TableName]*dialect.Table{}}
+	d := &Description{Job: j, Setting: setting, dialects: map[string]dialect.Dialect{}, own: map[dialect.TableName]*dialect.Table{},
+		workTables: map[string][]dialect.TableName{}}
 	for _, connection := range []string{d.Home, d.Staging, j.Mapping.Source.Connection} {
 		if connection == "" {
 			continue
@@ -114,6 +122,9 @@ func (j *Job) Describe(ctx context.Context, catalog Catalog, setting Setting) (*
 			return nil, err
 		}
 	}
+	if err := d.describeWaiting(ctx, catalog); err != nil {
+		return nil, err
+	}
 	return d, d.pinSource(ctx, catalog)
 }
 
@@ -128,11 +139,11 @@ func (d *Description) key() string { return d.TargetKey(d.Target) }
 func (d *Description) errorTable() dialect.TableName { return d.names.Errors(d.Mapping.Name) }
 
 func (d *Description) waitingTable() dialect.TableName {
-	return d.names.Owned(d.Mapping.Name, "waiting", d.key())
+	return d.names.Owned(d.label(), "waiting", d.key())
 }
 
 func (d *Description) boundaryTable() dialect.TableName {
-	return d.names.Owned(d.Mapping.Name, "boundary", d.key())
+	return d.names.Owned(d.label(), "boundary", d.key())
 }
 
 func (d *Description) describeOwn(ctx context.Context, catalog flow.Catalog, names ...dialect.TableName) error {

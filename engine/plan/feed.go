@@ -125,9 +125,7 @@ func (b *builder) loadFeed(in *flow.Input) {
 			brought[i].Type = field.Type
 		}
 	}
-	for _, query := range b.core(window.Connection, "feed", "window", with) {
-		b.staged[in] = b.bring(&plan.Load, window.Connection, in.At, "window", query.SQL, brought)
-	}
+	b.staged[in] = b.bring(&plan.Load, window.Connection, in.At, "window", b.query(window.Connection, "feed", "window", with), brought)
 	b.staged[in] = b.typedFeed(in, stored, b.staged[in], func(field *flow.Field) string { return b.fromText(in, field) })
 }
 
@@ -206,12 +204,10 @@ func (b *builder) settleFeed(further []Step) []Step {
 // noteReborn stores the keys that the window deletes. One that returns gets new first values, as it would if the delete
 // had come in a run of its own.
 func (b *builder) noteReborn() []Step {
-	var steps []Step
-	for _, query := range b.core(b.Home, "feed", "gone_keys", operands{}) {
-		steps = named("reborn", b.store(b.Home, b.workName(b.Home, "reborn"), query.SQL, ""))
-	}
+	reborn := b.workName(b.Home, "reborn")
+	b.context.Reborn = reborn
 	b.progress = append(b.progress, b.core(b.Home, "feed", "renew_first", operands{})...)
-	return steps
+	return named("reborn", b.store(b.Home, reborn, b.query(b.Home, "feed", "gone_keys", operands{}), ""))
 }
 
 // expandTruncates turns each truncate into a delete of every key that was there. A copy counts as one, too.

@@ -18,6 +18,9 @@ func (b *builder) loadSources() {
 		b.staged[source] = "(SELECT * FROM " + b.target.quoted + " t WHERE " + b.owned() + ")"
 	case b.Window != nil:
 		b.loadFeed(source)
+	case b.streamer != nil:
+		b.streamer.around()
+		b.stream = slices.DeleteFunc(b.streamer.steps(module.Apply), func(s Step) bool { return s.Pipe == nil })
 	case source.Watermark != nil:
 		b.loadIncrement(source)
 	default:
@@ -56,23 +59,19 @@ func (b *builder) load(in *flow.Input) {
 // runLoader plans an input's LKM. Filter is a further condition at its source.
 func (b *builder) runLoader(in *flow.Input, filter string) {
 	b.loaders++
-	lkm := b.bindLoader(in, filter)
+	lkm := b.bindLoader(in, filter, false)
 	if lkm == nil {
 		return
 	}
 	lkm.around()
-	steps := lkm.steps(module.Apply)
-	if b.plan.Mode == Streamed && in == b.Flow.Inputs[0] {
-		b.stream = slices.DeleteFunc(steps, func(s Step) bool { return s.Pipe == nil })
-		return
-	}
 	b.staged[in] = b.workName(in.At, lkm.prefix+"rows")
-	b.plan.Load = append(b.plan.Load, steps...)
+	b.plan.Load = append(b.plan.Load, lkm.steps(module.Apply)...)
 	b.closing = append(b.closing, lkm.steps(module.Publish)...)
 }
 
-// bindLoader sets up an input's LKM. It returns nil after reporting a mistake.
-func (b *builder) bindLoader(in *flow.Input, filter string) *binding {
+// bindLoader sets up an input's LKM. With streamed, its pipe leads into the target. It returns nil if the LKM cannot do
+// that, or after reporting a mistake.
+func (b *builder) bindLoader(in *flow.Input, filter string, streamed bool) *binding {
 	km, err := b.planner.loader(in.Spec)
 	if b.errs.Add(err); err != nil {
 		return nil
@@ -81,7 +80,7 @@ func (b *builder) bindLoader(in *flow.Input, filter string) *binding {
 	fields, into := in.Used(), b.work(in.At, prefix+"rows")
 	columns := flow.Plain(fields)
 	request := file.Request{Columns: columns, Faults: true, MaxFault: b.dialects[in.At].Features().MaxText}
-	if b.plan.Mode == Streamed && in == b.Flow.Inputs[0] {
+	if streamed {
 		fields = nil
 		for _, c := range b.Flow.Columns {
 			fields = append(fields, c.Field)
@@ -95,7 +94,7 @@ func (b *builder) bindLoader(in *flow.Input, filter string) *binding {
 			request.Proposed = append(request.Proposed, field.Name)
 		}
 	}
-	c := &loadContext{Scope: b.newScope(in.At, prefix, b.tally), Work: into.Quote(at), Origin: b.origin(in), Staging: b.address(in.At), input: in, filter: filter}
+	c := &loadContext{Scope: b.newScope(in.At, prefix, b.tally), Work: into.Quote(at), Origin: b.originView(in), Staging: b.address(in.At), input: in, filter: filter}
 	c.Options, c.Columns = km.Values, module.Columns(at, columns)
 	if in.Spec.File != nil {
 		c.Source = at.Literal(in.Spec.File.Path)
@@ -118,11 +117,15 @@ func (b *builder) bindLoader(in *flow.Input, filter string) *binding {
 		}
 		return b.shortCut(step), from.Pipe == "rows"
 	}
-	b.errs.Add(refusal(lkm.Header(), in.Spec.Pos, km))
+	header := lkm.Header()
+	if streamed && !header.Flag("streams", false) {
+		return nil
+	}
+	b.errs.Add(refusal(header, in.Spec.Pos, km))
 	return lkm
 }
 
-func (b *builder) origin(in *flow.Input) originView {
+func (b *builder) originView(in *flow.Input) originView {
 	at, connection := b.dialects[in.At], in.Spec.Connection
 	view := originView{Connection: connection, Address: b.address(connection), Readers: readers(b.Flow.Inputs, connection)}
 	for _, entry := range in.Files.Files {
@@ -131,7 +134,7 @@ func (b *builder) origin(in *flow.Input) originView {
 	if connection == "" {
 		return view
 	}
-	view.Dialect, view.Link = in.Dialect().Name(), at.Ident(b.work(in.At, "link_"+connection).Name)
+	view.Dialect, view.Link = in.Dialect().Name(), at.Ident(b.private(in.At, "link_"+connection).Name)
 	if in.Table != nil {
 		view.Schema, view.Table = in.Table.Name.Schema, in.Table.Name.Name
 		for _, field := range in.Fields {
@@ -150,20 +153,6 @@ func (b *builder) setup(f *flow.Flow) []Step {
 	var steps []Step
 	for _, sql := range f.Setup() {
 		steps = append(steps, Step{Name: "conversions", Pos: f.Mapping.Pos, Connection: f.Home, SQL: sql})
-	}
-	return steps
-}
-
-// guardLookups stops a flow in which a broken lookup would leave a wrong total.
-func (b *builder) guardLookups(f *flow.Flow) []Step {
-	if !f.GuardsLookups() {
-		return nil
-	}
-	var steps []Step
-	for _, lookup := range f.Lookups() {
-		message := lookup.Message + " for some rows, so what is computed over them would be wrong; mend the table, or narrow `on`"
-		steps = append(steps, Step{Name: lookup.Name, Pos: lookup.Pos, Connection: f.Staging, Assert: true,
-			SQL: "SELECT " + b.dialects[f.Staging].Literal(message) + " FROM (" + f.Violations(lookup, b.staged) + ") v FETCH FIRST 1 ROWS ONLY"})
 	}
 	return steps
 }

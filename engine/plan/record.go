@@ -106,13 +106,13 @@ func (j *Job) Record(setting Setting, tally *Tally, failure error) store.Run {
 
 // remember stores what the mapping's next run has to know.
 func (b *builder) remember() []Step {
-	return slices.Concat(b.recordFiles(), b.forgetOthers(), b.saveState(true))
+	return slices.Concat(b.saveState(true), b.recordFiles(), b.forgetOthers())
 }
 
 // forgetsFirst reports whether the state of a dropped target has to go before the target is made again. Where making it
 // commits, a run that then fails would leave a table that the old state seems to describe.
 func (b *builder) forgetsFirst() bool {
-	return b.Mapping.Target.Table != nil && !b.target.Exists && !b.home().Features().TransactionalDDL && (b.State != nil || len(b.EarlierWriters) > 0)
+	return b.Mapping.Target.Table != nil && !b.target.Exists && !b.home().Features().TransactionalDDL && (b.State != nil || len(b.Others) > 0)
 }
 
 // forgetOthers resets the other mappings of a target that was dropped or emptied, since they will find it filled again.
@@ -125,7 +125,8 @@ func (b *builder) forgetOthers() []Step {
 
 func (b *builder) saveState(withProgress bool) []Step {
 	return b.late(func() []Step {
-		state := store.State{RunID: b.RunID, Clock: b.Now, Settings: b.settings(), Columns: map[string]store.Column{}, Recycling: b.recycles(), History: b.Strategy.ValidFrom != "",
+		state := store.State{RunID: b.RunID, Clock: b.Now, Origin: b.origin(), Label: b.label(), Identity: b.Identity, Key: b.keyNames(), Time: b.Strategy.Time,
+			Settings: b.settings(), Columns: map[string]store.Column{}, Waiting: b.nextWaiting(), History: b.Strategy.ValidFrom != "",
 			HadViolations: b.tally.Violations() > 0, Increment: b.nextIncrement(), Subscription: b.nextSubscription(), View: b.view, Properties: b.properties(), Purged: b.Now}
 		for i, c := range b.Flow.Columns {
 			// The type is recorded as the catalog will give it back.
@@ -138,7 +139,7 @@ func (b *builder) saveState(withProgress bool) []Step {
 			state.Purged = b.State.Purged
 		}
 		if !withProgress {
-			state.Increment, state.Subscription, state.Recycling = nil, nil, false
+			state.Increment, state.Subscription, state.Waiting = nil, nil, nil
 		}
 		state.Pending = b.PendingName(b.RunID)
 		kept := !b.target.Empty && b.tally.Counts["deleted"] == 0 && (b.Mapping.Target.File == nil || !b.Strategy.Removes)
@@ -147,10 +148,11 @@ func (b *builder) saveState(withProgress bool) []Step {
 		b.errs.Add(err)
 		with := b.operands()
 		with.State = string(text)
+		statement := "update_state"
 		if b.State == nil || b.forgetsFirst() {
-			return b.bookkeeping("insert_state", with)
+			statement = "insert_state"
 		}
-		return b.bookkeeping("update_state", with)
+		return append(b.takeOverState(), b.bookkeeping(statement, with)...)
 	})
 }
 

@@ -183,10 +183,7 @@ func (b *builder) staying(columns []*flow.Column, onlyLive, afterRejects bool) s
 
 // subquery renders a query of km/core/rules.sql, in parentheses.
 func (b *builder) subquery(name string, with operands) string {
-	for _, step := range b.core(b.Home, "rules", name, with) {
-		return "(" + step.SQL + ")"
-	}
-	return ""
+	return "(" + b.query(b.Home, "rules", name, with) + ")"
 }
 
 // isRange reports whether a slice is a window, such as the last three days, which a key may rightly move into.

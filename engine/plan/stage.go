@@ -27,10 +27,12 @@ func (b *builder) stageFlow() {
 			shape.Waiting = b.bring(&plan.Stage, b.Home, b.Staging, "waiting", b.readOwn(b.waitingTable(), b.waitingColumns()), b.waitingColumns())
 		}
 		plan.Stage = slices.Concat(plan.Stage, b.setup(f), b.guardLookups(f))
-		joined, columns := f.Joined(shape)
-		converted := f.Converted(b.bring(&plan.Stage, f.Staging, b.Home, "joined", joined, columns), columns, true)
 		b.unchecked = b.workName(b.Home, "flow")
-		plan.Stage = append(plan.Stage, named("flow", b.store(b.Home, b.unchecked, converted, "read"))...)
+		if probes := b.probeLookups(); len(probes) > 0 {
+			plan.Stage = slices.Concat(plan.Stage, probes, b.late(func() []Step { return b.storeFlow(shape) }))
+		} else {
+			plan.Stage = append(plan.Stage, b.storeFlow(shape)...)
+		}
 		var superseding []Step
 		if b.hasWaiting() {
 			superseding = b.supersede()
@@ -57,6 +59,12 @@ func (b *builder) stageFlow() {
 	}
 }
 
+func (b *builder) storeFlow(shape flow.Shape) (steps []Step) {
+	joined, columns := b.Flow.Joined(shape)
+	converted := b.Flow.Converted(b.bring(&steps, b.Staging, b.Home, "joined", joined, columns), columns, true)
+	return append(steps, named("flow", b.store(b.Home, b.unchecked, converted, "read"))...)
+}
+
 // present is the flow without the rows that stand for a journal's deletes.
 func (b *builder) present() string {
 	if b.Window == nil || !b.Strategy.Removes {
@@ -78,10 +86,6 @@ func (b *builder) readOwn(table dialect.TableName, columns []dialect.Column) str
 	return query + " FROM " + table.Quote(b.home())
 }
 
-func (b *builder) hasWaiting() bool {
-	return b.recycles() && !b.Static && b.past() != nil && b.past().Recycling && b.own[b.waitingTable()] != nil
-}
-
 // atHome gives columns of the staging area the types that they have at home.
 func (b *builder) atHome(columns []dialect.Column) []dialect.Column {
 	columns = slices.Clone(columns)
@@ -91,63 +95,4 @@ func (b *builder) atHome(columns []dialect.Column) []dialect.Column {
 		b.errs.Add(err)
 	}
 	return columns
-}
-
-// waitingColumns are the source columns of a rejected row, and then how long it has waited and its number.
-func (b *builder) waitingColumns() []dialect.Column {
-	return append(b.keptColumns(), dialect.Column{Name: flow.RecycledColumn, Type: flow.IntegerType}, dialect.Column{Name: flow.RowColumn, Type: flow.BigintType})
-}
-
-func (b *builder) keptColumns() []dialect.Column {
-	var columns []dialect.Column
-	for _, kept := range b.Flow.Kept() {
-		columns = append(columns, dialect.Column{Name: kept.Name, Type: kept.Field.Type})
-	}
-	return b.atHome(columns)
-}
-
-// supersede drops the waiting rows that the flow has a newer row for.
-func (b *builder) supersede() []Step {
-	var steps []Step
-	if len(b.Flow.Key) > 0 && (b.Strategy.Grain != "any" || b.Strategy.Time != "") {
-		steps = append(b.core(b.Home, "recycle", "supersede_by_key", operands{SameTime: b.Strategy.Grain == "key_time"}), b.supersedeByDropped()...)
-	}
-	// Where each source row is read only once, an equal row is another row.
-	if readOnce := b.increment.remembers || b.increment.files || b.Window != nil; !readOnce || b.Window == nil && b.increment.past == nil {
-		steps = append(steps, b.core(b.Home, "recycle", "supersede_by_value", operands{These: module.Columns(b.home(), b.keptColumns())})...)
-	}
-	return steps
-}
-
-// supersedeByDropped drops the waiting rows whose newer row was read, but has not passed the mapping's filter or joins.
-func (b *builder) supersedeByDropped() []Step {
-	f, source := b.Flow, b.Flow.Inputs[0]
-	if f.Staging != f.Home || b.Strategy.Time != "" || b.Window != nil || len(f.Inputs) == 1 && b.Mapping.Where.Text == "" {
-		return nil
-	}
-	var kept []dialect.Column
-	var names []string
-	all := f.Kept()
-	for _, c := range f.Key {
-		i := slices.IndexFunc(all, func(k flow.Kept) bool { return k.Field == c.Field && k.Field.Input == source })
-		if i < 0 {
-			return nil
-		}
-		kept, names = append(kept, dialect.Column{Name: all[i].Name, Type: c.Field.Type}), append(names, c.Field.Name)
-	}
-	these := module.Columns(b.home(), kept)
-	return b.core(b.Home, "recycle", "supersede_by_read", operands{These: these, Query: b.renamed(names, these, source.Rows(b.staged))})
-}
-
-// keepWaiting replaces the waiting rows by this run's rejects, in the target's transaction.
-func (b *builder) keepWaiting() []Step {
-	if !b.recycles() {
-		return nil
-	}
-	with := operands{Table: b.waitingTable().Quote(b.home()), These: module.Columns(b.home(), b.waitingColumns())}
-	return append(b.core(b.Home, "tables", "clear", with), b.ifChecked(b.core(b.Home, "recycle", "keep_waiting", with))...)
-}
-
-func (b *builder) ifChecked(steps []Step) []Step {
-	return only("if a row broke a rule", func() bool { return b.tally.Checked }, steps...)
 }

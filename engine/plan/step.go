@@ -35,9 +35,10 @@ type Plan struct {
 	Prepare []Step
 	// ErrorTable repeats those of them that make the error table, in case they are rolled back.
 	ErrorTable []Step
-	// WorkTables repeats those that make work tables, for a run that goes over to this plan from a quicker one.
-	// StageTables are the ones that it needs if it keeps what that plan has loaded.
-	WorkTables, StageTables []Step
+	// Watch finds out who is writing an incremental source, in a transaction that ends before the source is read.
+	Watch []Step
+	// LoadTables make Load's work tables beforehand, where that would commit, and StageTables those of all that follows.
+	LoadTables, StageTables []Step
 	// Load and Stage share one transaction on each connection, so each server is read from one snapshot.
 	Load, Stage []Step
 	// Probe opens the target's transaction. Unless it finds a suspect, Write follows it there.
@@ -52,6 +53,8 @@ type Plan struct {
 	Publishes bool
 	// MustCheck means that no probe can vouch for the flow.
 	MustCheck bool
+	// Work names, by connection, each work table that the attempt's steps may make. Late steps add to it.
+	Work map[string][]dialect.TableName
 	// Contexts are what the templates of each of its KMs see.
 	Contexts []Context
 }

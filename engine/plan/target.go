@@ -9,7 +9,6 @@ import (
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/module"
-	"github.com/kmrun/kmrun/engine/store"
 )
 
 // TargetKey identifies the physical target, for state and locks.
@@ -70,17 +69,6 @@ func (d *Description) describeTarget(ctx context.Context, catalog Catalog) error
 	d.target.Empty = !filled
 	return err
 }
-
-// Past is what a mapping's state still says about its target table: nothing if that has since been dropped, or emptied
-// where loading it again is sure to be right.
-func (j *Job) Past(state *store.State, exists, empty bool) *store.State {
-	if state == nil || j.Mapping.Target.Table != nil && (!exists || empty && state.Filled && j.Strategy.Repeatable) {
-		return nil
-	}
-	return state
-}
-
-func (d *Description) past() *store.State { return d.Past(d.State, d.target.Exists, d.target.Empty) }
 
 // Result is the target as it will be after the run, for planning the mappings that read it.
 func (d *Description) Result() *dialect.Table {

@@ -3,25 +3,14 @@ package plan
 import (
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/shopspring/decimal"
-
-	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/flow"
-	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/module"
 )
 
-// The names under which the watermark's queries keep their results.
-const (
-	markResult    = "km__mark"
-	horizonResult = "km__horizon"
-	writersResult = "km__writers"
-)
-
-const seeWriters = "a watermark waits for the source's open transactions, so let this user read the views that the step names"
+// markResult is the name under which the highest values that were read are kept.
+const markResult = "km__mark"
 
 // loadIncrement plans reading a source from its watermark on. The rows are stored first, so that the next watermark
 // comes from exactly the rows that were read.
@@ -31,30 +20,9 @@ func (b *builder) loadIncrement(in *flow.Input) {
 		b.errs.Add(err)
 		return
 	}
-	filter := ""
-	if past := b.increment.past; past != nil {
-		from := scale.lookBack(past.Mark)
-		if b.increment.remembers {
-			from = past.Floor
-		}
-		if from != "" {
-			// A row with no value could be of any age, so it is read every time.
-			column := in.Dialect().Ident(in.Watermark.Name)
-			filter = "(" + column + " >= " + scale.literal(in.Dialect(), from) + " OR " + column + " IS NULL)"
-		}
-	}
-	if connection := in.Spec.Connection; connection != "" && scale.timed() {
-		for _, step := range keep(horizonResult, b.core(connection, "incremental", "horizon", operands{})) {
-			step.Hint = seeWriters
-			plan.Prepare = append(plan.Prepare, step)
-		}
-	}
-	if in.Table != nil {
-		// This is the statement that takes the snapshot in which the rows are read.
-		for _, step := range keep(writersResult, b.core(in.Spec.Connection, "incremental", "writers", operands{Table: in.Table.Name.Quote(in.Dialect())})) {
-			step.AtSource, step.Hint = in.Loaded(), seeWriters
-			plan.Load = append(plan.Load, step)
-		}
+	filter := b.fromWatermark()
+	if in.Spec.File == nil {
+		plan.Watch = b.watchWriters(in)
 	}
 	switch {
 	case in.Spec.File != nil:
@@ -78,6 +46,25 @@ func (b *builder) loadIncrement(in *flow.Input) {
 	if b.increment.remembers {
 		b.rememberBoundary(in, scale)
 	}
+}
+
+// fromWatermark is the condition for the source's rows that this run reads, or "" for all of them.
+func (b *builder) fromWatermark() string {
+	in, past := b.Flow.Inputs[0], b.increment.past
+	if in.Watermark == nil || past == nil {
+		return ""
+	}
+	scale := scaleOf(in)
+	from := scale.lookBack(past.Mark)
+	if b.increment.remembers {
+		from = past.Floor
+	}
+	if from == "" {
+		return ""
+	}
+	// A row with no value could be of any age, so it is read every time.
+	column := in.Dialect().Ident(in.Watermark.Name)
+	return "(" + column + " >= " + scale.literal(in.Dialect(), from) + " OR " + column + " IS NULL)"
 }
 
 func keep(result string, steps []Step) []Step {
@@ -108,9 +95,7 @@ func (b *builder) rememberBoundary(in *flow.Input, scale scale) {
 		remembered := b.bring(&plan.Load, b.Home, in.At, "boundary", b.readOwn(b.boundaryTable(), b.atHome(compared)), b.atHome(compared))
 		with := operands{Table: b.staged[in], Others: remembered, These: module.Columns(at, compared), Passed: module.Columns(at, passed)}
 		b.staged[in] = b.workName(in.At, "unseen")
-		for _, query := range b.core(in.At, "incremental", "unseen", with) {
-			plan.Load = append(plan.Load, named("unseen", b.store(in.At, b.staged[in], query.SQL, ""))...)
-		}
+		plan.Load = append(plan.Load, named("unseen", b.store(in.At, b.staged[in], b.query(in.At, "incremental", "unseen", with), ""))...)
 	}
 	// Rows that were remembered by other columns are replaced. Otherwise they stay, in case the source drops them for a while.
 	toRemember := in.Rows(b.staged) // by now, only the unseen ones
@@ -130,84 +115,4 @@ func (b *builder) rememberBoundary(in *flow.Input, scale scale) {
 		return append(steps, b.shortCut(Step{Name: "remember_boundary", Pos: in.Spec.Incremental.Pos, Connection: in.At, SQL: query,
 			Pipe: &Pipe{Connection: b.Home, Table: b.boundaryTable(), Columns: b.atHome(used)}})...)
 	})...)
-}
-
-// scale does exact arithmetic on a watermark's values, which are kept as text. Empty text is no value.
-type scale struct {
-	of   dialect.Type
-	spec *mapping.Incremental
-}
-
-func scaleOf(in *flow.Input) scale { return scale{of: in.Watermark.Type, spec: in.Spec.Incremental} }
-
-func (s scale) timed() bool {
-	return s.of.Kind == dialect.Date || s.of.Kind == dialect.Timestamp || s.of.Kind == dialect.TimestampTZ
-}
-
-func (s scale) validate(column *flow.Field) error {
-	pos := s.spec.Column.Pos
-	switch {
-	case !s.timed() && s.of.Kind != dialect.Integer && s.of.Kind != dialect.Decimal:
-		return diag.Invalidf(pos, "a watermark needs an exact number, a date or a time, and %s is %s", column.Name, s.of).
-			WithHint("declare the column's type, or convert it in a query")
-	case s.timed() && s.spec.LookbackBy != 0:
-		return diag.Invalidf(pos, "%s is a time, so lookback needs a unit, as in 10m", column.Name)
-	case !s.timed() && s.spec.Lookback != 0:
-		return diag.Invalidf(pos, "%s is a number, so lookback is a number too", column.Name)
-	}
-	return nil
-}
-
-// position places a value on a line: a number as itself, and a time by its seconds since 1970.
-func (s scale) position(text string) (decimal.Decimal, bool) {
-	if !s.timed() {
-		n, err := decimal.NewFromString(text)
-		return n, err == nil
-	}
-	for _, layout := range []string{time.DateOnly, time.DateTime} {
-		if t, err := time.Parse(layout, strings.TrimSuffix(text, "+00")); err == nil {
-			return decimal.NewFromInt(t.Unix()).Add(decimal.New(int64(t.Nanosecond()), -9)), true
-		}
-	}
-	return decimal.Zero, false
-}
-
-// later returns the later of two values. One that is on no line, such as -infinity, counts as none.
-func (s scale) later(a, b string) string {
-	x, hasA := s.position(a)
-	if y, hasB := s.position(b); a != "infinity" && hasB && (!hasA || y.GreaterThan(x)) {
-		return b
-	}
-	return a
-}
-
-// lookBack gives the value that lies the lookback before a mark.
-func (s scale) lookBack(mark string) string {
-	at, ok := s.position(mark)
-	if !ok {
-		return ""
-	}
-	if !s.timed() {
-		return at.Sub(decimal.NewFromInt(s.spec.LookbackBy)).String()
-	}
-	seconds := at.Floor()
-	t := time.Unix(seconds.IntPart(), at.Sub(seconds).Shift(9).IntPart()).UTC().Add(-s.spec.Lookback)
-	if t.Year() < 1 {
-		return ""
-	}
-	if s.of.Kind == dialect.Date {
-		return t.Format(time.DateOnly)
-	}
-	return t.Format(module.TimeLayout)
-}
-
-// literal spells a value for comparing with the column. A number is left untyped, since it may be outside the column's range.
-func (s scale) literal(d dialect.Dialect, text string) string {
-	switch {
-	case s.of.Kind == dialect.Date:
-		return d.Typed(text, dialect.Type{Kind: dialect.Date})
-	case s.timed():
-		return d.Typed(text, dialect.Type{Kind: s.of.Kind, Scale: 6})
-	}
-	return "(" + text + ")"
 }

@@ -51,9 +51,6 @@ func (b *builder) writeTarget(header *module.Header) {
 	} else if b.commitsDDL(b.Home) {
 		shape, deferred = b.shapeAside(slices.Concat(shape, deferred)), nil
 	}
-	if past := b.past(); past != nil && past.Filled && b.target.Empty && b.Mapping.Target.Table != nil && (b.increment.past != nil || b.resumption.Continues && !b.resumption.Copy) {
-		shape = append(shape, b.note("%s has been emptied since the last run, and gets only new rows; --reload brings back the old ones", b.Target))
-	}
 	if len(b.before) > 0 && IsLake(b.home()) {
 		b.errs.Add(secondWrite(b.before[0].Pos, "`before`", b.Home))
 	}
@@ -65,8 +62,9 @@ func (b *builder) writeTarget(header *module.Header) {
 		early = append(b.countFlow(), guard)
 	}
 	tune, restore := b.walkIndexes()
-	plan.Write = slices.Concat(shape, survey.beforeScripts, b.before, tune, survey.steps, early,
-		b.writeOnce(slices.Concat(b.ikm.steps(module.Apply), restore, late, deferred, createView, b.after, b.keepWaiting(), b.progress)), b.remember(), b.forgetIntent())
+	plan.Write = slices.Concat(shape, b.pastNotes(), survey.beforeScripts, b.before, tune, survey.steps, early,
+		b.writeOnce(slices.Concat(b.ikm.steps(module.Apply), restore, late, deferred, createView, b.after, b.keepWaiting(), b.progress)),
+		b.identifyNew(), b.remember(), b.forgetIntent())
 	plan.Publish = slices.Concat(b.ikm.steps(module.Publish), plan.Publish, b.analyzeTarget(), b.refreshViews(), b.purge())
 	plan.Cleanup = append(plan.Cleanup, b.ikm.steps(module.Cleanup)...)
 }

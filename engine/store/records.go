@@ -12,6 +12,15 @@ type State struct {
 	// RunID and Clock are those of the last run that succeeded.
 	RunID string    `json:"run_id"`
 	Clock time.Time `json:"clock"`
+	// Origin is a hash of the source and the slice, by which the mapping is known again under another name.
+	Origin string `json:"origin"`
+	// Label starts the names of its waiting and boundary tables. It is the name that the mapping had at first.
+	Label string `json:"label"`
+	// Identity is set for a source that is read bit by bit, where the database has one for the target.
+	Identity Identity `json:"identity,omitzero"`
+	// Key and Time name the columns by which the IKM matched and ordered the rows.
+	Key  []string `json:"key,omitempty"`
+	Time string   `json:"time,omitempty"`
 	// Settings is a hash of the IKM and its options.
 	Settings string            `json:"settings"`
 	Columns  map[string]Column `json:"columns"`
@@ -23,8 +32,8 @@ type State struct {
 	View *View `json:"view,omitempty"`
 	// History means that the IKM kept versions.
 	History bool `json:"history,omitempty"`
-	// Recycling means that the mapping's waiting rows are up to date.
-	Recycling bool `json:"recycling,omitempty"`
+	// Waiting names the columns that all the waiting rows were read with. Without it, they are out of date.
+	Waiting []string `json:"waiting,omitempty"`
 	// HadViolations lets the next run go straight to the checks that it will probably need.
 	HadViolations bool `json:"had_violations,omitempty"`
 	// Pending is the temporary name of a target file that is committed, in case the run dies before renaming it.
@@ -35,6 +44,12 @@ type State struct {
 	Filled bool `json:"filled,omitempty"`
 	// Purged is when old rejects and run records were last removed.
 	Purged time.Time `json:"purged"`
+}
+
+// Identity holds the database's own IDs for a target and for the table state. A table that is made again gets a new one.
+type Identity struct {
+	Target string `json:"target"`
+	State  string `json:"state"`
 }
 
 // View is a real-time view, with a hash of its definition.

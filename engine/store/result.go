@@ -17,7 +17,7 @@ const (
 	// maxKeptRows bounds a result that a step keeps with into=.
 	maxKeptRows = 1_000_000
 	// maxShownSQL is how much of a failed statement an error quotes.
-	maxShownSQL = 8000
+	maxShownSQL = 3000
 	// insufficientPrivilege is an SQLSTATE.
 	insufficientPrivilege = "42501"
 )
@@ -89,7 +89,7 @@ func Failure(step string, pos diag.Pos, sql string, isPipe bool, err error) erro
 	}
 	if refusal, ok := errors.AsType[*driver.Error](err); ok && refusal.Cause == driver.Violation {
 		failure.Kind = diag.Refused
-	} else if ok && refusal.Code == insufficientPrivilege {
+	} else if ok && refusal.Code == insufficientPrivilege && !strings.Contains(refusal.Message, "row-level security") {
 		failure.Hint = "`kmrun doctor` prints the grants that are missing"
 	} else if ok && refusal.Cause == driver.BadValue && isPipe {
 		failure.Kind, failure.Hint = diag.Refused, "declare a `type` for the column that holds the value, or mend it in a query"

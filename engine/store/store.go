@@ -50,6 +50,8 @@ type Operands struct {
 	Names  Names
 	Target string
 
+	// Former is the name that a renamed mapping had.
+	Former string
 	State  string
 	Files  []File
 	Run    Run

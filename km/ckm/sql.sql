@@ -2,7 +2,10 @@
 description: Copy each row that breaks a rule to the error table.
 */
 
--- Most flows break no rule. The probes find that out cheaply, without storing the flow, and then no check runs.
+-- Most flows break no rule. The probes find that out cheaply, without storing the flow. Only if they find a suspect does
+-- `reject` run, once for each rule. Throughout, f is the row that is judged, and p a row of the rule's .Others.
+-- A unique rule has .PerKey where the flow may hold several rows of one key, and then only another key's row is a rival.
+
 -- One scan answers for all the rules that look at a single row.
 -- step: probe_rows phase=probe counts=query
 {{ if .RowRules }}
@@ -31,6 +34,7 @@ SELECT count(*) AS suspects FROM {{ .Flow }} f WHERE {{ include "broken" . }}
 {{ end }}
 {{ end }}
 
+-- Names each offender in the error table. The engine then takes those of severity error out of the flow.
 -- step: reject phase=check each=rule counts=violations
 INSERT INTO {{ .Errors }} ({{ names .Columns }}, km_check, km_message, km_severity, km_run_id, km_rejected_at, km_place, km_raw, km__row)
 SELECT {{ .Columns | each "f.{col}" | join ", " }},
@@ -55,17 +59,23 @@ km__row
   {{ .Columns | each "f.{col} IS NOT NULL" | join " AND " }}
   AND NOT EXISTS (SELECT 1 FROM {{ .Others }} p WHERE {{ .Columns | each "p.{col} = f.{col}" | join " AND " }})
 {{ else if eq .Kind "taken" }}
+  -- A stored row has the values, and is going to keep them.
   EXISTS (SELECT 1 FROM {{ .Others }} p WHERE {{ matches "p" "f" .Columns }}{{ with .PerKey }} AND {{ differs "p" "f" . }}{{ end }})
 {{ else if eq .Kind "unique" }}
-  {{ $same := print "(PARTITION BY " (comparable "s" .Columns) ")" }}
-  f.{{ include "row_identity" . }} IN (
-    SELECT km__identity FROM (
-      SELECT s.{{ include "row_identity" . }} AS km__identity, CASE WHEN
-        {{ if .PerKey }}min({{ fingerprint "s" .PerKey }}) OVER {{ $same }} <> max({{ fingerprint "s" .PerKey }}) OVER {{ $same }}{{ else }}count(*) OVER {{ $same }} > 1{{ end }}
-        THEN 1 ELSE 0 END AS km__repeated
-      FROM {{ .Flow }} s
-      WHERE {{ include "complete" .Columns }} AND {{ .Applies }}
-    ) copies WHERE km__repeated = 1)
+  {{ include "repeated" . }}
 {{ else }}
+  -- The kind violation comes with its own condition.
   ({{ .Condition }})
 {{ end }}
+
+-- Holds for a row f whose values another row of the flow has too.
+-- fragment: repeated
+{{ $same := print "(PARTITION BY " (comparable "s" .Columns) ")" }}
+f.{{ include "row_identity" . }} IN (
+  SELECT km__identity FROM (
+    SELECT s.{{ include "row_identity" . }} AS km__identity, CASE WHEN
+      {{ if .PerKey }}min({{ fingerprint "s" .PerKey }}) OVER {{ $same }} <> max({{ fingerprint "s" .PerKey }}) OVER {{ $same }}{{ else }}count(*) OVER {{ $same }} > 1{{ end }}
+      THEN 1 ELSE 0 END AS km__repeated
+    FROM {{ .Flow }} s
+    WHERE {{ include "complete" .Columns }} AND {{ .Applies }}
+  ) copies WHERE km__repeated = 1)

@@ -3,6 +3,7 @@
 -- step: count_flow counts=query
 SELECT count(*) AS {{ ident "read" }} FROM {{ .Table }} f
 
+-- .Table holds a source's rows as they were loaded.
 -- step: count_faults counts=query
 SELECT count(*) AS suspects FROM {{ .Table }} f WHERE km__fault IS NOT NULL
 
@@ -38,6 +39,9 @@ SELECT km_message AS message, km_place AS place FROM {{ .Table }}
 WHERE km_run_id = {{ literal .RunID }} AND km_severity = 'error'
 ORDER BY km__row FETCH FIRST 1 ROWS ONLY
 
+-- step: first_fault
+SELECT km__fault AS message, km__place AS place FROM {{ .Table }} f FETCH FIRST 1 ROWS ONLY
+
 -- A snapshot lacks a missing key. A journal has to say that it is gone, too.
 -- step: missing
 SELECT DISTINCT {{ .Key | each "t.{col}" | join ", " }}
@@ -51,5 +55,6 @@ WHERE {{ .Condition }} AND {{ .Key | each "t.{col} IS NOT NULL" | join " AND " }
   AND NOT EXISTS (SELECT 1 FROM {{ . }} s WHERE {{ matches "s" "t" $.Key }})
 {{ end }}
 
+-- The target's rows that meet .Condition, counted no further than .UpTo if that is set.
 -- step: count_live counts=query
 SELECT count(*) AS live FROM {{ if .UpTo }}(SELECT 1 AS one FROM {{ .Target }} t WHERE {{ .Condition }} FETCH FIRST {{ .UpTo }} ROWS ONLY) t{{ else }}{{ .Target }} t WHERE {{ .Condition }}{{ end }}

@@ -12,16 +12,46 @@ SELECT FROM_TZ(CAST(least(SYSDATE, CAST(SYS_EXTRACT_UTC(SYSTIMESTAMP) AS DATE)) 
 FROM gv$transaction
 {{ end }}
 
--- Whatever the column holds, a transaction that is writing the table may yet commit a value below those now read.
+-- step: ceiling
+SELECT max({{ first .These }}) AS highest FROM ({{ .Query }}
+) s
+
+-- Whatever the column holds, a transaction that is writing the source may yet commit a value below the ceiling.
+-- It is blank for a database that has no writers but kmrun, or cannot name them.
 -- step: writers
 {{ if eq .Dialect.Name "postgres" }}
-SELECT virtualtransaction AS writer FROM pg_locks
-WHERE mode = 'RowExclusiveLock' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-  AND relation IN (SELECT to_regclass({{ literal .Table }}) UNION SELECT relid FROM pg_partition_tree(to_regclass({{ literal .Table }})))
+-- Finding the ceiling has locked each table behind the source. Drawing a value from a table's sequence locks that.
+WITH locks AS (SELECT * FROM pg_locks WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())),
+  tables AS (SELECT c.oid FROM locks l JOIN pg_class c ON c.oid = l.relation
+    WHERE l.pid = pg_backend_pid() AND c.relkind IN ('r', 'p') AND c.relnamespace <> 'pg_catalog'::regnamespace)
+SELECT DISTINCT virtualtransaction AS writer FROM locks
+WHERE mode = 'RowExclusiveLock' AND pid IS DISTINCT FROM pg_backend_pid() AND relation IN (
+  SELECT oid FROM tables
+  UNION SELECT c.oid FROM pg_depend d JOIN pg_class c ON c.oid = d.objid AND c.relkind = 'S'
+  WHERE d.classid = 'pg_class'::regclass AND d.refclassid = 'pg_class'::regclass AND d.refobjid IN (SELECT oid FROM tables))
+{{ else if eq .Dialect.Name "mysql" }}
+-- InnoDB renews this list only when nobody has read it for 0.1 s. A new one shows this very statement, which .Value marks.
+SELECT '?' AS writer FROM DUAL WHERE NOT EXISTS (
+  SELECT 1 FROM information_schema.innodb_trx WHERE trx_mysql_thread_id = connection_id() AND trx_query LIKE '%{{ .Value }}%')
+UNION ALL SELECT CAST(trx_id AS CHAR) FROM information_schema.innodb_trx WHERE trx_id <> 0 AND (trx_rows_modified > 0 OR trx_lock_structs > 0)
 {{ else if eq .Dialect.Name "oracle" }}
 SELECT DISTINCT l.xidusn || '.' || l.xidslot || '.' || l.xidsqn AS writer
-FROM gv$locked_object l JOIN all_objects o ON o.object_id = l.object_id
-WHERE '"' || o.owner || '"."' || o.object_name || '"' = {{ literal .Table }}
+FROM gv$locked_object l
+{{ with .Table }}JOIN all_objects o ON o.object_id = l.object_id WHERE '"' || o.owner || '"."' || o.object_name || '"' = {{ literal . }}{{ end }}
+{{ end }}
+
+-- Comes between two tries at the list. Chance keeps mappings that run side by side from spoiling it for each other.
+-- step: pause
+{{ if eq .Dialect.Name "mysql" }}SELECT sleep(0.11 + rand() / 5){{ end }}
+
+-- step: unseen_writers assert
+{{ $so := ", whose writers cannot be seen from here, so a watermark could pass a row that commits late" }}
+{{ if eq .Dialect.Name "postgres" }}
+SELECT {{ literal (print "the source is on a standby" $so) }} WHERE pg_is_in_recovery()
+UNION ALL SELECT 'the source reads the foreign table ' || c.relname || {{ literal $so }}
+FROM pg_locks l JOIN pg_class c ON c.oid = l.relation WHERE l.pid = pg_backend_pid() AND c.relkind = 'f'
+{{ else if eq .Dialect.Name "mysql" }}
+SELECT {{ literal (print "the source is on a read-only replica" $so) }} FROM DUAL WHERE @@global.read_only NOT IN ('0', 'OFF')
 {{ end }}
 
 -- step: watermark

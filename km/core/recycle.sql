@@ -13,7 +13,12 @@ WHERE f.km__recycled > 0 AND EXISTS (
 DELETE FROM {{ work "flow" }} WHERE km__row IN (SELECT km__row FROM {{ work "flow" }} f
 WHERE f.km__recycled > 0 AND EXISTS (SELECT 1 FROM ({{ .Query }}) s WHERE {{ matches "s" "f" .These }}))
 
--- It also gives way to itself, when the source is read again.
+-- The keys that have left the source's own filter. One that is unique only inside it has rows on both sides.
+-- step: left_filter
+SELECT {{ names .These }} FROM {{ .Table }} s
+WHERE NOT EXISTS (SELECT 1 FROM {{ .Others }} t WHERE {{ matches "t" "s" .These }})
+
+-- A waiting row also gives way to itself, when the source is read again.
 -- step: supersede_by_value counts=superseded
 DELETE FROM {{ work "flow" }} WHERE km__row IN (SELECT km__row FROM {{ work "flow" }} f
 WHERE f.km__recycled > 0 AND {{ fingerprint "f" .These }} IN (

@@ -11,6 +11,7 @@
 {{ include "stays" . }}
 {{ end }}
 
+-- The rows that other mappings own, of those that meet .Condition.
 -- step: outside_slice
 SELECT t.* FROM {{ .Target }} t WHERE {{ fails .Slice }}{{ with .Condition }} AND {{ . }}{{ end }}
 
@@ -25,6 +26,18 @@ SELECT km__row FROM (
 SELECT km__row FROM (
   SELECT km__row, km__position, max(km__position) OVER (PARTITION BY {{ comparable "s" .Key }}) AS km__last FROM {{ .Table }} s
 ) s WHERE km__position = km__last
+
+-- Gives a row if two of a lookup's share the columns .These, and overlap in the period that .Passed bound, if any.
+-- step: double_match
+{{ if .Passed }}
+{{ $from := first .Passed }}{{ $order := print "(PARTITION BY " (names .These) " ORDER BY " $from ")" }}
+SELECT 1 AS one FROM (
+  SELECT {{ last .Passed }} AS km__to, lead({{ $from }}) OVER {{ $order }} AS km__next FROM {{ .Table }} s WHERE {{ include "complete" .These }} AND {{ $from }} IS NOT NULL
+) s WHERE km__next IS NOT NULL AND (km__to IS NULL OR km__to > km__next)
+{{ else }}
+SELECT 1 AS one FROM {{ .Table }} s WHERE {{ include "complete" .These }} GROUP BY {{ names .These }} HAVING count(*) > 1
+{{ end }}
+FETCH FIRST 1 ROWS ONLY
 
 -- fragment: stays
 SELECT t.* FROM {{ .Target }} t WHERE {{ or .Condition "1 = 1" }}

@@ -58,11 +58,24 @@ SELECT * FROM {{ .Own "format" }}
 -- step: bound_waits
 {{ if eq .Dialect.Name "postgres" }}SET LOCAL lock_timeout = '1min'{{ end }}
 
+-- To a transaction that began before a TRUNCATE, a rewrite or a swap of names committed, the table looks empty. These
+-- are the tables that it has read whose storage is not the one that its snapshot of the catalog has.
+-- step: rewritten
+{{ if eq .Dialect.Name "postgres" }}
+SELECT relation::regclass::text AS name FROM pg_lock_status() l
+WHERE pid = pg_backend_pid() AND mode = 'AccessShareLock' AND relation >= 16384
+  AND CASE WHEN pid = pg_backend_pid() AND pg_relation_filenode(relation) <> coalesce((SELECT relfilenode FROM pg_class WHERE oid = relation), 0)
+    THEN pg_get_indexdef(relation) IS NULL END
+{{ end }}
+
 -- step: any_row
 SELECT 1 AS one FROM {{ .Table }} FETCH FIRST 1 ROWS ONLY
 
 -- step: read_state
 SELECT mapping, state FROM {{ .Own "state" }} WHERE target = {{ literal .Target }}
+
+-- step: identify
+{{ if eq .Dialect.Name "postgres" }}SELECT to_regclass({{ literal .Table }})::oid::text AS target, to_regclass({{ literal (.Own "state") }})::oid::text AS state{{ end }}
 
 -- step: insert_state
 INSERT INTO {{ .Own "state" }} VALUES ({{ literal .Mapping }}, {{ literal .Target }}, {{ literal .State }})
@@ -75,6 +88,12 @@ DELETE FROM {{ .Own "state" }} WHERE {{ include "mine" . }}
 
 -- step: forget_others
 DELETE FROM {{ .Own "state" }} WHERE target = {{ literal .Target }} AND mapping <> {{ literal .Mapping }}
+
+-- step: rename_state
+UPDATE {{ .Own "state" }} SET mapping = {{ literal .Mapping }} WHERE mapping = {{ literal .Former }} AND target = {{ literal .Target }}
+
+-- step: rename_files
+UPDATE {{ .Own "files" }} SET mapping = {{ literal .Mapping }} WHERE mapping = {{ literal .Former }} AND target = {{ literal .Target }}
 
 -- step: read_files
 SELECT path, bytes, modified_ns, digest FROM {{ .Own "files" }} WHERE {{ include "mine" . }}

@@ -31,6 +31,7 @@ UPDATE {{ .Table }} SET {{ first .These }} = {{ .Value }}
 {{ $own := dict "oracle" "MODIFY ({col} {type})" "trino" "ALTER COLUMN {col} SET DATA TYPE {type}" }}
 ALTER TABLE {{ .Table }} {{ .These | each (or (get $own .Dialect.Name) "ALTER COLUMN {col} TYPE {type} USING CAST({col} AS {type})") | first }}
 
+-- Replaces each of .These by its expression, where a type cannot be altered in place.
 -- step: rewrite
 CREATE OR REPLACE TABLE {{ .Table }} AS SELECT {{ .These | each "{expr} AS {col}" | join ", " }} FROM {{ .Table }}
 

@@ -1,4 +1,4 @@
-source: [[ .Source ]], incremental: {column: id}}
+source: [[ .Source ]], incremental: {column: id, lookback: 0}}
 joins: [[ "[" ]][[ .Joined ]], as: u, on: u.v = t.v}]
 target: dw.t
 columns: {id: {expr: t.id, type: integer}, w: u.w}

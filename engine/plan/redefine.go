@@ -1,0 +1,60 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/flow"
+)
+
+func (d *Description) keyNames() []string {
+	var names []string
+	for _, c := range d.Flow.Key {
+		names = append(names, c.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// checkHistory refuses a change of the mapping under which the versions in its target would no longer make sense.
+func (d *Description) checkHistory() error {
+	past, m := d.past(), d.Mapping
+	if past == nil || !past.History || d.target.Empty {
+		return nil
+	}
+	// A table that has lost the old column has been altered to suit the change.
+	stored := func(names ...string) bool {
+		return !slices.ContainsFunc(names, func(name string) bool { c, _ := flow.StoredColumn(d.target.table, name); return c == nil })
+	}
+	refuse := func(pos diag.Pos, by, was string) error {
+		return diag.Errorf(diag.Refused, pos, "%s holds a history by %s %s, and its versions would make no sense by another", d.Target, by, was).
+			WithHint("go back to it, or load another table; if you have rebuilt this one to suit, delete the mapping's row from %s", d.names.Table("state"))
+	}
+	switch {
+	case d.Strategy.ValidFrom == "":
+		return diag.Invalidf(m.IKM.Name.Pos, "%s holds a history, which %s would overwrite", d.Target, d.IKM.Title()).
+			WithHint("name the IKM that keeps it again, or load another table")
+	case !slices.Equal(past.Key, d.keyNames()) && stored(past.Key...):
+		return refuse(m.Pos, "the key", "("+strings.Join(past.Key, ", ")+")")
+	case past.Time != "" && d.Strategy.Time != "" && !strings.EqualFold(past.Time, d.Strategy.Time) && stored(past.Time):
+		return refuse(m.IKM.Name.Pos, "the time", past.Time)
+	}
+	return nil
+}
+
+// checkStates refuses a state table of the IKM's whose rows are stored under another key, and so would not be found.
+func (d *Description) checkStates() error {
+	for _, state := range d.states {
+		for _, c := range state.columns {
+			if d.own[state.table] == nil || d.target.Empty || !slices.Contains(d.keyNames(), c.Name) {
+				continue
+			}
+			if stored, _ := flow.StoredColumn(d.own[state.table], c.Name); stored == nil {
+				return diag.Errorf(diag.Refused, d.Mapping.Pos, "%s keeps rows for %s in %s, which has no key column %s", d.IKM.Title(), d.Target, state.table, c.Name).
+					WithHint("if the column was renamed, rename it there too; otherwise drop that table")
+			}
+		}
+	}
+	return nil
+}
