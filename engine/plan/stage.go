@@ -1,12 +1,16 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/flow"
 	"github.com/kmrun/kmrun/engine/module"
 )
+
+// manyColumns is the most that every database allows in a table.
+const manyColumns = 1000
 
 // stageFlow decides what the CKM and the IKM read, and plans storing it if the mode says so.
 func (b *builder) stageFlow() {
@@ -62,7 +66,13 @@ func (b *builder) stageFlow() {
 func (b *builder) storeFlow(shape flow.Shape) (steps []Step) {
 	joined, columns := b.Flow.Joined(shape)
 	converted := b.Flow.Converted(b.bring(&steps, b.Staging, b.Home, "joined", joined, columns), columns, true)
-	return append(steps, named("flow", b.store(b.Home, b.unchecked, converted, "read"))...)
+	steps = append(steps, named("flow", b.store(b.Home, b.unchecked, converted, "read"))...)
+	for i := range steps {
+		if shape.Recycle && len(columns) > manyColumns {
+			steps[i].Hint = fmt.Sprintf("`recycle` keeps the source's columns beside the mapping's, %d in all; if that is too many, take it away, or read fewer with a query", len(columns))
+		}
+	}
+	return steps
 }
 
 // present is the flow without the rows that stand for a journal's deletes.

@@ -2,11 +2,7 @@
 -- thing that is wrong. One that renders blank has nothing to ask of that database.
 
 -- step: version
-{{ if eq .Dialect.Name "postgres" }}
-SELECT 'the server is PostgreSQL ' || current_setting('server_version') || ', and kmrun needs 15 or later, which has MERGE' AS problem,
-  'upgrade the server' AS fix
-WHERE current_setting('server_version_num')::integer < 150000
-{{ else if eq .Dialect.Name "oracle" }}
+{{ if eq .Dialect.Name "oracle" }}
 SELECT 'the server is Oracle ' || version || ', and kmrun needs 19c or later' AS problem, 'upgrade the server' AS fix
 FROM product_component_version WHERE product LIKE 'Oracle Database%' AND TO_NUMBER(REGEXP_SUBSTR(version, '^[0-9]+')) < 19
 {{ end }}

@@ -58,7 +58,7 @@ INSERT INTO {{ .Table }}{{ with .These }} ({{ names . }}){{ end }}
 {{ .Query }}
 
 -- step: analyze
-{{ include "analyze" (dict "Table" .Table "Dialect" .Dialect "Columns" (ternary "" (print " (" (names .These) ")") (empty .These))) }}
+{{ include "analyze" (dict "Table" .Table "Columns" (ternary "" (print " (" (names .These) ")") (empty .These))) }}
 
 -- step: rename_column
 ALTER TABLE {{ .Table }} RENAME COLUMN {{ first .These }} TO {{ last .These }}
