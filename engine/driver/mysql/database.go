@@ -27,11 +27,12 @@ const connectTimeout = 15 * time.Second
 var parameters = []string{"tls", "timeout", "compress", "allowCleartextPasswords", "socket"}
 
 // setUp runs in each new session. The long timeouts are for a target that is slow to take rows, and for a snapshot
-// that waits while other sources are read. Only MariaDB runs what is in the comment.
+// that waits while other sources are read. Only MariaDB runs what is in the comment, which MySQL lacks or keeps for
+// administrators.
 var setUp = []string{
 	"SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_select_limit = 18446744073709551615, " +
-		"group_concat_max_len = 1073741824, max_error_count = 65535, net_write_timeout = 3600, wait_timeout = 86400 " +
-		"/*M!100300 , idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0 */",
+		"group_concat_max_len = 1073741824, net_write_timeout = 3600, wait_timeout = 86400 " +
+		"/*M!100300 , idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, max_error_count = 65535 */",
 	"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
 }
 
