@@ -208,7 +208,9 @@ func (w *workspace) serially(ctx context.Context, name string, do func() error) 
 		return err
 	}
 	err = do()
-	if unlocked := s.Unlock(context.WithoutCancel(ctx), setupLock); err == nil {
+	ending, done := store.Ending(ctx)
+	defer done()
+	if unlocked := s.Unlock(ending, setupLock); err == nil {
 		err = unlocked
 	}
 	return err

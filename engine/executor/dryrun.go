@@ -8,6 +8,7 @@ import (
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/plan"
+	"github.com/kmrun/kmrun/engine/store"
 )
 
 // rehearsal is a dry run. Its mappings take turns in one transaction on each connection, so that each sees what those
@@ -24,7 +25,7 @@ type part struct {
 	task    *task
 	failure error
 	spool   *driver.Spool
-	restore func() error
+	restore func(context.Context) error
 }
 
 // heldSession stays in its transaction, and keeps its locks, whatever its borrowers do.
@@ -139,7 +140,8 @@ func (r *Run) EndRehearsal(ctx context.Context) error {
 	if r.rehearsal == nil {
 		return nil
 	}
-	ctx = context.WithoutCancel(ctx)
+	ctx, done := store.Ending(ctx)
+	defer done()
 	for _, s := range r.rehearsal.sessions {
 		defer s.Session.Close()
 		_ = s.Session.Rollback(ctx) // a session that cannot roll back has lost its transaction anyway
@@ -150,7 +152,7 @@ func (r *Run) EndRehearsal(ctx context.Context) error {
 		t.unit.committed = false
 		err := t.cleanUp(ctx)
 		if p.restore != nil {
-			err = errors.Join(err, p.restore())
+			err = errors.Join(err, p.restore(ctx))
 		}
 		if p.spool != nil {
 			p.spool.Close()

@@ -30,9 +30,11 @@ func stepError(step plan.Step, err error) error {
 		return nil
 	}
 	name := step.Name
-	if _, received := errors.AsType[receiverFailure](err); received && step.Pipe.Connection != "" {
+	switch _, received := errors.AsType[receiverFailure](err); {
+	case step.Local.IsLocal() || received && step.Pipe.File != nil:
+	case received:
 		name, step.SQL = name+", writing "+step.Pipe.Table.String()+" on "+step.Pipe.Connection, ""
-	} else if !received && step.Connection != "" && step.Connection != mapping.DefaultConnection && !step.Local.IsLocal() {
+	case step.Connection != "" && step.Connection != mapping.DefaultConnection:
 		name += " on " + step.Connection
 	}
 	if _, placed := errors.AsType[*diag.Error](err); !placed {

@@ -17,6 +17,9 @@ const maxRechecks = 50
 // errSuspect ends a transaction whose probe could not vouch for the flow.
 var errSuspect = errors.New("a row may break a rule")
 
+// errWatched ends a transaction that has only looked.
+var errWatched = errors.New("the source has been watched")
+
 // load takes the quickest way to write the target, and falls back on storing and checking the flow.
 func (t *task) load(ctx context.Context, description *plan.Description) (err error) {
 	if t.plan, err = description.Build(plan.Streamed, t.tally); err != nil {
@@ -25,7 +28,8 @@ func (t *task) load(ctx context.Context, description *plan.Description) (err err
 	if err := t.steps(ctx, t.plan.Prepare); err != nil {
 		return err
 	}
-	if err := t.transaction(ctx, false, t.plan.Watch); err != nil {
+	// The watch runs the source's query too, so whatever that changes is taken back.
+	if err := t.transaction(ctx, false, t.plan.Watch, []plan.Step{{Then: func() error { return errWatched }}}); !errors.Is(err, errWatched) {
 		return err
 	}
 	if err := t.fill(ctx, false); err != nil {

@@ -7,9 +7,10 @@ import (
 	"github.com/kmrun/kmrun/engine/store"
 )
 
-// publish runs what follows a commit, even after an interrupt, since the data is there by then.
+// publish runs what follows a commit, for a while even after an interrupt, since the data is there by then.
 func (t *task) publish(ctx context.Context) (err error) {
-	ctx = context.WithoutCancel(ctx)
+	ctx, done := store.Ending(ctx)
+	defer done()
 	if t.plan != nil {
 		if err = t.publishFile(t.job.PendingName(t.run.ID)); err == nil {
 			err = t.steps(ctx, t.plan.Publish)

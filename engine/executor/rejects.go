@@ -88,3 +88,27 @@ func (e *Executor) Rejects(ctx context.Context, job *plan.Job, query RejectsQuer
 	with.Columns = module.Columns(with.Names.Dialect, columns)
 	return w.askInto(ctx, home, "list_errors", with, to)
 }
+
+// saveRejects copies this run's rejects to a spool, and gives the function that puts them back.
+func (t *task) saveRejects(ctx context.Context, spool *driver.Spool) (func(context.Context) error, error) {
+	home := t.sessions[sessionKey{connection: t.setting.Home}]
+	with, err := t.operands(t.setting.Home)
+	if err != nil {
+		return nil, err
+	}
+	_, query, err := with.Render(t.executor.Planner.Library, "read_errors")
+	if err != nil {
+		return nil, err
+	}
+	columns, err := home.Describe(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context) error {
+		if err := t.steps(ctx, t.plan.ErrorTable); err != nil {
+			return err
+		}
+		_, err := home.Import(ctx, with.Names.Errors(t.job.Mapping.Name), columns, spool.Reader())
+		return err
+	}, home.Export(ctx, query, columns, columns, spool)
+}

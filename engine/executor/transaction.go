@@ -5,13 +5,14 @@ import (
 
 	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/plan"
+	"github.com/kmrun/kmrun/engine/store"
 )
 
 // transaction runs steps so that each session they touch joins in. With final set, its commit is the target's.
 func (t *task) transaction(ctx context.Context, final bool, groups ...[]plan.Step) (err error) {
 	t.open = map[driver.Session]string{}
-	// Once the work is done or has failed, an interrupt must not leave the ending to chance.
-	ending := context.WithoutCancel(ctx)
+	ending, done := store.Ending(ctx)
+	defer done()
 	defer func() {
 		for s := range t.open {
 			_ = s.Rollback(ending) // a session that cannot roll back has lost its transaction anyway

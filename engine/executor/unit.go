@@ -6,14 +6,14 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/plan"
+	"github.com/kmrun/kmrun/engine/store"
 )
 
 // cleanupTime bounds the tidying that goes on after an interrupt.
-const cleanupTime = 30 * time.Second
+const cleanupTime = store.Grace
 
 // unit is the mappings that commit together. Nearly always that is one, which then has transactions of its own.
 type unit struct {
@@ -115,12 +115,12 @@ func (u *unit) work(ctx context.Context) error {
 }
 
 // commit commits the targets.
-func (u *unit) commit(ctx context.Context, home driver.Session) error {
+func (u *unit) commit(ending context.Context, home driver.Session) error {
 	for _, t := range u.tasks {
 		t.sent.tally, t.sent.plan = t.tally, t.plan
 	}
-	err := home.Commit(context.WithoutCancel(ctx))
-	u.committed, u.inDoubt = err == nil, causeOf(err) == driver.Disconnected
+	err := home.Commit(ending)
+	u.committed, u.inDoubt = err == nil, causeOf(err) == driver.Disconnected || err != nil && ending.Err() != nil
 	return err
 }
 
@@ -166,15 +166,17 @@ func (u *unit) workTogether(ctx context.Context) error {
 	if first := u.tasks[0]; err == nil {
 		err = cmp.Or(first.checkSnapshot(ctx, u.shared, first.setting.Home), ctx.Err())
 	}
+	ending, done := store.Ending(ctx)
+	defer done()
 	if err == nil {
-		return stepError(plan.Step{Name: "commit", Pos: u.tasks[0].job.Mapping.Pos}, u.commit(ctx, u.shared))
+		return stepError(plan.Step{Name: "commit", Pos: u.tasks[0].job.Mapping.Pos}, u.commit(ending, u.shared))
 	}
-	return errors.Join(err, u.rollBack(context.WithoutCancel(ctx)))
+	return errors.Join(err, u.rollBack(ending))
 }
 
 // rollBack ends the shared transaction, and then puts back the rejects that it held, since they must outlive it.
 func (u *unit) rollBack(ctx context.Context) error {
-	var restore []func() error
+	var restore []func(context.Context) error
 	for _, t := range u.tasks {
 		if t.tally.Checked {
 			spool := driver.NewSpool(0)
@@ -188,7 +190,7 @@ func (u *unit) rollBack(ctx context.Context) error {
 	_ = u.shared.Rollback(ctx) // a session that cannot roll back has lost its transaction anyway
 	var errs []error
 	for _, put := range restore {
-		errs = append(errs, put())
+		errs = append(errs, put(ctx))
 	}
 	return errors.Join(errs...)
 }
@@ -203,29 +205,4 @@ func (t *task) createSchema(ctx context.Context) error {
 		_, err := t.ask(ctx, t.setting.Home, "create_schema", with)
 		return err
 	})
-}
-
-// saveRejects copies this run's rejects to a spool, and gives the function that puts them back.
-func (t *task) saveRejects(ctx context.Context, spool *driver.Spool) (func() error, error) {
-	home := t.sessions[sessionKey{connection: t.setting.Home}]
-	with, err := t.operands(t.setting.Home)
-	if err != nil {
-		return nil, err
-	}
-	_, query, err := with.Render(t.executor.Planner.Library, "read_errors")
-	if err != nil {
-		return nil, err
-	}
-	columns, err := home.Describe(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	return func() error {
-		ctx := context.WithoutCancel(ctx)
-		if err := t.steps(ctx, t.plan.ErrorTable); err != nil {
-			return err
-		}
-		_, err := home.Import(ctx, with.Names.Errors(t.job.Mapping.Name), columns, spool.Reader())
-		return err
-	}, home.Export(ctx, query, columns, columns, spool)
 }
