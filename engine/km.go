@@ -4,13 +4,18 @@ import (
 	"github.com/kmrun/kmrun/engine/module"
 )
 
-// KMStep is a step of a KM, as it is written.
+// KMStep is a step or a fragment of a KM, as it is written.
 type KMStep struct {
 	Name       string `json:"name"`
-	Phase      string `json:"phase"`
+	Phase      string `json:"phase,omitempty"`
 	Attributes string `json:"attributes,omitempty"`
 	Place      string `json:"place"` // file:line
 	Template   string `json:"template"`
+	Comment    string `json:"comment,omitempty"`
+}
+
+func kmStep(written module.Written, phase module.Phase) KMStep {
+	return KMStep{Name: written.Name, Phase: string(phase), Attributes: written.Attributes, Place: written.Pos.String(), Template: written.Text, Comment: written.Comment}
 }
 
 // KMs describes the built-in KMs and those of the project in dir, which need not hold one.
@@ -25,7 +30,10 @@ func KMs(dir string) ([]KM, error) {
 				Required: option.Required, Help: option.Help})
 		}
 		for _, step := range m.Steps {
-			kms[i].Steps = append(kms[i].Steps, KMStep{Name: step.Name, Phase: string(step.Phase), Attributes: step.Attributes, Place: step.Pos.String(), Template: step.Text})
+			kms[i].Steps = append(kms[i].Steps, kmStep(step.Written, step.Phase))
+		}
+		for _, fragment := range m.Fragments() {
+			kms[i].Fragments = append(kms[i].Fragments, kmStep(fragment, ""))
 		}
 	}
 	return kms, err

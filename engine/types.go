@@ -150,6 +150,8 @@ type KM struct {
 	Options     []KMOption `json:"options"`
 	// Steps are those that run, the inherited ones included.
 	Steps []KMStep `json:"steps,omitempty"`
+	// Fragments are those that the steps and the header reach, shared ones included.
+	Fragments []KMStep `json:"fragments,omitempty"`
 	// Source is the file's text.
 	Source string `json:"source,omitempty"`
 }

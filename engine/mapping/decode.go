@@ -19,6 +19,9 @@ var misplaced = map[string]string{
 	"recycle":     "ckm: {recycle: true}",
 }
 
+// maxSuggested is how many mistakes get the nearest valid names as a hint, each of which takes comparing them all.
+const maxSuggested = 200
+
 // record is a map's fields by name. An absent field is the zero Field, which every reader below takes as unset.
 type record map[string]Field
 
@@ -55,6 +58,9 @@ func (l *loader) failf(pos diag.Pos, format string, args ...any) recorded {
 }
 
 func (l *loader) unknown(name Name, what string, valid []string) recorded {
+	if len(l.errs) > maxSuggested {
+		valid = nil
+	}
 	return l.fail(diag.Unknown(name.Pos, what, harmless(name.Text), valid))
 }
 

@@ -21,6 +21,12 @@ func (f files) load(t *testing.T, opts Options) (*Project, error) {
 func (f files) write(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
+	f.writeTo(t, dir)
+	return dir
+}
+
+func (f files) writeTo(t testing.TB, dir string) {
+	t.Helper()
 	for name, text := range f {
 		if !strings.Contains(name, ".") {
 			name = "mappings/" + name + ".yaml"
@@ -33,7 +39,6 @@ func (f files) write(t *testing.T) string {
 			t.Fatal(err)
 		}
 	}
-	return dir
 }
 
 func (f files) mustLoad(t *testing.T, opts Options) *Project {

@@ -4,14 +4,9 @@ package mapping
 import (
 	"cmp"
 	"errors"
-	"io"
-	"io/fs"
 	"maps"
-	"os"
-	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/kmrun/kmrun/engine/diag"
 )
@@ -47,6 +42,7 @@ type Project struct {
 	// Vars are the project's, overridden by the context's and then by the caller's.
 	Vars map[string]Value
 
+	knownVars   map[string]bool   // those that any context declares or any template uses
 	connections map[string]Name   // URLs with their variables not yet expanded
 	schemas     map[string]string // physical names, by logical name in lower case
 	models      map[location]*Model
@@ -67,7 +63,8 @@ type loader struct {
 	// connectionNames are those of every context. It is nil if kmrun.yaml could not be read.
 	connectionNames map[string]bool
 	files           map[string]*mappingFile // by the mapping's name in lower case
-	reading         []string                // the mappings being read, each reusing the next
+	mappingNames    []string
+	reading         []string // the mappings being read, each reusing the next
 }
 
 // Load reads the project in dir and reports all its mistakes at once. The Project is never nil: beside an error it
@@ -78,6 +75,7 @@ func Load(dir string, opts Options) (*Project, error) {
 			Context:     opts.Context,
 			WorkSchema:  "kmrun",
 			Vars:        map[string]Value{},
+			knownVars:   map[string]bool{},
 			connections: map[string]Name{DefaultConnection: {Text: "duckdb:warehouse.duckdb"}},
 			schemas:     map[string]string{},
 			secrets:     &secrets{},
@@ -95,79 +93,12 @@ func Load(dir string, opts Options) (*Project, error) {
 			WithHint("name the project's folder with -C, or start one with kmrun init")
 	}
 	l.readSettings(settings, opts)
-	for _, file := range l.yamlFiles("models") {
+	for _, file := range l.parse(l.yamlFiles("models")...) {
 		l.readModel(file)
 	}
-	l.readMappings(l.yamlFiles("mappings"))
+	l.readMappings(l.parse(l.yamlFiles("mappings")...))
 	l.link()
 	return l.Project, l.report()
-}
-
-func (l *loader) lacks(name string) bool {
-	_, err := os.Stat(filepath.Join(l.Dir, name))
-	return err != nil && !errors.Is(err, fs.ErrPermission)
-}
-
-// yamlFiles lists a folder's YAML files at any depth, but for hidden ones such as an editor leaves.
-func (l *loader) yamlFiles(folder string) []string {
-	if l.lacks(folder) {
-		return nil
-	}
-	var files []string
-	// The function reports every error itself and returns none.
-	_ = fs.WalkDir(os.DirFS(l.Dir), folder, func(name string, entry fs.DirEntry, err error) error {
-		switch ext := strings.ToLower(path.Ext(name)); {
-		case err != nil:
-			l.unreadable(name, err)
-		case strings.HasPrefix(entry.Name(), "."):
-			if entry.IsDir() {
-				return fs.SkipDir
-			}
-		case !entry.IsDir() && (ext == ".yaml" || ext == ".yml"):
-			files = append(files, name)
-		}
-		return nil
-	})
-	return files
-}
-
-func (l *loader) unreadable(file string, err error) {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	l.failf(diag.Pos{File: file}, "cannot be read: %w", err)
-}
-
-// document parses a file, as a field whose name says what the file is.
-func (l *loader) document(file, what string) (doc Field, ok bool) {
-	text, err := readBounded(filepath.Join(l.Dir, file))
-	if err != nil {
-		l.unreadable(file, err)
-		return Field{}, false
-	}
-	value, err := ParseValue(text, diag.Pos{File: file})
-	var errs diag.List
-	errs.Add(err)
-	l.errs = append(l.errs, errs...)
-	doc = Field{Name: Name{Text: what, Pos: diag.Pos{File: file, Line: 1, Col: 1}}, Value: value}
-	if !value.isEmpty() && value.Kind != Map {
-		l.failf(value.Pos, "%s must be a map of names and values", what)
-		return doc, false
-	}
-	return doc, err == nil || value.Kind == Map
-}
-
-func readBounded(name string) ([]byte, error) {
-	// Opening a pipe would wait for ever.
-	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
-		return nil, errors.New("not a regular file")
-	}
-	f, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, maxFileBytes+1))
 }
 
 // report joins the mistakes in the order of their places, each once.

@@ -1,6 +1,8 @@
 package mapping
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -160,4 +162,20 @@ func TestAFolderThatIsNoProject(t *testing.T) {
 	_, err := Load(dir, Options{})
 	invalid(t, err, dir+" is not a project: it has no kmrun.yaml and no mappings folder\n"+
 		"  hint: name the project's folder with -C, or start one with kmrun init")
+}
+
+func TestAVariableThatTheProjectDoesNotKnowIsAMistake(t *testing.T) {
+	project := files{"kmrun.yaml": "contexts: {prod: {vars: {size: 1}}}", "a": `{source: {file: '{{ var "day" }}.csv'}, target: t, where: 'd > {{ var "from" }}'}`}
+	equal(t, project.mustLoad(t, Options{Vars: map[string]string{"size": "1", "day": "1", "from": "1"}}).CheckVars(), nil)
+	invalid(t, project.mustLoad(t, Options{Vars: map[string]string{"form": "1"}}).CheckVars(), "unknown variable \"form\"\n  hint: did you mean from?")
+}
+
+func TestNothingIsLeftOutInSilence(t *testing.T) {
+	dir := files{"a": "{source: s, target: t, where: null}", "shared/b.yaml": "{source: s, target: u}"}.write(t)
+	equal(t, os.Symlink("../shared", filepath.Join(dir, "mappings", "shared")), nil)
+	_, err := Load(dir, Options{})
+	invalid(t, err, `mappings/a.yaml:1:31: where cannot be null
+  hint: take the field away
+mappings/shared: links to folders are not followed
+  hint: link the files in it, or move it here`)
 }

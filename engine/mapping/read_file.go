@@ -39,6 +39,7 @@ func (l *loader) file(r record) *File {
 		l.failf(f.Pos, "%w", problem)
 	}
 	f.template = pieces
+	l.noteVars(pieces)
 	if f.Path, f.unfilled = l.render(pieces, written.Pos, Env{}); f.unfilled != nil {
 		f.Path = written.Text
 	}

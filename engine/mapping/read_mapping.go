@@ -13,21 +13,23 @@ const maxSources = 256
 
 // mappingFile is a mapping on its way to being read. One is read when its turn comes or when another reuses it.
 type mappingFile struct {
-	name, path   string
+	parsed
+	name         string
 	read, reused bool
 	mapping      *Mapping // nil if it could not be read
 	sources      int
 }
 
-func (l *loader) readMappings(paths []string) {
-	for _, file := range paths {
-		name := strings.TrimSuffix(path.Base(file), path.Ext(file))
+func (l *loader) readMappings(files []parsed) {
+	for _, file := range files {
+		name := strings.TrimSuffix(path.Base(file.path), path.Ext(file.path))
 		if other := l.files[strings.ToLower(name)]; other != nil {
-			l.failf(diag.Pos{File: file, Line: 1, Col: 1}, "mapping %q is already defined in %s", name, other.path).
+			l.failf(diag.Pos{File: file.path, Line: 1, Col: 1}, "mapping %q is already defined in %s", name, other.path).
 				hint("a mapping is named after its file, so rename one of the two")
 			continue
 		}
-		l.files[strings.ToLower(name)] = &mappingFile{name: name, path: file}
+		l.files[strings.ToLower(name)] = &mappingFile{name: name, parsed: file}
+		l.mappingNames = append(l.mappingNames, name)
 	}
 	names := sortedKeys(l.files)
 	for _, name := range names {
@@ -50,11 +52,7 @@ func (l *loader) readMappings(paths []string) {
 func (l *loader) find(name Name) *mappingFile {
 	file := l.files[strings.ToLower(name.Text)]
 	if file == nil && name.Text != "" {
-		var names []string
-		for _, known := range l.files {
-			names = append(names, known.name)
-		}
-		l.unknown(name, "mapping", names)
+		l.unknown(name, "mapping", l.mappingNames)
 	}
 	return file
 }
@@ -90,7 +88,7 @@ func (l *loader) readMapping(file *mappingFile) {
 		return
 	}
 	file.read = true
-	doc, ok := l.document(file.path, "a mapping")
+	doc, ok := l.document(file.parsed, "a mapping")
 	if !ok {
 		return
 	}
@@ -197,11 +195,12 @@ func (l *loader) checkKey(m *Mapping) {
 		return
 	}
 	var columns []string
+	listed := map[string]bool{}
 	for _, column := range m.Columns {
-		columns = append(columns, column.Name.Text)
+		columns, listed[strings.ToLower(column.Name.Text)] = append(columns, column.Name.Text), true
 	}
 	for _, key := range m.Key {
-		if !slices.ContainsFunc(columns, func(column string) bool { return strings.EqualFold(column, key.Text) }) {
+		if !listed[strings.ToLower(key.Text)] {
 			l.unknown(key, "column", columns)
 		}
 	}

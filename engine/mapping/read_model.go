@@ -6,7 +6,7 @@ import (
 
 var tableModelFields = []string{"connection", "view", "primary_key", "constraints"}
 
-func (l *loader) readModel(file string) {
+func (l *loader) readModel(file parsed) {
 	doc, ok := l.document(file, "a model")
 	if !ok {
 		return

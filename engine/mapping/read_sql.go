@@ -38,12 +38,16 @@ func (l *loader) tokenized(f Field) (SQL, []sqltext.Token) {
 	if sql.Text == "" {
 		return SQL{}, nil
 	}
+	if f.Value.Kind == Null { // as a condition, it would leave out every row
+		l.failf(sql.Pos, "%s cannot be null", f.Name.Text).hint("take the field away")
+	}
 	sql.Text = strings.TrimSpace(sql.Text)
 	pieces, err := compileSQL(sql)
 	if err != nil {
 		l.errs = append(l.errs, err)
 		return sql, nil
 	}
+	l.noteVars(pieces)
 	for _, part := range pieces {
 		if part.kind == tablePiece {
 			l.table(Name{Text: part.text, Pos: sql.Pos}, DefaultConnection)

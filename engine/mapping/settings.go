@@ -1,6 +1,7 @@
 package mapping
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/kmrun/kmrun/engine/diag"
 )
+
+const maxURLBytes = 16 << 10
 
 var connectionName = regexp.MustCompile(`^[\pL\d_][\pL\d_.-]*$`)
 
@@ -26,7 +29,7 @@ func (l *loader) readSettings(files []string, opts Options) {
 	}
 	doc, ok := Field{}, true
 	if len(files) > 0 {
-		doc, ok = l.document(files[0], "the project file")
+		doc, ok = l.document(l.parse(files[0])[0], "the project file")
 	}
 	if ok {
 		l.readContexts(doc)
@@ -37,6 +40,27 @@ func (l *loader) readSettings(files []string, opts Options) {
 			value.Kind = kind
 		}
 		l.Vars[name] = value
+	}
+}
+
+// CheckVars reports the caller's variables that the project knows nothing of. A misspelt one would leave a default in force.
+func (p *Project) CheckVars() error {
+	var errs diag.List
+	for _, name := range sortedKeys(p.Vars) {
+		if !p.knownVars[name] {
+			err := diag.Unknown(diag.Pos{}, "variable", name, sortedKeys(p.knownVars))
+			errs.Add(err.WithHint("%s", cmp.Or(err.Hint, "the project uses none")))
+		}
+	}
+	return errs.Err()
+}
+
+// noteVars records the variables that a template uses.
+func (l *loader) noteVars(pieces []piece) {
+	for _, part := range pieces {
+		if part.kind == varPiece || part.kind == rawPiece {
+			l.knownVars[part.text] = true
+		}
 	}
 }
 
@@ -94,6 +118,10 @@ func (l *loader) settings(r record) settings {
 			continue
 		}
 		l.connectionNames[f.Name.Text] = true
+		if len(f.Value.Text) > maxURLBytes {
+			l.failf(f.Value.Pos, "the URL is longer than %d KiB", maxURLBytes>>10).hint("put its long part in a ${VARIABLE}")
+			continue
+		}
 		s.connections[f.Name.Text] = l.name(f)
 	}
 	for _, f := range l.entries(r["schemas"]) {
@@ -106,7 +134,7 @@ func (l *loader) settings(r record) settings {
 			l.failf(f.Value.Pos, "variable %q must be a single value or a list of them", f.Name.Text)
 			continue
 		}
-		s.vars[f.Name.Text] = f.Value
+		s.vars[f.Name.Text], l.knownVars[f.Name.Text] = f.Value, true
 	}
 	return s
 }

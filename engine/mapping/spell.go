@@ -51,7 +51,9 @@ func SameTable(connection string, name dialect.TableName) string {
 
 // ReadFile reads a map of `file` and a format's settings, as a model holds them.
 func (p *Project) ReadFile(v Value) (*File, error) {
-	l := &loader{Project: p}
+	own := *p // which other goroutines may be reading
+	own.knownVars = map[string]bool{}
+	l := &loader{Project: &own}
 	f := l.file(l.record(Field{Name: Name{Text: "a file"}, Value: v}, fieldsOf[fileForm]()...))
 	if f != nil && f.unfilled != nil {
 		l.errs = append(l.errs, f.unfilled)

@@ -2,59 +2,88 @@ package module
 
 import (
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 )
 
 var (
 	quotedName     = regexp.MustCompile("[\"`](\\w+)[\"`]")
 	computedName   = regexp.MustCompile("include [^\"`]")
+	fieldName      = regexp.MustCompile(`\.([a-z_]\w*)`)
 	lineBoundaries = regexp.MustCompile(`\s*\n\s*`)
 )
+
+// walk visits the parts of the KM's header and its steps, each followed by the templates that it is the first to reach.
+// A part has a label and no template. Any quoted name in a template counts as an include.
+func (m *Module) walk(visit func(template, text string)) {
+	reached := map[string]bool{}
+	var reach func(templates ...string)
+	reach = func(templates ...string) {
+		for _, template := range templates {
+			tree := m.templates[template]
+			if tree == nil || reached[template] {
+				continue
+			}
+			reached[template] = true
+			text := tree.Root.String()
+			visit(template, text)
+			for _, match := range quotedName.FindAllStringSubmatch(text, -1) {
+				reach(match[1])
+			}
+			if computedName.MatchString(text) {
+				reach(m.fragments()...)
+			}
+		}
+	}
+	for _, field := range keys(m.declared) {
+		visit("", field)
+		reach(m.declared[field].text)
+		for _, record := range m.declared[field].records {
+			for _, name := range keys(record) {
+				visit("", name)
+				reach(record[name])
+			}
+		}
+	}
+	for _, step := range m.Steps {
+		visit("", step.Name+" "+step.Attributes)
+		reach(step.template, step.Stdin)
+		reach(step.If...)
+	}
+}
 
 // Behaviour spells out all that decides what the KM does: its options, header, steps and the fragments that those can
 // reach. Comments, help texts and places are left out.
 func (m *Module) Behaviour() string {
 	parts := []string{fmt.Sprint(m.Requires)}
-	reached := map[string]bool{}
-	var add func(template string)
-	add = func(template string) {
-		tree := m.templates[template]
-		if tree == nil || reached[template] {
-			return
-		}
-		text := strings.TrimSpace(lineBoundaries.ReplaceAllString(tree.Root.String(), "\n"))
-		reached[template], parts = true, append(parts, text)
-		for _, match := range quotedName.FindAllStringSubmatch(text, -1) {
-			add(match[1])
-		}
-		if computedName.MatchString(text) {
-			for _, fragment := range m.fragments() {
-				add(fragment)
-			}
-		}
-	}
 	for _, o := range m.Options {
 		parts = append(parts, fmt.Sprint(o.Name, " ", o.Type, " ", o.Default.Canonical(), o.JournalDefault.Canonical(), o.Values, o.Required))
 	}
-	for _, field := range slices.Sorted(maps.Keys(m.declared)) {
-		parts = append(parts, field)
-		add(m.declared[field].text)
-		for _, record := range m.declared[field].records {
-			for _, name := range keys(record) {
-				parts = append(parts, name)
-				add(record[name])
-			}
-		}
-	}
-	for _, step := range m.Steps {
-		parts = append(parts, step.Name, step.Attributes)
-		add(step.template)
-		for _, condition := range step.If {
-			add(condition)
-		}
-	}
+	m.walk(func(_, text string) {
+		parts = append(parts, strings.TrimSpace(lineBoundaries.ReplaceAllString(text, "\n")))
+	})
 	return strings.Join(parts, "\x00")
+}
+
+// Fragments are those that the KM can reach, its own and shared ones, in the order of their first use.
+func (m *Module) Fragments() []Written {
+	var fragments []Written
+	m.walk(func(template, _ string) {
+		if fragment, ok := m.written[template]; ok {
+			fragments = append(fragments, fragment)
+		}
+	})
+	return fragments
+}
+
+// Placeholders is a row that has <NAME> for every column that the KM's templates could ask of one. With it in place of
+// a query's result, a step can be shown before anything has run.
+func (m *Module) Placeholders() Row {
+	row := Row{}
+	m.walk(func(_, text string) {
+		for _, match := range fieldName.FindAllStringSubmatch(text, -1) {
+			row[match[1]] = "<" + match[1] + ">"
+		}
+	})
+	return row
 }

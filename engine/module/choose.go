@@ -2,7 +2,6 @@ package module
 
 import (
 	"slices"
-	"strings"
 	"text/template"
 
 	"github.com/kmrun/kmrun/engine/diag"
@@ -51,7 +50,7 @@ func (r *Renderer) runs(step *Step) (bool, error) {
 // holds reports whether none of some fragments renders blank.
 func (r *Renderer) holds(conditions []string) (bool, error) {
 	for _, fragment := range conditions {
-		if text, err := r.execute(fragment); err != nil || strings.TrimSpace(text) == "" {
+		if text, err := r.Fragment(fragment, r.data); err != nil || text == "" {
 			return false, err
 		}
 	}

@@ -25,42 +25,26 @@ const sprigAllowed = `add sub mul div mod max min add1 int int64 atoi toString t
 
 var pureFunctions = sync.OnceValue(func() template.FuncMap {
 	all := sprig.TxtFuncMap()
-	functions := template.FuncMap{"print": bounded(fmt.Sprint), "printf": bounded(fmt.Sprintf), "println": bounded(fmt.Sprintln)}
+	functions := template.FuncMap{}
 	for name := range strings.FieldsSeq(sprigAllowed) {
-		functions[name] = bounded(all[name])
+		functions[name] = all[name]
 	}
 	return functions
 })
 
-// bounded refuses a result past the limit, which a template could otherwise double in a loop without writing anything.
-func bounded(function any) any {
-	inner := reflect.ValueOf(function)
-	call := inner.Call
-	if inner.Type().IsVariadic() {
-		call = inner.CallSlice
-	}
-	return reflect.MakeFunc(inner.Type(), func(args []reflect.Value) []reflect.Value {
-		results := call(args)
-		if kind := results[0].Kind(); (kind == reflect.String || kind == reflect.Slice) && results[0].Len() > MaxRendered {
-			panic(errTooLarge) // text/template turns a function's panic into its error
-		}
-		return results
-	}).Interface()
-}
-
 // functionNames is every function that a template can call, for the parser.
 var functionNames = sync.OnceValue(func() map[string]any {
 	names := overlay(pureFunctions(), (&machine{}).functions())
-	for name := range strings.FieldsSeq("and or not len slice eq ne lt le gt ge") {
+	for name := range strings.FieldsSeq("and or not len slice eq ne lt le gt ge print printf println") {
 		names[name] = true
 	}
 	return names
 })
 
-func (r *machine) functions() template.FuncMap {
-	s := &r.bound
+func (m *machine) functions() template.FuncMap {
+	s := &m.bound
 	return template.FuncMap{
-		"include":      r.include,
+		"include":      m.include,
 		"index":        index,
 		"work":         func(name string) string { return s.work(name) },
 		"cols":         func(selector string) ([]Column, error) { return Select(s.Columns, selector) },
@@ -98,6 +82,11 @@ func index(collection, key any) (any, error) {
 
 // flatten reads arguments that are columns or lists of them. An unset column option is skipped.
 func flatten(args []any) ([]Column, error) {
+	if len(args) == 1 {
+		if columns, ok := args[0].([]Column); ok {
+			return columns, nil
+		}
+	}
 	var columns []Column
 	for _, arg := range args {
 		switch value := arg.(type) {
@@ -131,6 +120,12 @@ func spell(args []any, format func(Column) string) ([]string, error) {
 }
 
 func (s *Scope) column(name string) (Column, error) {
+	// The KM's own columns are asked for most, and by their exact names.
+	for i := range s.added {
+		if s.added[i].Name == name {
+			return s.added[i], nil
+		}
+	}
 	columns := slices.Concat(s.Columns, s.added)
 	known := make([]string, len(columns))
 	for i, c := range columns {
@@ -238,6 +233,8 @@ func (s *Scope) literal(value any) string {
 		return "NULL"
 	case bool:
 		return s.sql.Typed(fmt.Sprint(v), dialect.Type{Kind: dialect.Boolean})
+	case string:
+		return s.sql.Literal(v)
 	case int, int64, float64:
 		if text := fmt.Sprint(v); text[0] != '-' {
 			return text

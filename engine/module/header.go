@@ -2,7 +2,6 @@ package module
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/kmrun/kmrun/engine/diag"
@@ -13,6 +12,7 @@ import (
 type shape struct {
 	fields []string
 	values []string // what a single template may render as, if that is limited
+	byLine bool     // a record whose first field has several lines stands for as many
 }
 
 var (
@@ -21,7 +21,7 @@ var (
 	// declarations are the header fields, besides those of every KM, through which a KM tells the engine what it does.
 	declarations = map[Kind]map[string]shape{
 		Integrate: {
-			"adds":       {fields: []string{"name", "type", "fill"}},
+			"adds":       {fields: []string{"name", "type", "fill"}, byLine: true},
 			"indexes":    {fields: []string{"columns", "unique", "primary", "deferred"}},
 			"state":      {fields: []string{"name", "columns", "adds", "index"}},
 			"rules":      {fields: []string{"name", "message", "violated"}},
@@ -97,6 +97,16 @@ func (m *Module) setHeaderField(field mapping.Field) error {
 	return err
 }
 
+func (m *Module) setTestOptions(v mapping.Value) error {
+	for _, item := range items(v) {
+		if item.Kind != mapping.Map {
+			return diag.Invalidf(item.Pos, "test_options is a map of options, or a list of such maps")
+		}
+		m.testOptions = append(m.testOptions, item.Fields)
+	}
+	return nil
+}
+
 func (m *Module) declare(field mapping.Field, form shape) error {
 	var errs diag.List
 	template := func(value mapping.Value) string {
@@ -144,75 +154,4 @@ func items(v mapping.Value) []mapping.Value {
 	default:
 		return []mapping.Value{v}
 	}
-}
-
-// Record is one rendered entry of a header list.
-type Record struct {
-	Pos    diag.Pos
-	Fields map[string]string
-}
-
-// Flag reads a field that is true or false.
-func (r Record) Flag(field string) bool {
-	set, _ := strconv.ParseBool(r.Fields[field])
-	return set
-}
-
-// Header renders a KM's declarations. It keeps the first error, so that a caller can read many fields and check once.
-type Header struct {
-	renderer *Renderer
-	err      error
-}
-
-// Header starts reading the KM's declarations.
-func (r *Renderer) Header() *Header { return &Header{renderer: r} }
-
-// Err returns the first error met.
-func (h *Header) Err() error { return h.err }
-
-func (h *Header) render(template string) string {
-	if h.err != nil || template == "" {
-		return ""
-	}
-	text, err := h.renderer.execute(template)
-	h.err = err
-	return strings.TrimSpace(text)
-}
-
-// Text renders a field, and gives fallback if it is absent or blank.
-func (h *Header) Text(field, fallback string) string {
-	m := h.renderer.Module
-	d := m.declared[field]
-	text := h.render(d.text)
-	if text == "" {
-		return fallback
-	}
-	if valid := declarations[m.Kind][field].values; valid != nil && !slices.Contains(valid, text) {
-		h.err = diag.Unknown(d.pos, "value of "+field, text, valid)
-	}
-	return text
-}
-
-// Flag renders a field that is true or false.
-func (h *Header) Flag(field string, fallback bool) bool {
-	return h.Text(field, strconv.FormatBool(fallback)) == "true"
-}
-
-// Records renders a list. An entry whose first field renders blank is left out, and its other fields are not rendered.
-func (h *Header) Records(field string) []Record {
-	m := h.renderer.Module
-	d, fields := m.declared[field], declarations[m.Kind][field].fields
-	var records []Record
-	for _, templates := range d.records {
-		first := h.render(templates[fields[0]])
-		if first == "" {
-			continue
-		}
-		record := Record{Pos: d.pos, Fields: map[string]string{fields[0]: first}}
-		for _, name := range fields[1:] {
-			record.Fields[name] = h.render(templates[name])
-		}
-		records = append(records, record)
-	}
-	return records
 }

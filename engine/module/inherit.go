@@ -9,6 +9,9 @@ import (
 
 // inherit lays m's own header, fragments and steps over its parent's.
 func (m *Module) inherit(parent *Module) error {
+	if len(m.Steps)+len(parent.Steps) > maxSteps {
+		return m.tooManySteps()
+	}
 	if m.Description == "" {
 		m.Description = parent.Description
 	}
@@ -26,11 +29,11 @@ func (m *Module) inherit(parent *Module) error {
 	}
 	m.readsMissing = m.readsMissing || parent.readsMissing
 	m.declared = overlay(inherited, m.declared)
-	m.templates = overlay(parent.templates, m.templates)
+	m.templates, m.written = overlay(parent.templates, m.templates), overlay(parent.written, m.written)
 
 	options := slices.Clone(parent.Options)
 	for _, own := range m.Options {
-		if i := slices.IndexFunc(options, func(o Option) bool { return o.Name == own.Name }); i >= 0 {
+		if i := slices.IndexFunc(parent.Options, func(o Option) bool { return o.Name == own.Name }); i >= 0 {
 			options[i] = own
 		} else {
 			options = append(options, own)
@@ -51,6 +54,14 @@ func (m *Module) inherit(parent *Module) error {
 	for i, step := range m.Steps {
 		errs.Add(m.checkReferences(step, m.Steps[:i]))
 	}
+	// An inherited step may name one that has since been skipped.
+	for _, step := range own {
+		for _, name := range step.replaces {
+			if m.stepIndex(name) < 0 {
+				errs.Add(diag.Unknown(step.Pos, "step", name, m.stepNames()))
+			}
+		}
+	}
 	return errs.Err()
 }
 
@@ -70,13 +81,9 @@ func hasPhase(steps []*Step, phase Phase) bool {
 
 // place puts one of m's own steps among the inherited ones.
 func (m *Module) place(step *Step, own []*Step) error {
-	var known []string
-	for _, s := range m.Steps {
-		known = append(known, s.Name)
-	}
 	at := m.stepIndex(step.Name)
 	if at < 0 && step.skip {
-		return diag.Unknown(step.Pos, "step", step.Name, known)
+		return diag.Unknown(step.Pos, "step", step.Name, m.stepNames())
 	}
 	for i, s := range m.Steps {
 		if slices.Contains(s.replaces, step.Name) && !slices.Contains(own, s) {
@@ -93,7 +100,7 @@ func (m *Module) place(step *Step, own []*Step) error {
 	}
 	if anchor := step.before + step.after; anchor != "" {
 		if at = m.stepIndex(anchor); at < 0 {
-			return diag.Unknown(step.Pos, "step", anchor, known)
+			return diag.Unknown(step.Pos, "step", anchor, m.stepNames())
 		}
 		// Several steps after one anchor keep the order in which they are written.
 		for step.after != "" && at < len(m.Steps) && (m.Steps[at].Name == anchor || m.Steps[at].after == anchor && slices.Contains(own, m.Steps[at])) {
@@ -107,13 +114,17 @@ func (m *Module) place(step *Step, own []*Step) error {
 	return nil
 }
 
-func (m *Module) checkReferences(step *Step, earlier []*Step) error {
-	var options []string
-	for _, option := range m.Options {
-		options = append(options, option.Name)
+func (m *Module) stepNames() []string {
+	names := make([]string, len(m.Steps))
+	for i, step := range m.Steps {
+		names[i] = step.Name
 	}
-	if step.When != "" && !slices.Contains(options, step.When) {
-		return diag.Unknown(step.Pos, "option", step.When, options)
+	return names
+}
+
+func (m *Module) checkReferences(step *Step, earlier []*Step) error {
+	if step.When != "" && !slices.Contains(m.optionNames(), step.When) {
+		return diag.Unknown(step.Pos, "option", step.When, m.optionNames())
 	}
 	for _, fragment := range append(slices.Clip(step.If), step.Stdin) {
 		if fragment != "" && m.templates[fragment] == nil {

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"text/template/parse"
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/mapping"
@@ -27,7 +26,7 @@ type Library struct {
 	mu     sync.Mutex
 	loaded map[string]loaded
 	// The engine's own statements never see the project's fragments.
-	fragments, coreFragments func() (map[string]*parse.Tree, error)
+	fragments, coreFragments func() (*Module, error)
 }
 
 type loaded struct {
@@ -41,11 +40,11 @@ func NewLibrary(projectDir string) *Library {
 		{files: os.DirFS(filepath.Join(projectDir, "km")), prefix: "km/"},
 		{files: km.Files, prefix: "builtin:", builtIn: true},
 	}}
-	l.coreFragments = sync.OnceValues(func() (map[string]*parse.Tree, error) { return l.shelves[1].fragments() })
-	l.fragments = sync.OnceValues(func() (map[string]*parse.Tree, error) {
+	l.coreFragments = sync.OnceValues(func() (*Module, error) { return l.shelves[1].fragments() })
+	l.fragments = sync.OnceValues(func() (*Module, error) {
 		builtIn, err := l.coreFragments()
 		own, ownErr := l.shelves[0].fragments()
-		return overlay(builtIn, own), errors.Join(err, ownErr)
+		return &Module{templates: overlay(builtIn.templates, own.templates), written: overlay(builtIn.written, own.written)}, errors.Join(err, ownErr)
 	})
 	return l
 }
@@ -131,7 +130,7 @@ func (l *Library) resolve(m *Module, home shelf, heirs []string) error {
 		if err != nil {
 			return err
 		}
-		return m.inherit(&Module{Options: kindOptions[m.Kind], templates: fragments})
+		return m.inherit(&Module{Options: kindOptions[m.Kind], templates: fragments.templates, written: fragments.written})
 	}
 	// A KM that takes a built-in's place can still extend it, and a built-in's parent is never the project's.
 	shelves := l.shelves

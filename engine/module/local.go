@@ -65,16 +65,21 @@ func (s *Step) validateLocal() error {
 
 // localText is a step's text where that is no SQL. Blank lines go, since a template's actions and comments leave them.
 func (s *Step) localText(rendered string) string {
-	var lines []string
-	for line := range strings.Lines(rendered) {
-		if line = strings.TrimRight(line, " \t\n"); line != "" {
-			lines = append(lines, line)
-		}
-	}
 	if s.Read != "" {
 		return s.Read
 	}
-	return strings.Join(lines, "\n")
+	return strings.Join(lines(rendered), "\n")
+}
+
+// lines are those of a text that are not blank.
+func lines(text string) []string {
+	var found []string
+	for line := range strings.Lines(text) {
+		if line = strings.TrimRight(line, " \t\n"); line != "" {
+			found = append(found, line)
+		}
+	}
+	return found
 }
 
 // Input gives what a step's program reads. It is kept apart from the step's text, so that nothing shows or records it.
@@ -82,6 +87,6 @@ func (r *Renderer) Input(step *Step) (string, error) {
 	if step.Stdin == "" {
 		return "", nil
 	}
-	text, err := r.execute(step.Stdin)
+	text, err := r.execute(step.Stdin, r.data)
 	return strings.TrimLeft(text, "\n") + "\n", err
 }

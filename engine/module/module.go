@@ -9,7 +9,6 @@ import (
 	"sync"
 	"text/template/parse"
 
-	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/mapping"
 )
 
@@ -49,6 +48,7 @@ type Module struct {
 	testOptions [][]mapping.Field
 	declared    map[string]declaration
 	templates   map[string]*parse.Tree
+	written     map[string]Written // the fragments
 	machines    sync.Pool
 	// readsMissing means that the KM's own file mentions .Missing.
 	readsMissing bool
@@ -65,9 +65,15 @@ func (m *Module) Step(name string) *Step {
 	return nil
 }
 
-func (m *Module) fragments() []string {
-	return slices.DeleteFunc(keys(m.templates), func(name string) bool { return !namePattern.MatchString(name) })
+// TestOptions gives each set of options under which the KM is tested. There is always one, which may be empty.
+func (m *Module) TestOptions() [][]mapping.Field {
+	if m.testOptions == nil {
+		return [][]mapping.Field{nil}
+	}
+	return m.testOptions
 }
+
+func (m *Module) fragments() []string { return keys(m.written) }
 
 func (m *Module) stepIndex(name string) int {
 	return slices.IndexFunc(m.Steps, func(s *Step) bool { return s.Name == name })
@@ -88,11 +94,8 @@ const (
 
 // Step is one statement of a KM.
 type Step struct {
-	Name  string
-	Pos   diag.Pos
+	Written
 	Phase Phase
-	// Attributes and Text are the rest of its marker line and its template, as they are written.
-	Attributes, Text string
 	// When names an option that must be set, If fragments that must not render blank, and Dialects the databases that
 	// the step is for.
 	When         string

@@ -3,9 +3,6 @@ package module
 import (
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/mapping"
@@ -22,6 +19,8 @@ type Option struct {
 	Required       bool
 	Help           string
 }
+
+const maxOptions = 200
 
 var optionTypes = []string{"bool", "int", "string", "name", "enum", "timestamp", "limit", "column", "condition", "list", "map", "groups"}
 
@@ -42,6 +41,9 @@ func parseOptions(v mapping.Value) ([]Option, error) {
 	if v.Kind != mapping.Map && v.Kind != mapping.Null {
 		return nil, diag.Invalidf(v.Pos, "options is a map").WithHint("write NAME: {type: bool, default: false, help: ...}")
 	}
+	if len(v.Fields) > maxOptions {
+		return nil, diag.Invalidf(v.Pos, "a KM declares at most %d options", maxOptions)
+	}
 	var options []Option
 	var errs diag.List
 	for _, entry := range v.Fields {
@@ -56,7 +58,9 @@ func parseOptions(v mapping.Value) ([]Option, error) {
 			case "journal_default":
 				option.JournalDefault = field.Value
 			case "required":
-				option.Required = field.Value.Text == "true"
+				if option.Required = field.Value.Text == "true"; field.Value.Kind != mapping.Bool {
+					errs.Add(diag.Invalidf(field.Value.Pos, "required must be true or false"))
+				}
 			case "help":
 				option.Help = field.Value.Text
 			case "values":
@@ -98,14 +102,19 @@ type Reference struct {
 
 func (r Reference) String() string { return r.Text }
 
-// Bind checks the options that a mapping gives, and adds the defaults.
-func (m *Module) Bind(use mapping.Use) (Options, error) {
-	var errs diag.List
-	given := map[string]mapping.Value{}
+func (m *Module) optionNames() []string {
 	names := make([]string, len(m.Options))
 	for i, option := range m.Options {
 		names[i] = option.Name
 	}
+	return names
+}
+
+// Bind checks the options that a mapping gives, and adds the defaults.
+func (m *Module) Bind(use mapping.Use) (Options, error) {
+	var errs diag.List
+	given := map[string]mapping.Value{}
+	names := m.optionNames()
 	for _, field := range use.Options {
 		if !slices.Contains(names, field.Name.Text) {
 			errs.Add(diag.Unknown(field.Name.Pos, "option of "+m.Title(), field.Name.Text, names))
@@ -155,103 +164,4 @@ func (o Options) Limit(name string) *Limit { return option[*Limit](o, name) }
 func option[T any](o Options, name string) T {
 	value, _ := o[name].(T)
 	return value
-}
-
-func (o Option) convert(v mapping.Value) (any, error) {
-	wrong := func(want string) error { return diag.Invalidf(v.Pos, "option %s takes %s", o.Name, want) }
-	unset := v.Kind == mapping.Null
-	switch o.Type {
-	case "list":
-		list := []string{}
-		for _, item := range items(v) {
-			if item.Kind == mapping.List || item.Kind == mapping.Map {
-				return nil, wrong("a list of plain values")
-			}
-			list = append(list, item.Text)
-		}
-		return list, nil
-	case "map":
-		return o.convertMap(v)
-	case "groups":
-		return o.convertGroups(v)
-	}
-	if v.Kind == mapping.List || v.Kind == mapping.Map {
-		return nil, wrong("one value")
-	}
-	switch o.Type {
-	case "bool":
-		if !unset && v.Kind != mapping.Bool {
-			return nil, wrong("true or false")
-		}
-		return v.Text == "true", nil
-	case "int":
-		n, err := strconv.ParseInt(v.Text, 10, 64)
-		if !unset && err != nil {
-			return nil, wrong("a whole number")
-		}
-		return n, nil
-	}
-	if unset || o.Type == "name" && v.Kind == mapping.Bool && v.Text == "false" {
-		return "", nil
-	}
-	switch o.Type {
-	case "name":
-		if v.Kind != mapping.String {
-			return nil, wrong("a name, or false for none")
-		}
-	case "enum":
-		if !slices.Contains(o.Values, v.Text) {
-			return nil, diag.Unknown(v.Pos, "value of "+o.Name, v.Text, o.Values)
-		}
-	case "timestamp":
-		if text, ok := canonicalTime(v.Text); ok {
-			return text, nil
-		}
-		return nil, wrong("a date or a time, such as 2026-01-31 or 2026-01-31T08:00:00Z")
-	case "limit":
-		if limit, ok := parseLimit(v.Text); ok {
-			return limit, nil
-		}
-		return nil, wrong("a count, a percentage such as 1%, or unlimited")
-	case "column", "condition":
-		return Reference{Condition: o.Type == "condition", Text: v.Text, Pos: v.Pos}, nil
-	}
-	return v.Text, nil
-}
-
-// Entries is the value of a map option that is set. It is a pointer in Options so that an empty map counts as set.
-type Entries struct {
-	Values map[string]string
-}
-
-func (o Option) convertMap(v mapping.Value) (any, error) {
-	if v.Kind == mapping.Null || v.Kind == mapping.Bool && v.Text == "false" {
-		return "", nil
-	}
-	plain := !slices.ContainsFunc(v.Fields, func(f mapping.Field) bool { return f.Value.Kind == mapping.List || f.Value.Kind == mapping.Map })
-	if v.Kind != mapping.Bool && v.Kind != mapping.Map || !plain {
-		return nil, diag.Invalidf(v.Pos, "option %s takes true, false or a map of plain values", o.Name)
-	}
-	entries := &Entries{Values: map[string]string{}}
-	for _, field := range v.Fields {
-		if field.Value.Kind != mapping.Null {
-			entries.Values[field.Name.Text] = field.Value.Text
-		}
-	}
-	return entries, nil
-}
-
-// TimeLayout spells an instant in UTC so that every database reads it, into a type with or without a zone.
-const TimeLayout = "2006-01-02 15:04:05.999999"
-
-func canonicalTime(text string) (string, bool) {
-	if text == "infinity" || text == "-infinity" {
-		return text, true
-	}
-	for _, layout := range []string{time.DateOnly, time.DateTime, time.DateTime + "Z07:00", time.DateTime + "Z07"} {
-		if t, err := time.Parse(layout, strings.Replace(text, "T", " ", 1)); err == nil {
-			return t.UTC().Format(TimeLayout), true
-		}
-	}
-	return "", false
 }

@@ -1,7 +1,7 @@
 package module
 
 import (
-	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,27 +11,20 @@ import (
 	"github.com/kmrun/kmrun/engine/mapping"
 )
 
+const maxSteps = 1000
+
 var (
 	headerPattern = regexp.MustCompile(`(?s)\A\s*/\*[ \t]*km[ \t]*\n(.*?\n)??[ \t]*\*/`)
-	markerPattern = regexp.MustCompile(`(?i)^\s*--\s*(step|fragment|import)\s*:(.*)$`)
 	namePattern   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	partPattern   = regexp.MustCompile(`^\w[\w-]*/\w[\w-]*$`)
 	// swallowing finds a comment that a trim marker would join the next line onto.
 	swallowing = regexp.MustCompile(`--[^\n'"}]*(\n\s*\{\{-|\{\{[^\n]*-\}\}[ \t]*\n)`)
 )
 
-// section is the text between two markers.
-type section struct {
-	kind  string
-	words []mapping.Name
-	pos   diag.Pos
-	body  strings.Builder
-}
-
 // parseFile reads one file and the parts that it imports, leaving its inheritance unresolved.
 func parseFile(kind Kind, name string, from file, findPart func(mapping.Name) (file, error)) (*Module, error) {
 	m := &Module{Kind: kind, Name: name, File: from.path, BuiltIn: from.builtIn, Source: from.text,
-		declared: map[string]declaration{}, templates: map[string]*parse.Tree{}}
+		declared: map[string]declaration{}, templates: map[string]*parse.Tree{}, written: map[string]Written{}}
 	var errs diag.List
 	text, line := from.text, 1
 	if at := headerPattern.FindStringSubmatchIndex(text); at != nil {
@@ -56,7 +49,7 @@ func parseFile(kind Kind, name string, from file, findPart func(mapping.Name) (f
 
 // addPart puts the steps and fragments of another file in the place of an import.
 func (m *Module) addPart(s *section, find func(mapping.Name) (file, error)) error {
-	if len(s.words) != 1 || !partPattern.MatchString(s.words[0].Text) || strings.TrimSpace(s.body.String()) != "" {
+	if len(s.words) != 1 || !partPattern.MatchString(s.words[0].Text) || slices.ContainsFunc(s.lines, isSQL) {
 		return diag.Invalidf(s.pos, "an import is one line that names a part").WithHint("write `-- import: FOLDER/NAME` for the file km/%s/FOLDER/NAME.sql", m.Kind)
 	}
 	part, err := find(s.words[0])
@@ -79,42 +72,12 @@ func (m *Module) addPart(s *section, find func(mapping.Name) (file, error)) erro
 	return errs.Err()
 }
 
-// split cuts text at its markers. Whole-line comments are dropped, since those above a marker describe the next step.
-func split(text string, pos diag.Pos) ([]*section, error) {
-	var sections []*section
-	for line := range strings.SplitSeq(text, "\n") {
-		trimmed := strings.TrimSpace(line)
-		isComment := strings.HasPrefix(trimmed, "--")
-		switch at := markerPattern.FindStringSubmatchIndex(line); {
-		case at != nil:
-			s := &section{kind: strings.ToLower(line[at[2]:at[3]]), pos: pos}
-			offset := at[4]
-			for word := range strings.FieldsSeq(line[offset:]) {
-				offset += strings.Index(line[offset:], word)
-				s.words = append(s.words, mapping.Name{Text: word, Pos: diag.Pos{File: pos.File, Line: pos.Line, Col: offset + 1}})
-				offset += len(word)
-			}
-			sections = append(sections, s)
-		case len(sections) > 0:
-			if isComment {
-				line = ""
-			}
-			sections[len(sections)-1].body.WriteString(line + "\n")
-		case trimmed != "" && !isComment:
-			return nil, diag.Invalidf(pos, "this text belongs to no step").
-				WithHint("a KM starts with a header between a line `/* km` and a line `*/`, and each statement follows a line `-- step: NAME`")
-		}
-		pos.Line++
-	}
-	return sections, nil
-}
-
 func (m *Module) addSection(s *section) error {
 	if len(s.words) == 0 || !namePattern.MatchString(s.words[0].Text) {
 		return diag.Invalidf(s.pos, "this %s has no name", s.kind).WithHint("write `-- %s: NAME`, in letters, digits and underscores", s.kind)
 	}
-	name, body := s.words[0].Text, s.body.String()
-	if at := swallowing.FindStringIndex(body); at != nil {
+	name, body := s.words[0].Text, s.body()
+	if at := findSwallowing(body); at != nil {
 		pos := diag.Pos{File: s.pos.File, Line: s.pos.Line + 1 + strings.Count(body[:at[0]], "\n")}
 		return diag.Invalidf(pos, "a trim marker would pull SQL into this comment").WithHint("put the comment on a line of its own")
 	}
@@ -124,16 +87,19 @@ func (m *Module) addSection(s *section) error {
 		if m.templates[name] != nil {
 			return diag.Invalidf(s.pos, "there are two fragments named %q", name)
 		}
+		m.written[name] = s.written()
 		return parseTemplate(m.templates, name, strings.TrimRight(body, " \t\n"), start)
 	}
-	step := &Step{Name: name, Pos: s.pos, Phase: Apply, Text: strings.TrimSpace(body), template: s.pos.String()}
+	if len(m.Steps) == maxSteps {
+		return m.tooManySteps()
+	}
+	step := &Step{Written: s.written(), Phase: Apply, template: s.pos.String()}
 	if m.Kind == Check {
 		step.Phase = Checks
 	}
 	var errs diag.List
 	for _, word := range s.words[1:] {
 		errs.Add(step.set(word))
-		step.Attributes = strings.TrimSpace(step.Attributes + " " + word.Text)
 	}
 	errs.Add(step.validate())
 	if slices.ContainsFunc(m.Steps, step.clashes) {
@@ -142,6 +108,17 @@ func (m *Module) addSection(s *section) error {
 	errs.Add(parseTemplate(m.templates, step.template, body, start))
 	m.Steps = append(m.Steps, step)
 	return errs.Err()
+}
+
+func findSwallowing(body string) []int {
+	if !strings.Contains(body, "--") {
+		return nil
+	}
+	return swallowing.FindStringIndex(body)
+}
+
+func (m *Module) tooManySteps() error {
+	return diag.Invalidf(diag.Pos{File: m.File}, "a KM has at most %d steps, with those that it inherits", maxSteps).WithHint("repeat one step with each=")
 }
 
 // clashes reports whether two steps have one name without being variants for different databases.
@@ -222,12 +199,7 @@ func (s *Step) validate() error {
 func (k Kind) Title() string { return strings.ToUpper(string(k)) }
 
 func keys[V any](m map[string]V) []string {
-	names := make([]string, 0, len(m))
-	for name := range m {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	return names
+	return slices.Sorted(maps.Keys(m))
 }
 
-func templateName(pos diag.Pos) string { return fmt.Sprint("header ", pos) }
+func templateName(pos diag.Pos) string { return "header " + pos.String() }

@@ -49,6 +49,8 @@ func TestMistakesInAFile(t *testing.T) {
 		"-- step: a each=b\n-- step: c into=b":                       "1: each=b names no result of an earlier step | give an earlier query into=b",
 		"-- step: a\nA\nB -- why\n{{- .Mapping }}":                   "3: a trim marker would pull SQL into this comment | put the comment on a line of its own",
 		"\n-- step: a\n\n{{ nams .Key }}":                            `4: unknown function "nams" | did you mean names?`,
+		"\n\n-- step: a\n\n{{ names\n\n":                             "8: unclosed action started at 5",
+		"-- step: a replaces=b":                                      `1: unknown step "b" | use one of a`,
 		"-- step: a\n{{ end }}":                                      "2: unexpected {{end}}",
 
 		header("- a"):                                "2:1: a KM's header is a YAML map | start with `description: ...`",
@@ -77,4 +79,19 @@ adds: [{name: '{{ .Options.flag }}', type: boolean}]`)}.ikm(t, "x")
 	h.Text("grain", "")
 	h.Records("adds")
 	expectMistake(t, "grain: kye", h.Err(), `3:8: unknown value of grain "kye" | did you mean key?`)
+}
+
+func TestEachLineOfAnAddedColumnsNameIsAColumn(t *testing.T) {
+	m := files{"ikm/x": header(`adds:
+  - name: |
+      {{ range cols "key or keep" }}
+      old_{{ .Name }}
+      {{ end }}
+    type: |
+      {{ range cols "key or keep" }}
+      {{ .Type }}
+      {{ end }}
+    fill: "NULL"`)}.ikm(t, "x")
+	expect(t, "adds", renderer(t, m, "").Header().Records("adds"),
+		"[{km/ikm/x.sql:3:3 map[fill:NULL name:old_id type:uuid]} {km/ikm/x.sql:3:3 map[fill:NULL name:old_born type:date]}]")
 }

@@ -11,12 +11,14 @@ import (
 
 const maxSelectorWords = 500
 
-type predicate func(Column) bool
+var spaceParentheses = strings.NewReplacer("(", " ( ", ")", " ) ")
+
+type predicate func(*Column) bool
 
 // Select returns the columns that a selector picks, in their order. A selector combines all, key, time, new, unsteady, the
 // on_change values and tag:NAME with not, and, or (tightest first) and parentheses.
 func Select(columns []Column, selector string) ([]Column, error) {
-	p := selectorParser{words: strings.Fields(strings.NewReplacer("(", " ( ", ")", " ) ").Replace(selector))}
+	p := selectorParser{words: strings.Fields(spaceParentheses.Replace(selector))}
 	if len(p.words) > maxSelectorWords {
 		return nil, fmt.Errorf("a selector has at most %d words", maxSelectorWords)
 	}
@@ -27,7 +29,13 @@ func Select(columns []Column, selector string) ([]Column, error) {
 	if p.err != nil {
 		return nil, fmt.Errorf("selector %q: %w", selector, p.err)
 	}
-	return slices.DeleteFunc(slices.Clone(columns), func(c Column) bool { return !picks(c) }), nil
+	var picked []Column
+	for i := range columns {
+		if picks(&columns[i]) {
+			picked = append(picked, columns[i])
+		}
+	}
+	return picked, nil
 }
 
 type selectorParser struct {
@@ -55,7 +63,7 @@ func (p *selectorParser) or() predicate {
 		return left
 	}
 	right := p.or()
-	return func(c Column) bool { return left(c) || right(c) }
+	return func(c *Column) bool { return left(c) || right(c) }
 }
 
 func (p *selectorParser) and() predicate {
@@ -64,22 +72,22 @@ func (p *selectorParser) and() predicate {
 		return left
 	}
 	right := p.and()
-	return func(c Column) bool { return left(c) && right(c) }
+	return func(c *Column) bool { return left(c) && right(c) }
 }
 
 var namedSelectors = map[string]predicate{
-	"all":      func(Column) bool { return true },
-	"key":      func(c Column) bool { return c.Key },
-	"time":     func(c Column) bool { return c.Time },
-	"unsteady": func(c Column) bool { return c.Unsteady },
-	"new":      func(c Column) bool { return c.New },
+	"all":      func(*Column) bool { return true },
+	"key":      func(c *Column) bool { return c.Key },
+	"time":     func(c *Column) bool { return c.Time },
+	"unsteady": func(c *Column) bool { return c.Unsteady },
+	"new":      func(c *Column) bool { return c.New },
 }
 
 func (p *selectorParser) term() predicate {
 	switch {
 	case p.take("not"):
 		inner := p.term()
-		return func(c Column) bool { return !inner(c) }
+		return func(c *Column) bool { return !inner(c) }
 	case p.take("("):
 		inner := p.or()
 		if !p.take(")") {
@@ -93,10 +101,10 @@ func (p *selectorParser) term() predicate {
 	word := p.words[0]
 	p.words = p.words[1:]
 	if tag, ok := strings.CutPrefix(word, "tag:"); ok && tag != "" {
-		return func(c Column) bool { return slices.Contains(c.Tags, tag) }
+		return func(c *Column) bool { return slices.Contains(c.Tags, tag) }
 	}
 	if slices.Contains(mapping.OnChangeValues, word) {
-		return func(c Column) bool { return c.OnChange == word }
+		return func(c *Column) bool { return c.OnChange == word }
 	}
 	if namedSelectors[word] == nil {
 		p.fail("unknown word %q; %s", word, diag.Suggest(word, slices.Concat(keys(namedSelectors), mapping.OnChangeValues, []string{"tag:NAME"})))

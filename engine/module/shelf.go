@@ -53,7 +53,11 @@ func (s shelf) has(name string) bool {
 
 func (s shelf) open(name string) (file, error) {
 	pos := diag.Pos{File: s.prefix + name}
-	if info, err := fs.Stat(s.files, name); err == nil && info.Size() > MaxFileSize {
+	switch info, err := fs.Stat(s.files, name); {
+	case err != nil:
+	case !info.Mode().IsRegular(): // opening a pipe would wait for ever
+		return file{}, diag.Invalidf(pos, "this is not a regular file")
+	case info.Size() > MaxFileSize:
 		return file{}, diag.Invalidf(pos, "the file is larger than %d bytes, the limit for a KM", MaxFileSize).
 			WithHint("move parts of it into fragments")
 	}
@@ -88,9 +92,9 @@ func (s shelf) read(kind Kind, name string, shelves []shelf) (*Module, error) {
 	})
 }
 
-// fragments reads the fragments that every KM can include.
-func (s shelf) fragments() (map[string]*parse.Tree, error) {
-	trees := map[string]*parse.Tree{}
+// fragments reads the fragments that every KM can include, as if they were in one file.
+func (s shelf) fragments() (*Module, error) {
+	all := &Module{templates: map[string]*parse.Tree{}, written: map[string]Written{}}
 	var errs diag.List
 	for _, name := range names(fragmentFolder, []shelf{s}) {
 		m, err := s.read(fragmentFolder, name, []shelf{s})
@@ -100,7 +104,13 @@ func (s shelf) fragments() (map[string]*parse.Tree, error) {
 		if len(m.Steps) > 0 {
 			errs.Add(diag.Invalidf(m.Steps[0].Pos, "a file of fragments cannot hold a step"))
 		}
-		maps.Copy(trees, m.templates)
+		for _, name := range m.fragments() {
+			if other, taken := all.written[name]; taken {
+				errs.Add(diag.Invalidf(m.written[name].Pos, "fragment %s is already defined in %s", name, other.Pos.File))
+			}
+		}
+		maps.Copy(all.templates, m.templates)
+		maps.Copy(all.written, m.written)
 	}
-	return trees, errs.Err()
+	return all, errs.Err()
 }

@@ -102,6 +102,8 @@ func blankLength(s string) int {
 	switch {
 	case s[0] > '/':
 		return 0
+	case s[0] == ' ' && len(s) > 1 && s[1] > ' ':
+		return 1
 	case strings.HasPrefix(s, "--"):
 		return through(s, 2, "\n")
 	case strings.HasPrefix(s, "/*"):
@@ -147,7 +149,7 @@ func scan(s string) (Kind, int) {
 			return String, through(s, len(tag), tag)
 		}
 	case isDigit(c):
-		return Number, len(number.FindString(s))
+		return Number, numberLength(s)
 	case isLetter(c):
 		if n := alternativeLength(s); n > 0 {
 			return String, n
@@ -161,6 +163,15 @@ func scan(s string) (Kind, int) {
 		return Symbol, 2
 	}
 	return Symbol, 1
+}
+
+// numberLength spares the pattern for plain digits, which most numbers are.
+func numberLength(s string) int {
+	rest := strings.TrimLeft(s, "0123456789")
+	if rest == "" || !strings.ContainsRune("_.eE", rune(rest[0])) {
+		return len(s) - len(rest)
+	}
+	return len(number.FindString(s))
 }
 
 func quotedLength(s string, backslashEscapes bool) int {

@@ -56,9 +56,9 @@ func TestStatements(t *testing.T) {
 	}
 }
 
-// Any text is its tokens in order, with nothing but blanks between them.
+// Any text is its tokens in order, with nothing but blanks between them, and its statements have them all.
 func FuzzTokens(f *testing.F) {
-	for _, seed := range []string{"", " \t-- a\n/* b */", `"`, `E'\`, "$a$", "1e", "\xff'", "/*/", `select "a""", 'b' -- c`} {
+	for _, seed := range []string{"", " \t-- a\n/* b */", `"`, `E'\`, "$a$", "1e", "\xff'", "/*/", `select "a""", 'b' -- c`, "begin a; end;\n/\nq'[;]'; 1.e"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, sql string) {
@@ -71,6 +71,14 @@ func FuzzTokens(f *testing.F) {
 		}
 		if !sqltext.Blank(sql[end:]) || sqltext.Blank(sql) != (len(tokens) == 0) {
 			t.Fatalf("%q: Blank disagrees with %+v", sql, tokens)
+		}
+		notContent := func(token sqltext.Token) bool { return token.Is(";") || token.Is("/") }
+		inStatements := 0
+		for _, statement := range sqltext.Statements(sql) {
+			inStatements += len(slices.DeleteFunc(sqltext.Tokens(statement), notContent))
+		}
+		if inStatements != len(slices.DeleteFunc(tokens, notContent)) {
+			t.Fatalf("%q: its statements %q have other tokens", sql, sqltext.Statements(sql))
 		}
 	})
 }

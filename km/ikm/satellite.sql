@@ -121,10 +121,10 @@ FROM {{ work "changes" }}
 INSERT INTO {{ .Target }} ({{ include "vault_written" . }}, {{ if $commits }}{{ column $commits }}, {{ end }}{{ names (column .Options.hash_diff) $flag .Columns }})
 SELECT {{ digest "s" .Key }},
   {{ if include "by_journal" . }}{{ include "spaced_load_date" . }}{{ else }}{{ include "vault_now" . }}{{ end }}{{ include "vault_source" . }},{{ if $commits }} s.km__at,{{ end }}
-  CASE WHEN s.km__deleted = 0 THEN {{ digestByName "s" (cols "version") }} END,
+  s.km__diff,
   CASE WHEN s.km__deleted = 1 THEN {{ include "flag_on" . }} ELSE {{ typed $flag (ternary "false" "0" (eq $flag.Family "boolean")) }} END
   {{- range .Columns }}, {{ if eq .OnChange "version" }}CASE WHEN s.km__deleted = 0 THEN s.{{ . }} END{{ else }}s.{{ . }}{{ end }}{{ end }}
-FROM {{ work "changes" }} s
+FROM (SELECT s.*, CASE WHEN s.km__deleted = 0 THEN {{ digestByName "s" (cols "version") }} END AS km__diff FROM {{ work "changes" }} s) s
 
 
 -- fragment: flag_on

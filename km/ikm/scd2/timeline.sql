@@ -28,6 +28,8 @@ FROM (
       coalesce(t.km__deleted, 1) - s.km__deleted AS km__returns
     FROM {{ work "timeline" }} s
     LEFT JOIN {{ work "timeline" }} t ON {{ matches "s" "t" .Key }} AND t.km__n = s.km__n - 1
+    -- Or PostgreSQL would compare only after the windows, and sort all the columns of both rows for them.
+    {{ if eq .Dialect.Name "postgres" }}OFFSET 0{{ end }}
   ) s
 ) s
 

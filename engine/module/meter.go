@@ -1,0 +1,125 @@
+package module
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"text/template/parse"
+)
+
+// Limits on one rendering, far above what a real KM needs.
+const (
+	MaxRendered = 16 << 20 // bytes
+	maxActions  = 5_000_000
+	maxDepth    = 64
+
+	// An include counts as several actions. So does a long list or a large value, in which an item weighs as much as some text.
+	includeActions = 16
+	itemsPerAction = 8
+	bytesPerAction = 2048
+	itemBytes      = 64
+
+	// weighing is a function that only meter can call, since the parser does not know it.
+	weighing = "km__weigh"
+)
+
+var (
+	errTooLarge = fmt.Errorf("the template renders more than %d bytes", MaxRendered)
+	errTooLong  = fmt.Errorf("the template takes more than %d actions; look for a loop that does not end", maxActions)
+	errTooDeep  = fmt.Errorf("fragments are nested more than %d deep; look for one that includes itself", maxDepth)
+)
+
+// meter makes every loop and template write at least once per turn, so that the writer can count turns. It also has
+// each value weighed that is assigned to a variable again, since that is how one can grow from turn to turn.
+func meter(list *parse.ListNode, repeated bool) {
+	if list == nil {
+		return
+	}
+	for _, node := range list.Nodes {
+		switch n := node.(type) {
+		case *parse.ActionNode:
+			meterAssignment(n.Pipe)
+		case *parse.IfNode:
+			meterBranch(&n.BranchNode, false)
+		case *parse.WithNode:
+			meterBranch(&n.BranchNode, false)
+		case *parse.RangeNode:
+			meterBranch(&n.BranchNode, true)
+		}
+	}
+	if repeated {
+		list.Nodes = slices.Insert(list.Nodes, 0, parse.Node(&parse.TextNode{NodeType: parse.NodeText, Pos: list.Pos}))
+	}
+}
+
+func meterBranch(branch *parse.BranchNode, repeated bool) {
+	meterAssignment(branch.Pipe)
+	meter(branch.List, repeated)
+	meter(branch.ElseList, false)
+}
+
+func meterAssignment(pipe *parse.PipeNode) {
+	if pipe.IsAssign {
+		call := parse.NewIdentifier(weighing).SetPos(pipe.Pos)
+		pipe.Cmds = append(pipe.Cmds, &parse.CommandNode{NodeType: parse.NodeCommand, Pos: pipe.Pos, Args: []parse.Node{call}})
+	}
+}
+
+// budget counts the actions of one rendering.
+type budget struct{ actions int }
+
+func (b *budget) spend(actions int) error {
+	if b.actions += actions; b.actions > maxActions {
+		return errTooLong
+	}
+	return nil
+}
+
+// weigh passes a value on, unless it is too large.
+func (b *budget) weigh(value any) (any, error) {
+	size := weight(value, 0)
+	if size > MaxRendered {
+		return nil, errTooLarge
+	}
+	list, _ := value.([]any)
+	return value, b.spend(len(list)/itemsPerAction + size/bytesPerAction)
+}
+
+// weight adds to sum about what a value takes when it is written out. It stops once past the limit.
+func weight(value any, sum int) int {
+	if sum += itemBytes; sum > MaxRendered {
+		return sum
+	}
+	switch v := value.(type) {
+	case string:
+		sum += len(v)
+	case []string:
+		for _, item := range v {
+			sum += itemBytes + len(item)
+		}
+	case []any:
+		for _, item := range v {
+			sum = weight(item, sum)
+		}
+	case map[string]any:
+		for _, item := range v {
+			sum = weight(item, sum)
+		}
+	}
+	return sum
+}
+
+type meteredWriter struct {
+	text strings.Builder
+	*budget
+}
+
+func (w *meteredWriter) Write(p []byte) (int, error) {
+	if err := w.spend(1); err != nil {
+		return 0, err
+	}
+	if w.text.Len()+len(p) > MaxRendered {
+		return 0, errTooLarge
+	}
+	return w.text.Write(p)
+}
