@@ -11,4 +11,4 @@ CREATE {{ .Dialect.WorkTable }} {{ .Work }} ({{ .Columns | each "{col} {type}" |
 {{ .Source }}
 
 -- step: analyze
-{{ include "analyze" (dict "Table" .Work "Dialect" .Dialect) }}
+{{ include "analyze" (dict "Table" .Work) }}

@@ -148,7 +148,17 @@ UPDATE {{ .Target }} t SET {{ column .Options.is_deleted }} = {{ include "flag_o
 WHERE {{ include "is_flagged" . }} AND EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{ matches "s" "t" .Key }})
 {{ end }}
 
--- On a database without transactions, one MERGE takes the place of these four writes.
+-- A key that a journal deletes and brings back starts afresh, as it would if the delete had come in a run of its own.
+-- step: renew
+{{ if .Reborn }}
+{{ include "update_from" (dict
+  "Table" .Target
+  "Set" (include "assign" (cols "keep"))
+  "From" (print "(SELECT s.* FROM " .Flow " s JOIN " .Reborn " r ON " (matches "r" "s" .Key) ")")
+  "Where" (list (matches "s" "t" .Key) (differs "s" "t" (cols "keep")))) }}
+{{ end }}
+
+-- On a database without transactions, one MERGE takes the place of these writes.
 -- import: merge/at_once
 
 
