@@ -15,5 +15,5 @@ SELECT {{ include "values" . }} FROM {{ include "changes" . }} s WHERE s.km__new
 -- step: write skip
 
 -- A database without transactions still gets one MERGE, which here stands for other steps.
--- step: write_at_once if=at_once,filled replaces=delete,update,insert,revive
+-- step: write_at_once if=at_once,filled replaces=delete,update,insert,revive,renew
 {{ include "one_merge" . }}

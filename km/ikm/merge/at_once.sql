@@ -1,6 +1,6 @@
 -- Part of IKM merge: its writes as one statement, for a database without transactions.
 
--- step: write_at_once if=at_once,filled replaces=delete,update,write,revive
+-- step: write_at_once if=at_once,filled replaces=delete,update,write,revive,renew
 {{ include "one_merge" . }}
 
 -- Each row s says in km__does which of the steps it stands for.
@@ -9,7 +9,16 @@
 {{ $revives := and $flags .Options.latest_by }}
 MERGE INTO {{ .Target }} t
 USING (
+  {{ if .Reborn }}
+  SELECT {{ names .Columns }},
+    CASE WHEN EXISTS (SELECT 1 FROM {{ .Reborn }} r WHERE {{ matches "r" "s" .Key }}) THEN 'write and renew' ELSE 'write' END AS km__does
+  FROM {{ include "changes" . }} s
+  UNION ALL SELECT {{ .Columns | each "s.{col}" | join ", " }}, 'renew'
+  FROM {{ .Flow }} s JOIN {{ .Reborn }} r ON {{ matches "r" "s" .Key }} JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }}
+  WHERE {{ differs "s" "t" (cols "keep") }} AND NOT EXISTS (SELECT 1 FROM {{ include "changes" . }} c WHERE {{ matches "c" "s" .Key }})
+  {{ else }}
   SELECT {{ names .Columns }}, 'write' AS km__does FROM {{ include "changes" . }} s
+  {{ end }}
   {{ if ne .Options.deletes "ignore" }}
   UNION ALL SELECT {{ range .Columns }}{{ if .Key }}{{ . }}{{ else }}NULL{{ end }}, {{ end }}'delete' FROM {{ .Missing }} m
   {{ end }}
@@ -22,5 +31,9 @@ ON ({{ matches "s" "t" .Key }})
 {{ if eq .Options.deletes "delete" }}WHEN MATCHED AND s.km__does = 'delete' THEN DELETE{{ end }}
 {{ if $flags }}WHEN MATCHED AND s.km__does = 'delete' THEN UPDATE SET {{ column .Options.is_deleted }} = {{ include "flag_on" . }}{{ end }}
 {{ if $revives }}WHEN MATCHED AND s.km__does = 'revive' THEN UPDATE SET {{ column .Options.is_deleted }} = {{ include "flag_off" . }}{{ end }}
+{{ if .Reborn }}
+WHEN MATCHED AND s.km__does = 'renew' THEN UPDATE SET {{ include "assign" (cols "keep") }}
+WHEN MATCHED AND s.km__does = 'write and renew' THEN UPDATE SET {{ include "assign" (cols "not key") }}
+{{ end }}
 {{ with include "assignments" . }}WHEN MATCHED THEN UPDATE SET {{ . }}{{ end }}
-WHEN NOT MATCHED AND s.km__does = 'write' THEN INSERT ({{ include "written" . }}) VALUES ({{ include "values" . }})
+WHEN NOT MATCHED AND s.km__does <> 'delete' THEN INSERT ({{ include "written" . }}) VALUES ({{ include "values" . }})
