@@ -60,9 +60,7 @@ func (d *Description) describeKM(ctx context.Context, env flow.Env) error {
 	}
 	var errs diag.List
 	for _, record := range h.Records("adds") {
-		for name := range strings.SplitSeq(record.Fields["name"], "\n") {
-			errs.Add(d.addColumn(name, record))
-		}
+		errs.Add(d.addColumn(record))
 	}
 	if len(errs) > 0 {
 		return errs.Err()
@@ -160,8 +158,8 @@ func (d *Description) views(columns []*flow.Column) []module.Column {
 	return views
 }
 
-func (d *Description) addColumn(name string, record module.Record) error {
-	name, pos := d.home().Fold(name), d.Mapping.IKM.Name.Pos
+func (d *Description) addColumn(record module.Record) error {
+	name, pos := d.home().Fold(record.Fields["name"]), d.Mapping.IKM.Name.Pos
 	if slices.ContainsFunc(d.targetColumns(), func(c module.Column) bool { return strings.EqualFold(c.Name, name) }) {
 		return diag.Invalidf(pos, "%s fills the column %s itself, and the mapping has one of that name", d.IKM.Title(), name).
 			WithHint("rename one of them: the mapping's under columns, or the IKM's through its options")
