@@ -56,6 +56,16 @@ func TestTextIsKept(t *testing.T) {
 	})
 }
 
+func TestTotalsAreNoRow(t *testing.T) {
+	const report = "a,b,c\nx,p,1\nSubtotal,,1\ny,q,2\n,Grand Total:,3\n,,\n"
+	checkReadings(t, "t.csv", []reading{
+		{name: "last", text: report, refusal: list("t.csv:5", "totals: skip")},
+		{name: "skipped", text: report, format: file.Format{Totals: "skip"}, rows: list("x|p|1", "y|q|2")},
+		{name: "kept", text: "a,b\nx,1\nTotal,1\n", format: file.Format{Totals: "keep"}, rows: list("x|1", "Total|1")},
+		{name: "a value among others", text: "total,b\nTotal,3\nTotal Oil,1\n", rows: list("Total|3", "Total Oil|1")},
+	})
+}
+
 func TestFindingTheTable(t *testing.T) {
 	checkReadings(t, "t.csv", []reading{
 		{name: "no rows", text: "a,b\n", columns: "a; b"},

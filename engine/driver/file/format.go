@@ -8,6 +8,7 @@ type Format struct {
 	Delimiter       string   `yaml:"delimiter" help:"The mark between fields, or tab."`
 	Header          *bool    `yaml:"header" help:"False means that the first line is data."`
 	Skip            *int     `yaml:"skip" help:"The number of lines above the header."`
+	Totals          string   `yaml:"totals" help:"What to do with rows that start with a word such as Total: skip or keep."`
 	Names           []string `yaml:"names" help:"The columns of a file that has no header."`
 	Widths          []int    `yaml:"widths" help:"The columns' widths in characters, in a fixed-width file."`
 	Nulls           []string `yaml:"nulls" help:"Unquoted spellings that mean NULL, besides the empty field."`

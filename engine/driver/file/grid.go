@@ -25,10 +25,11 @@ type grid struct {
 	delimiter string
 	sheet     *workbook.Sheet
 	nulls     []string
+	totals    string
 }
 
 func openGrid(ctx context.Context, file stored, f Format, expected []string) (*grid, error) {
-	g := &grid{file: file, nulls: f.Nulls}
+	g := &grid{file: file, nulls: f.Nulls, totals: f.Totals}
 	options := header.Options{
 		File: file.Name, Absent: !f.hasHeader(), Promised: f.Header != nil, Placed: f.Skip != nil, Names: f.Names, Expected: expected,
 	}
@@ -165,7 +166,9 @@ func (g *grid) rows(_ context.Context, wanted []dialect.Column) (record.Reader, 
 		}
 		r.fields, r.inOrder = append(r.fields, field), r.inOrder && field == len(r.fields)
 	}
-	r.Reader, err = g.open()
+	if r.Reader, err = g.open(); g.totals != KeepTotals && len(g.Headings) > 1 {
+		r.Reader = &withoutTotals{Reader: r.Reader, grid: g}
+	}
 	return r, err
 }
 

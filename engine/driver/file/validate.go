@@ -25,6 +25,7 @@ func (f Format) Validate() error {
 	check(strings.ContainsAny(f.delimiter(), "\"\r\n\x00") || strings.ContainsFunc(f.delimiter(), isAlphanumeric),
 		`%q cannot be a delimiter: use a mark such as "," ";" "|" or the word tab`, f.Delimiter)
 	check(f.Decimal != "" && f.Decimal != "." && f.Decimal != ",", `unknown decimal mark %q: use "." or ","`, f.Decimal)
+	check(f.Totals != "" && f.Totals != SkipTotals && f.Totals != KeepTotals, "unknown totals %q: use %s or %s", f.Totals, SkipTotals, KeepTotals)
 	check(f.skip() < 0, "skip cannot be negative")
 	check(f.Format == formatFixed && len(f.Widths) == 0, "format fixed needs widths")
 	check(len(f.Widths) > 0 && f.Format != "" && f.Format != formatFixed, "widths go with format fixed, not %s", f.Format)
