@@ -84,3 +84,15 @@ func TestPlainProgressReportsOnlyLongLoads(t *testing.T) {
 	}
 	equal(t, got.String(), "m: started\nm: copy: 50,000 rows, 2.5 MB, 5,000 rows/s\nm: succeeded\n")
 }
+
+func TestPlainProgressNamesAStepThatIsHeldUp(t *testing.T) {
+	var got bytes.Buffer
+	var clock time.Time
+	p := &plainProgress{out: &got, now: func() time.Time { return clock }, steps: map[string]*step{}}
+	p.report(engine.Event{Kind: engine.Stepped, Mapping: "m", Text: "write"})
+	for range 5 {
+		clock = clock.Add(quietTime / 2)
+		p.remind()
+	}
+	equal(t, got.String(), "m: write: still running after 1m0s\nm: write: still running after 2m0s\n")
+}

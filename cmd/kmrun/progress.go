@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/kmrun/kmrun/engine"
@@ -19,7 +22,9 @@ func newProgress(ctx context.Context, to screen) progress {
 	if to.terminal {
 		return newLiveProgress(ctx, to)
 	}
-	return &plainProgress{out: to, now: time.Now, steps: map[string]*step{}}
+	p := &plainProgress{out: to, now: time.Now, steps: map[string]*step{}, closed: make(chan struct{})}
+	go p.watch()
+	return p
 }
 
 // step is what a mapping is doing.
@@ -40,17 +45,49 @@ func (s *step) load(e engine.Event, now time.Time) string {
 	return text
 }
 
-// plainInterval keeps a long load from filling a log.
-const plainInterval = 10 * time.Second
+const (
+	// plainInterval keeps a long load from filling a log.
+	plainInterval = 10 * time.Second
+	// quietTime is how long a mapping may go without a line, so that a log shows where one is held up.
+	quietTime = time.Minute
+)
 
 // plainProgress writes whole lines, for a log.
 type plainProgress struct {
-	out   io.Writer
-	now   func() time.Time
+	out    io.Writer
+	now    func() time.Time
+	closed chan struct{}
+
+	mu    sync.Mutex
 	steps map[string]*step
 }
 
+func (p *plainProgress) watch() {
+	for ticks := time.Tick(plainInterval); ; {
+		select {
+		case <-p.closed:
+			return
+		case <-ticks:
+			p.remind()
+		}
+	}
+}
+
+// remind names the steps that have been quiet for long.
+func (p *plainProgress) remind() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, mapping := range slices.Sorted(maps.Keys(p.steps)) {
+		if s, now := p.steps[mapping], p.now(); now.Sub(s.shown) >= quietTime {
+			s.shown = now
+			fmt.Fprintln(p.out, printable(fmt.Sprintf("%s: %s: still running after %s", mapping, s.name, now.Sub(s.began).Truncate(time.Second))))
+		}
+	}
+}
+
 func (p *plainProgress) report(e engine.Event) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	say := func(text string) { fmt.Fprintln(p.out, printable(e.Mapping+": "+text)) }
 	now := p.now()
 	switch e.Kind {
@@ -72,6 +109,6 @@ func (p *plainProgress) report(e engine.Event) {
 	}
 }
 
-func (p *plainProgress) close() {}
+func (p *plainProgress) close() { close(p.closed) }
 
 func waiting(e engine.Event) string { return "waiting: " + e.Text }
