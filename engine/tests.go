@@ -14,7 +14,9 @@ import (
 
 	"github.com/kmrun/kmrun/engine/conformance"
 	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver"
+	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/trial"
 )
@@ -70,7 +72,7 @@ func (p *Project) Test(ctx context.Context, opts TestOptions) ([]TestResult, err
 			c := server.equip(trial.Case{Planner: p.planner, Mapping: m, Test: test}, library)
 			subject := TestResult{Subject: m.Name, Engine: server.engine, File: test.Pos.File, Line: test.Pos.Line}
 			groups = append(groups, testGroup{subject, func(ctx context.Context, try tryFunc) error {
-				try(func() (string, error) { return test.Name, c.Run(ctx) })
+				try(func() (string, error) { return test.Name, p.pointToServer(m, server, c.Run(ctx)) })
 				return nil
 			}})
 		}
@@ -78,16 +80,20 @@ func (p *Project) Test(ctx context.Context, opts TestOptions) ([]TestResult, err
 	if len(groups) == 0 && opts.Match != "" {
 		return nil, diag.Invalidf(diag.Pos{}, "no test has %q in its name", opts.Match)
 	}
-	results, err := p.runTests(ctx, groups, opts.Jobs)
-	if failed, ok := errors.AsType[*diag.Error](err); ok && opts.Connection == "" && slices.ContainsFunc(results, databaseObjected) {
-		err = failed.WithHint("they ran on embedded DuckDB; SQL that only PostgreSQL knows needs --connection NAME")
-	}
-	return results, err
+	return p.runTests(ctx, groups, opts.Jobs)
 }
 
-func databaseObjected(r TestResult) bool {
-	_, objected := errors.AsType[*driver.Error](r.Err)
-	return objected
+// pointToServer adds a hint where embedded DuckDB has objected to SQL that is written for another kind of database.
+func (p *Project) pointToServer(m *mapping.Mapping, server scratchServer, err error) error {
+	failure, known := errors.AsType[*diag.Error](err)
+	if _, objected := errors.AsType[*driver.Error](err); !known || !objected || server.engine != embedded.engine || m.Target.Table == nil {
+		return err
+	}
+	connection := m.Target.Table.Connection
+	if own, _ := p.executor.Dialect(connection); own != dialect.DuckDB { // it is nil while the URL's variable is unset
+		failure.Hint = strings.TrimPrefix(failure.Hint+"; ", "; ") + "this ran on embedded DuckDB, and SQL for PostgreSQL needs --connection " + connection
+	}
+	return err
 }
 
 // testGroup is some tests of one subject, which run one after another.
