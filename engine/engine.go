@@ -42,7 +42,9 @@ func Load(dir string, opts Options) (*Project, error) {
 	p := &Project{spec: spec, options: opts, planner: &plan.Planner{Project: spec, Library: module.NewLibrary(spec.Dir)}}
 	p.executor = p.newExecutor(duckdb.Open)
 	var errs diag.List
-	errs.Add(err)
+	if errs.Add(err); err == nil {
+		errs.Add(spec.CheckVars())
+	}
 	errs.Add(p.planner.Library.Validate())
 	for _, m := range spec.Mappings {
 		if m.Target != nil {

@@ -26,9 +26,9 @@ func (a *app) kmCommand() *cobra.Command {
 }
 
 func (a *app) kmShowCommand() *cobra.Command {
-	var source, resolved bool
+	var source, whole bool
 	cmd := &cobra.Command{
-		Use:   "show KIND/NAME",
+		Use:   "show [KIND/]NAME",
 		Short: "Print a KM with its options and steps",
 		Long: "Print a KM's file, and below it as comments its options and steps, the inherited ones included.\n" +
 			"As CSV, list the options; as JSON, give everything.",
@@ -41,14 +41,14 @@ func (a *app) kmShowCommand() *cobra.Command {
 				return err
 			case source:
 				return a.writeKM(km, km.Source)
-			case resolved:
-				return a.writeKM(km, optionsComment(km)+resolvedSteps(km))
+			case whole:
+				return a.writeKM(km, optionsComment(km)+resolved("step", km.Steps)+resolved("fragment", km.Fragments))
 			}
 			return a.writeKM(km, strings.TrimRight(km.Source, "\n")+"\n\n"+optionsComment(km)+stepsComment(km))
 		},
 	}
 	cmd.Flags().BoolVar(&source, "source", false, "print the file alone")
-	cmd.Flags().BoolVar(&resolved, "resolved", false, "print the template of each step that runs, inherited or not")
+	cmd.Flags().BoolVar(&whole, "resolved", false, "print every step and fragment, whether its own, imported, inherited or shared")
 	cmd.MarkFlagsMutuallyExclusive("source", "resolved")
 	return cmd
 }
@@ -101,7 +101,7 @@ func (a *app) listKMs() error {
 	}
 	var rows [][]string
 	for i, km := range kms {
-		kms[i].Source, kms[i].Steps = "", nil
+		kms[i].Source, kms[i].Steps, kms[i].Fragments = "", nil, nil
 		from := km.File
 		if km.BuiltIn {
 			from = "built in"
@@ -118,14 +118,18 @@ func (a *app) listKMs() error {
 func (a *app) findKM(name string) (engine.KM, error) {
 	kms, err := engine.KMs(a.dir)
 	var names, otherKinds []string
+	var named engine.KM
 	for _, km := range kms {
 		full := km.Kind + "/" + km.Name
 		if full == name {
 			return km, nil
 		}
 		if names = append(names, full); km.Name == name {
-			otherKinds = append(otherKinds, full)
+			otherKinds, named = append(otherKinds, full), km
 		}
+	}
+	if len(otherKinds) == 1 && err == nil {
+		return named, nil
 	}
 	if otherKinds != nil {
 		names = otherKinds
@@ -173,10 +177,11 @@ func stepsComment(km engine.KM) string {
 	return commentTable("Steps, in order within each phase:", rows)
 }
 
-func resolvedSteps(km engine.KM) string {
+func resolved(kind string, sections []engine.KMStep) string {
 	var text strings.Builder
-	for _, step := range km.Steps {
-		fmt.Fprintf(&text, "\n-- from %s\n-- step: %s\n%s\n", step.Place, strings.TrimSpace(step.Name+" "+step.Attributes), step.Template)
+	for _, s := range sections {
+		marker := strings.TrimSpace(fmt.Sprintf("%s\n-- %s: %s %s", s.Comment, kind, s.Name, s.Attributes))
+		fmt.Fprintf(&text, "\n-- from %s\n%s\n%s\n", s.Place, marker, s.Template)
 	}
 	return text.String()
 }
