@@ -9,10 +9,7 @@ description: Copy each row that breaks a rule to the error table.
 -- One scan answers for all the rules that look at a single row.
 -- step: probe_rows phase=probe counts=query
 {{ if .RowRules }}
-SELECT count(*) AS {{ ident "read" }}, count(CASE WHEN 1 = 0
-  {{ range .RowRules }}
-  OR {{ include "broken" . }}
-  {{ end }}
+SELECT count(*) AS {{ ident "read" }}, count(CASE WHEN {{ include "any_broken" . }}
   THEN 1 END) AS suspects
 FROM {{ .Flow }} f
 {{ end }}
@@ -34,13 +31,27 @@ SELECT count(*) AS suspects FROM {{ .Flow }} f WHERE {{ include "broken" . }}
 {{ end }}
 {{ end }}
 
+-- One scan sets the few bad rows apart, so that the rules which look at a single row need not each read the whole flow.
+-- step: sift phase=check create=suspects if=sifts
+SELECT * FROM {{ .Flow }} f WHERE {{ include "any_broken" . }}
+
 -- Names each offender in the error table. The engine then takes those of severity error out of the flow.
 -- step: reject phase=check each=rule counts=violations
 INSERT INTO {{ .Errors }} ({{ names .Columns }}, km_check, km_message, km_severity, km_run_id, km_rejected_at, km_place, km_raw, km__row)
 SELECT {{ .Columns | each "f.{col}" | join ", " }},
   {{ literal .Rule.Name }}, {{ .Rule.Message }}, {{ literal .Rule.Severity }}, {{ literal .RunID }}, {{ .Now }}, f.km__place, f.km__raw, f.km__row
-FROM {{ .Flow }} f
+FROM {{ if and .Rule.OneRow (include "sifts" .) }}{{ work "suspects" }}{{ else }}{{ .Flow }}{{ end }} f
 WHERE {{ include "broken" .Rule }}
+
+-- A database that stores columns reads only a rule's own, and gains nothing.
+-- fragment: sifts
+{{ if and (eq .Dialect.Name "postgres") (gt (len .RowRules) 2) }}yes{{ end }}
+
+-- fragment: any_broken
+1 = 0
+  {{ range .RowRules }}
+  OR {{ include "broken" . }}
+  {{ end }}
 
 -- The column that tells the stored flow's rows apart.
 -- fragment: row_identity
