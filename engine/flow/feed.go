@@ -31,6 +31,8 @@ var FeedColumns = append(slices.Clone(cdc.ChangeColumns[:4]), dialect.Column{Nam
 type Feed struct {
 	Columns []dialect.Column
 	Key     []string
+	// Overflows has an entry for each column that has had a value which its type here cannot hold.
+	Overflows map[string]dialect.Column
 	// Removes means that the IKM applies deletes, and Logs that it adds a row for each change.
 	Removes, Logs bool
 }

@@ -48,7 +48,7 @@ func (b *binder) settle(in *Input) {
 		case in.Spec.File != nil:
 			field.Type, err = field.typeInFile()
 		case in.Loaded() || in.Spec.Journal != nil:
-			field.Type, err = field.typeAfterTransfer()
+			field.Type, err = field.typeAfterTransfer(in.Spec.Journal != nil && b.flow.Feed.Overflows[field.Name].Name != "")
 		}
 		if err != nil {
 			b.errs.Add(diag.Invalidf(in.Spec.Pos, "column %s: %w", field.Name, err).WithHint("give it `type: text`, convert it in a query, or leave it out"))
@@ -89,14 +89,14 @@ func isDeclared(w wish) bool { return w.declared }
 
 // typeAfterTransfer lets a value that may not fit on its way travel as text if the target has a type for it, since the
 // conversion on arrival can reject single rows.
-func (f *Field) typeAfterTransfer() (dialect.Type, error) {
+func (f *Field) typeAfterTransfer(overflows bool) (dialect.Type, error) {
 	carried, whole, err := f.Input.at.Carry(f.Origin)
 	if long := slices.IndexFunc(f.wanted, func(w wish) bool { return w.IsLongText() }); long >= 0 && (err != nil || carried.Equal(TextType)) {
 		carried, _, err = f.Input.at.Carry(f.wanted[long].Type)
 		return carried, err
 	}
 	retyped := slices.ContainsFunc(f.wanted, func(w wish) bool { return err != nil || !w.Equal(carried) })
-	if (err != nil || !whole) && retyped && !f.inExpression {
+	if (err != nil || !whole || overflows) && retyped && !f.inExpression {
 		return TextType, nil
 	}
 	return carried, err

@@ -123,6 +123,10 @@ func (b *builder) judge() error {
 	if b.Static {
 		return b.refuse("%s of %s broke a rule%s", rows(fresh), b.Target, details).WithHint("see them with `kmrun errors %s`", name)
 	}
+	way := "mend the source, or"
+	if b.Window != nil && !b.keepsLast() {
+		way = "the journal keeps these changes even if the source is mended, so"
+	}
 	return b.refuse("%s of %d broke a rule, and max_errors is %v, so the target is untouched%s", rows(fresh), counts["read"], limit, details).
-		WithHint("see them with `kmrun errors %s`; mend the source, or let the good rows in with `ckm: {max_errors: N}`", name)
+		WithHint("see them with `kmrun errors %s`; %s let the good rows in with `ckm: {max_errors: N}`", name, way)
 }

@@ -35,8 +35,28 @@ func (j *Job) validateFeed() error {
 	for _, filter := range []mapping.SQL{m.Source.Where, m.Where} {
 		const marker = "\x00"
 		text, _ := j.planner.Project.Render(filter, mapping.Env{Literal: dialect.DuckDB.Literal, Table: dialect.TableName.String, Now: marker}) // its mistakes are reported elsewhere
-		if j.Strategy.Removes && strings.Contains(text, marker) {
+		switch onClock := strings.Contains(text, marker); {
+		case onClock && j.Strategy.Removes:
 			return diag.Invalidf(filter.Pos, "a row can leave a filter on the clock with no change for the journal to see").WithHint("filter in a view of the target instead")
+		case onClock && m.Streaming.Freshness.Given():
+			return diag.Invalidf(filter.Pos, "with a freshness a change may be held back, and would then meet a filter on a later clock").WithHint("compare with km_committed_at instead")
+		}
+	}
+	return nil
+}
+
+// checkHeldLookups refuses to write a history or a log with whichever version of another history is there by then.
+func (d *Description) checkHeldLookups() error {
+	m := d.Mapping
+	if !m.Streaming.Freshness.Given() || d.Strategy.Repeatable && d.Strategy.Grain != "key_change" {
+		return nil
+	}
+	for _, join := range m.Joins {
+		if table := join.Source.Table; table != nil && join.AsOf.Text == "" {
+			if _, _, err := d.planner.validity(table); err == nil {
+				return diag.Invalidf(join.Source.Pos, "with a freshness a change may be held back, and would then find a later version in %s than it had", table.Name).
+					WithHint("choose the version with `as_of: km_committed_at` in place of a condition in `on`")
+			}
 		}
 	}
 	return nil
@@ -48,6 +68,9 @@ func (d *Description) describeFeed(catalog flow.Catalog) (feed *flow.Feed, err e
 	if window == nil {
 		return nil, nil
 	}
+	if err := d.checkHeldLookups(); err != nil {
+		return nil, err
+	}
 	if d.dialects[window.Connection], err = catalog.Dialect(window.Connection); err != nil {
 		return nil, err
 	}
@@ -57,7 +80,7 @@ func (d *Description) describeFeed(catalog flow.Catalog) (feed *flow.Feed, err e
 	if d.resumption.Copy && window.Copy == nil {
 		return nil, diag.Errorf(diag.Failed, d.Mapping.Source.Pos, "the target has changed since the run began, and now needs a copy of its source").WithHint("run again")
 	}
-	feed = &flow.Feed{Columns: slices.Clone(window.Stored), Key: window.Key, Removes: d.Strategy.Removes, Logs: !d.Strategy.Repeatable}
+	feed = &flow.Feed{Columns: slices.Clone(window.Stored), Key: window.Key, Overflows: window.Overflows, Removes: d.Strategy.Removes, Logs: !d.Strategy.Repeatable}
 	for i, c := range window.Columns {
 		// The store keeps as text what its own type might not hold. The flow has it as the source does.
 		if _, whole, err := d.dialects[window.Connection].Carry(c.Type); err == nil && !whole {
@@ -81,6 +104,11 @@ type feedView struct {
 	Spelled bool
 	// Distinct is key or transaction: of the changes that share it, only the last is read. It is empty for a log.
 	Distinct string
+	// Totalled means that every row of the window reaches the flow, and no other does. Each then counts all the window's
+	// changes in place of its own, which is cheaper.
+	Totalled bool
+	// Hot means that each key is likely to have many changes, so that finding its last pays before they are sorted.
+	Hot bool
 	// Last is keepsLast, and Reborn means that it matters even so whether a key was deleted on the way.
 	// Position, Sequence and At place one truncate.
 	Last, Removes, Reborn  bool
@@ -99,71 +127,17 @@ func (b *builder) feedView() *feedView {
 	})
 	// Where deletes are ignored, a key's last row may come before its last change. A column may keep its first value.
 	keeps := slices.ContainsFunc(b.columns, func(c module.Column) bool { return c.OnChange == "keep" })
-	view.Reborn = keeps && view.Last && view.Removes && b.live == "" && b.home().Features().Transactions
+	view.Reborn = keeps && view.Last && view.Removes && b.live == ""
 	if b.Strategy.Repeatable {
 		if view.Distinct = "transaction"; b.keepsLast() && b.Strategy.Removes && !keeps {
 			view.Distinct = "key"
 		}
+		view.Totalled = view.Removes && !b.hasWaiting()
+	}
+	if target := b.target.table; view.Distinct == "key" && view.Copy == "" && target != nil && !b.target.Empty {
+		view.Hot = view.Head-view.After > max(largeTable, 10*target.Rows)
 	}
 	return view
-}
-
-// loadFeed makes the mapping's window of the journal available in the staging area.
-func (b *builder) loadFeed(in *flow.Input) {
-	window, plan := b.Window, b.plan
-	stored := b.usedOfFeed(in)
-	with := operands{These: module.Columns(b.dialects[window.Connection], stored), Feed: b.feedView()}
-	if b.Strategy.Removes {
-		plan.Load = append(plan.Load, keep(truncatesResult, b.core(window.Connection, "feed", "truncates", with))...)
-	}
-	if b.resumption.Missed {
-		plan.Load = append(plan.Load, b.note("the journal no longer had the changes since this mapping's last run, so it took a new copy"))
-	}
-	brought := slices.Concat(stored, flow.FeedColumns)
-	for i, field := range in.Used() {
-		if i < len(stored) && stored[i].Type.Kind == dialect.Text && field.Type.IsLongText() {
-			brought[i].Type = field.Type
-		}
-	}
-	b.staged[in] = b.bring(&plan.Load, window.Connection, in.At, "window", b.query(window.Connection, "feed", "window", with), brought)
-	b.staged[in] = b.typedFeed(in, stored, b.staged[in], func(field *flow.Field) string { return b.fromText(in, field) })
-}
-
-// usedOfFeed gives the stored columns that the mapping reads.
-func (b *builder) usedOfFeed(in *flow.Input) []dialect.Column {
-	return slices.DeleteFunc(slices.Clone(b.Window.Stored), func(c dialect.Column) bool {
-		return !slices.ContainsFunc(in.Used(), func(field *flow.Field) bool { return field.Name == c.Name })
-	})
-}
-
-// typedFeed reads a relation of stored changes, and converts the columns that the store keeps as text.
-func (b *builder) typedFeed(in *flow.Input, stored []dialect.Column, relation string, convert func(*flow.Field) string) string {
-	var items []string
-	for i, field := range in.Used() {
-		value := b.dialects[in.At].Ident(field.Name)
-		if i < len(stored) && stored[i].Type.Kind == dialect.Text && field.Type.Kind != dialect.Text {
-			value = convert(field) + " AS " + value
-		} else if field.Type.IsLongText() {
-			value = b.dialects[in.At].Cast(value, field.Type) + " AS " + value
-		}
-		items = append(items, value)
-	}
-	return "(SELECT " + strings.Join(items, ", ") + " FROM " + relation + " j)"
-}
-
-// fromText gives back its type to a column that the store keeps as text, and refuses a value that the type cannot hold.
-func (b *builder) fromText(in *flow.Input, field *flow.Field) string {
-	at, pos := b.dialects[in.At], in.Spec.Pos
-	conversion, err := at.Convert(at.Ident(field.Name), flow.TextType, field.Type)
-	if b.errs.Add(err); conversion.Setup != "" {
-		b.plan.Load = append(b.plan.Load, Step{Name: "conversions", Pos: pos, Connection: in.At, SQL: conversion.Setup})
-	}
-	if conversion.Misfit != "" {
-		message := at.Literal("column "+field.Name+": ") + " || " + at.Ident(field.Name) + " || " + at.Literal(" does not fit "+field.Type.String()+"; declare a `type` for the column")
-		b.plan.Load = append(b.plan.Load, Step{Name: "fits " + field.Name, Pos: pos, Connection: in.At, Assert: true,
-			SQL: "SELECT " + message + " FROM " + b.staged[in] + " j WHERE " + conversion.Misfit + " FETCH FIRST 1 ROWS ONLY"})
-	}
-	return conversion.Value
 }
 
 // settleFeed turns the stored changes into what the IKM asks for, and counts them. Further steps may take more rows
@@ -189,7 +163,7 @@ func (b *builder) settleFeed(further []Step) []Step {
 	exact := b.Flow.CopiesFeedKey(b.Flow.Key) && (view.Distinct == "key" || !b.keepsLast()) && !b.hasWaiting() && !view.Spelled
 	untidy := func() bool { return !exact || b.Strategy.Removes && len(b.tally.Results[truncatesResult]) > 0 }
 	if b.keepsLast() {
-		collapse = append(b.core(b.Home, "feed", "keep_first", operands{}), collapse...)
+		collapse = slices.Concat(b.keepFirst(), collapse)
 	}
 	if view.Reborn && !b.target.Empty {
 		collapse = append(b.noteReborn(), collapse...)
@@ -201,12 +175,37 @@ func (b *builder) settleFeed(further []Step) []Step {
 	return slices.Concat(steps, b.expandTruncates(view), further, only("if keys may repeat", untidy, append(collapse, recount...)...), b.spareOtherSlices())
 }
 
+// keepFirst gives a key's last change the first values that would have passed the checks in a run of their own.
+func (b *builder) keepFirst() []Step {
+	steps := b.core(b.Home, "feed", "keep_first", operands{})
+	if len(steps) == 0 {
+		return nil
+	}
+	broken, _ := b.brokenRow() // a CKM that cannot say judges the last change, with the first values in it
+	return append(b.core(b.Home, "feed", "drop_mended", operands{Condition: broken}), steps...)
+}
+
+// brokenRow is the CKM's condition for a row f that is rejected whatever the other rows hold. It may be blank.
+func (b *builder) brokenRow() (string, error) {
+	ckm := b.bindChecker(&checkContext{Scope: b.newScope(b.Home, "ckm_", b.tally)})
+	var broken []string
+	for _, rule := range b.ruleViews(b.ikm.Header(), false) {
+		if rule.Severity == "error" && (rule.OneRow || rule.Kind == string(mapping.References) && !rule.cascades) {
+			condition, err := ckm.Fragment("broken", rule)
+			if err != nil {
+				return "", err
+			}
+			broken = append(broken, "("+condition+")")
+		}
+	}
+	return strings.Join(broken, " OR "), nil
+}
+
 // noteReborn stores the keys that the window deletes. One that returns gets new first values, as it would if the delete
 // had come in a run of its own.
 func (b *builder) noteReborn() []Step {
 	reborn := b.workName(b.Home, "reborn")
 	b.context.Reborn = reborn
-	b.progress = append(b.progress, b.core(b.Home, "feed", "renew_first", operands{})...)
 	return named("reborn", b.store(b.Home, reborn, b.query(b.Home, "feed", "gone_keys", operands{}), ""))
 }
 

@@ -95,6 +95,9 @@ func (b *builder) findMissing() []Step {
 		if b.Window != nil {
 			with.Present, with.Changes = b.present(), b.unchecked
 		}
+		if counted := b.tally.Results[countResult]; len(counted) > 0 && counted[0]["gone"] == "0" {
+			with.Condition = "1 = 0"
+		}
 		if b.tally.Checked {
 			with.Rejected = b.workName(b.Home, "rejected")
 		}

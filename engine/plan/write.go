@@ -71,6 +71,9 @@ func (b *builder) writeTarget(header *module.Header) {
 
 // walkIndexes steers the database's joins between a large source and target that are both indexed by the key.
 func (b *builder) walkIndexes() (tune, restore []Step) {
+	if b.Window != nil {
+		return b.walkIndex()
+	}
 	f, source, target := b.Flow, b.Flow.Inputs[0], b.target.table
 	if b.plan.Mode != Direct || !b.keyed() || source.Table == nil || source.Loaded() || source.Watermark != nil || target == nil ||
 		f.Key[0].Field == nil || min(source.Table.Rows, target.Rows) < largeTable {

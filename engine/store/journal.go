@@ -56,6 +56,8 @@ type JournalTable struct {
 	Since string `json:"since,omitempty"`
 	// Only names the columns whose values are captured, unless all are.
 	Only []string `json:"only,omitempty"`
+	// Overflowing names the columns that have had a value which their type in the store cannot hold.
+	Overflowing []string `json:"overflowing,omitempty"`
 	// Parts are what the JKM says that the table is made of.
 	Parts []string `json:"parts,omitempty"`
 	// The changes after Purged are kept, and none is after Last.
@@ -96,6 +98,10 @@ type Window struct {
 	Columns, Stored []dialect.Column
 	Key             []string
 	Epoch           string
+	// Overflows are text columns that hold the values which another column cannot, by that one's name. Origin is the
+	// dialect that spelled them.
+	Overflows map[string]dialect.Column
+	Origin    string
 	// The window can start anywhere from Purged on, and ends at Head.
 	Purged, Head int64
 	// Partial means that others apply the journal too, so a subscriber may be past Head, and then stays where it is.

@@ -6,11 +6,36 @@
 {{ $same := list (comparable "c" .Key) }}
 {{ if .Spelled }}{{ $same = list }}{{ range .Key }}{{ $same = append $same (text "c" .) }}{{ end }}{{ end }}
 {{ if eq .Distinct "transaction" }}{{ $same = append $same "km_position" }}{{ end }}
-{{ $in_order := print "(PARTITION BY " (join ", " $same) " ORDER BY km_position, km_sequence)" }}
-SELECT {{ names $.These }}, km_operation, km_position, km_sequence, km_committed_at, {{ if not .Distinct }}CAST(1 AS {{ type "bigint" }}) AS {{ end }}km__changes
+{{ $same = join ", " $same }}{{ $columns := print (names $.These) ", km_operation, km_position, km_sequence, km_committed_at" }}
+{{ if not .Distinct }}
+SELECT {{ $columns }}, CAST(1 AS {{ type "bigint" }}) AS km__changes FROM {{ include "changes" $ }} c
+{{ else if and .Totalled (eq dialect.Name "postgres") }}
+SELECT {{ $columns }}, {{ include "total" $ }} AS km__changes
 FROM (
-  SELECT c.* {{ if .Distinct }}, row_number() OVER {{ $in_order }} AS km__changes, lead(km_position) OVER {{ $in_order }} AS km__next{{ end }}
-  FROM (
+  -- A sort reads a row's first columns soonest.
+  SELECT DISTINCT ON ({{ $same }}) km_position, km_sequence, km_committed_at, km_operation, {{ names $.These }}
+  FROM {{ include "changes" $ }} c
+  {{ if .Hot }}WHERE ({{ $same }}, km_position) IN (SELECT {{ $same }}, max(km_position) FROM {{ include "changes" $ }} c GROUP BY {{ $same }}){{ end }}
+  ORDER BY {{ $same }}{{ if eq .Distinct "key" }}, km_position DESC{{ end }}, km_sequence DESC
+) c
+{{ else }}
+{{ $of_key := print "(PARTITION BY " $same " ORDER BY km_position DESC, km_sequence DESC" }}
+SELECT {{ $columns }}, {{ if .Totalled }}{{ include "total" $ }} AS {{ end }}km__changes
+FROM (
+  SELECT c.*, row_number() OVER {{ $of_key }}) AS km__rank
+    {{- if not .Totalled }}, count(*) OVER {{ $of_key }} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) AS km__changes{{ end }}
+  FROM {{ include "changes" $ }} c
+) c
+WHERE km__rank = 1
+{{ end }}
+{{ end }}
+
+-- fragment: total
+(SELECT count(*) FROM {{ include "changes" . }} c)
+
+-- fragment: changes
+{{ with .Feed }}
+  (
     SELECT {{ names $.These }}, km_operation, km_position, km_sequence, km_committed_at
     FROM {{ .Changes }} c
     WHERE km_position > {{ .After }} AND km_position <= {{ .Head }}{{ if .Distinct }} AND km_operation <> 'truncate'{{ end }}
@@ -23,9 +48,7 @@ FROM (
     UNION ALL
     SELECT {{ names $.These }}, 'copy', CAST({{ .CopyAt }} AS {{ type "bigint" }}), CAST(1 AS {{ type "bigint" }}), {{ .CopiedAt }} FROM {{ .Copy }}
     {{ end }}
-  ) c
-) c
-{{ if .Distinct }}WHERE km__next IS NULL{{ end }}
+  )
 {{ end }}
 
 -- step: truncates
@@ -38,7 +61,8 @@ ORDER BY 1, 2
 
 -- A delete is no row of the flow, so it is not counted as read.
 -- step: count
-SELECT coalesce(sum(km__changes{{ if .Feed.Removes }} - km__gone{{ end }}), 0) AS changes, count(*){{ if .Feed.Removes }} - coalesce(sum(km__gone), 0){{ end }} AS remaining
+{{ $gone := ternary "coalesce(sum(km__gone), 0)" "0" .Feed.Removes }}
+SELECT coalesce({{ ternary "max" "sum" .Feed.Totalled }}(km__changes), 0) - {{ $gone }} AS changes, count(*) - {{ $gone }} AS remaining, {{ $gone }} AS gone
 FROM {{ work "flow" }}
 
 -- A key that comes back in the same transaction, or at all if only its last change counts, needs no delete.
@@ -57,6 +81,15 @@ WHERE {{ include "complete" $.Key }} AND NOT EXISTS (
     AND (f.km__position = {{ .Position }} AND f.km__sequence > {{ .Sequence }}{{ if and .Last (not .Reborn) }} OR f.km__position > {{ .Position }}{{ end }}))
 {{ end }}
 
+-- A change that breaks a rule, .Condition, lends no values to a later one.
+-- step: drop_mended
+{{ with .Condition }}
+DELETE FROM {{ work "flow" }} WHERE km__row IN (
+  SELECT km__row FROM {{ work "flow" }} f
+  WHERE km__gone = 0 AND ({{ . }})
+    AND EXISTS (SELECT 1 FROM {{ work "flow" }} s WHERE {{ matches "s" "f" $.Key }} AND s.km__position > f.km__position))
+{{ end }}
+
 -- Where only a key's last change will be kept, it takes over the first values since the key's last delete.
 -- step: keep_first
 {{ with cols "keep" }}
@@ -66,12 +99,6 @@ WHERE {{ include "complete" $.Key }} AND NOT EXISTS (
 
 -- step: gone_keys
 SELECT DISTINCT {{ names .Key }} FROM {{ work "flow" }} WHERE km__gone = 1
-
--- step: renew_first
-{{ with cols "keep" }}
-{{ $reborn := print "(SELECT s.* FROM " (work "flow") " s JOIN " (work "reborn") " r ON " (matches "r" "s" $.Key) " WHERE s.km__gone = 0)" }}
-{{ include "update_from" (dict "Table" $.Target "Set" (include "assign" .) "From" $reborn "Where" (list (matches "s" "t" $.Key) (differs "s" "t" .))) }}
-{{ end }}
 
 -- fragment: first_values
 (SELECT km__row{{ range cols "keep" }}, first_value({{ . }}) OVER (PARTITION BY {{ comparable "s" $ }}, km__life ORDER BY km__position, km__sequence) AS {{ . }}{{ end }}
@@ -98,3 +125,10 @@ DELETE FROM {{ work "flow" }} WHERE km__row IN (
 -- step: spare
 DELETE FROM {{ work "flow" }} WHERE km__row IN (
   SELECT km__row FROM {{ work "flow" }} f WHERE km__gone = 1 AND EXISTS (SELECT 1 FROM {{ .Others }} t WHERE {{ matches "t" "f" .Key }}))
+
+-- A window comes in the order of its key. Where the target lies in that order too, walking its index beats hashing.
+-- step: walk_index
+{{ if eq .Dialect.Name "postgres" }}
+SELECT set_config('enable_hashjoin', 'off', true) FROM pg_stats
+WHERE (schemaname, tablename, attname) = ({{ literal .Target.Schema }}, {{ literal .Target.Name }}, {{ literal (first .Key).Name }}) AND correlation > 0.5
+{{ end }}
