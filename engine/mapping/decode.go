@@ -43,6 +43,15 @@ func (f Field) items() []Field {
 	return items
 }
 
+// upTo gives a field's items, or none if there are too many.
+func (l *loader) upTo(limit int, f Field) []Field {
+	if len(f.Value.Items) > limit {
+		l.failf(f.Name.Pos, "%s has more than %d entries", f.Name.Text, limit)
+		return nil
+	}
+	return f.items()
+}
+
 // recorded is a mistake that the loader has noted, and that can still be given a hint.
 type recorded struct{ err *diag.Error }
 

@@ -1,12 +1,14 @@
 package mapping
 
+const maxChecks = 2000
+
 var checkKinds = []string{string(NotNull), string(Unique), string(References), string(Condition), string(Values)}
 
 // checks reads a list of rules. A parent table that names no connection is on the given one.
 func (l *loader) checks(f Field, connection string) []Check {
 	var checks []Check
 	lines := map[string]int{}
-	for _, item := range f.items() {
+	for _, item := range l.upTo(maxChecks, f) {
 		before := len(l.errs)
 		check := l.check(item, connection)
 		if line, repeated := lines[check.Name]; repeated && check.Name != "" {

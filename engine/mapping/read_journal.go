@@ -44,11 +44,10 @@ func (l *loader) journal(f Field) *Journal {
 		Intake:     l.intake(r),
 	}
 	j.JKM.Name.Text = cmp.Or(j.JKM.Name.Text, defaultJKM)
-	items := r["tables"].items()
-	if len(items) == 0 {
+	if len(r["tables"].items()) == 0 {
 		l.failf(j.Pos, "journal %s has no tables", harmless(j.Name)).hint("add tables: [SCHEMA.TABLE]")
 	}
-	for _, item := range items {
+	for _, item := range l.upTo(maxEntries, r["tables"]) {
 		entry := l.tableRecord(item, fieldsOf[capturedForm]()...)
 		if !entry.has("table") {
 			l.failf(item.Value.Pos, "an entry of tables needs a table").hint("write {table: SCHEMA.TABLE, columns: [NAME]}")

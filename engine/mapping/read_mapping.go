@@ -145,7 +145,7 @@ func (l *loader) readFlow(m *Mapping, r record) (sources int, ok bool) {
 	} else {
 		l.failf(m.Pos, "mapping %s has no source", m.Name).hint("add source: SCHEMA.TABLE or source: {file: PATH}")
 	}
-	for _, item := range r["joins"].items() {
+	for _, item := range l.upTo(maxSources, r["joins"]) {
 		if join, ok := fr.join(item); ok {
 			m.Joins = append(m.Joins, join)
 		}

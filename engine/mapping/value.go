@@ -19,6 +19,7 @@ import (
 const (
 	maxFileBytes   = 1 << 20
 	maxDepth       = 32
+	maxEntries     = 5000   // of one map
 	maxAliasValues = 10_000 // values that aliases stand for, in all
 	maxAliasBytes  = 1 << 20
 )
@@ -26,8 +27,10 @@ const (
 const quoteHint = `put quotes around a value that holds ": " or " #", starts with a symbol, or holds , { or } inside braces`
 
 var (
-	sqlNumber    = regexp.MustCompile(`^-?((0|[1-9]\d*)(\.\d+)?|\.\d+)([eE][+-]?\d+)?$`)
-	yamlProblem  = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
+	sqlNumber   = regexp.MustCompile(`^-?((0|[1-9]\d*)(\.\d+)?|\.\d+)([eE][+-]?\d+)?$`)
+	yamlProblem = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
+	// noBreakSpace finds one in an indent or after a key, as text that was copied from a page has them.
+	noBreakSpace = regexp.MustCompile(`(?m)^[ -]*(\w+:)?\x{A0}`)
 	standardTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!map", "!!seq"}
 )
 
@@ -42,6 +45,12 @@ func ParseValue(text []byte, start diag.Pos) (Value, error) {
 	case !utf8.Valid(text) && !isUTF16(text):
 		line := slices.IndexFunc(bytes.Split(text, []byte("\n")), func(line []byte) bool { return !utf8.Valid(line) })
 		return Value{}, diag.Invalidf(t.at(line+1, 1), "the text is not UTF-8").WithHint("save the file as UTF-8")
+	}
+	if bytes.ContainsRune(text, '\u00a0') {
+		if at := noBreakSpace.FindIndex(text); at != nil {
+			return Value{}, diag.Invalidf(t.at(1+bytes.Count(text[:at[0]], []byte("\n")), 1), "this line has a no-break space, which YAML takes for a letter").
+				WithHint("type a plain space in its place")
+		}
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
 	value := Value{Pos: start}
@@ -116,6 +125,8 @@ func (t *tree) value(n *yaml.Node, depth int, via *yaml.Node) Value {
 	case t.overLimit != nil:
 	case depth > maxDepth:
 		t.overLimit = diag.Invalidf(v.Pos, "the YAML is nested more than %d levels deep", maxDepth)
+	case n.Kind == yaml.MappingNode && len(n.Content) > 2*maxEntries:
+		t.overLimit = diag.Invalidf(v.Pos, "a map has more than %d entries", maxEntries)
 	case t.aliasValues > maxAliasValues || t.aliasBytes > maxAliasBytes:
 		t.overLimit = diag.Invalidf(t.pos(via), "the aliases stand for more than %d values or %d MiB", maxAliasValues, maxAliasBytes>>20)
 	case n.Style&yaml.TaggedStyle != 0 && !slices.Contains(standardTags, n.ShortTag()):

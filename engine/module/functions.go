@@ -25,9 +25,12 @@ const sprigAllowed = `add sub mul div mod max min add1 int int64 atoi toString t
 
 var pureFunctions = sync.OnceValue(func() template.FuncMap {
 	all := sprig.TxtFuncMap()
-	functions := template.FuncMap{}
+	functions := template.FuncMap{"printf": fmt.Sprintf}
 	for name := range strings.FieldsSeq(sprigAllowed) {
 		functions[name] = all[name]
+	}
+	for _, name := range []string{"replace", "regexReplaceAll", "join", "printf"} {
+		functions[name] = multiplying(functions[name])
 	}
 	return functions
 })
@@ -35,7 +38,7 @@ var pureFunctions = sync.OnceValue(func() template.FuncMap {
 // functionNames is every function that a template can call, for the parser.
 var functionNames = sync.OnceValue(func() map[string]any {
 	names := overlay(pureFunctions(), (&machine{}).functions())
-	for name := range strings.FieldsSeq("and or not len slice eq ne lt le gt ge print printf println") {
+	for name := range strings.FieldsSeq("and or not len slice eq ne lt le gt ge print println") {
 		names[name] = true
 	}
 	return names

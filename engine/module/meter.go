@@ -2,6 +2,7 @@ package module
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"text/template/parse"
@@ -15,8 +16,7 @@ const (
 
 	// An include counts as several actions. So does a long list or a large value, in which an item weighs as much as some text.
 	includeActions = 16
-	itemsPerAction = 8
-	bytesPerAction = 2048
+	bytesPerAction = 256
 	itemBytes      = 64
 
 	// weighing is a function that only meter can call, since the parser does not know it.
@@ -81,8 +81,31 @@ func (b *budget) weigh(value any) (any, error) {
 	if size > MaxRendered {
 		return nil, errTooLarge
 	}
-	list, _ := value.([]any)
-	return value, b.spend(len(list)/itemsPerAction + size/bytesPerAction)
+	if list, ok := value.([]any); ok { // a longer one shares its items with the last, so only their number costs much
+		size = size/16 + len(list)*itemBytes/2
+	}
+	return value, b.spend(size / bytesPerAction)
+}
+
+// multiplying guards a function that can repeat one argument for each piece of another. Its result could fill the
+// memory before anything had weighed it.
+func multiplying(function any) any {
+	inner := reflect.ValueOf(function)
+	call := inner.Call
+	if inner.Type().IsVariadic() {
+		call = inner.CallSlice
+	}
+	return reflect.MakeFunc(inner.Type(), func(args []reflect.Value) []reflect.Value {
+		heaviest := 0
+		for _, arg := range args {
+			size := weight(arg.Interface(), 0)
+			if size*heaviest > itemBytes*MaxRendered {
+				panic(errTooLarge) // text/template turns a function's panic into its error
+			}
+			heaviest = max(heaviest, size)
+		}
+		return call(args)
+	}).Interface()
 }
 
 // weight adds to sum about what a value takes when it is written out. It stops once past the limit.

@@ -11,7 +11,7 @@ import (
 	"github.com/kmrun/kmrun/engine/mapping"
 )
 
-const maxSteps = 1000
+const maxSteps, maxAttributes = 1000, 20
 
 var (
 	headerPattern = regexp.MustCompile(`(?s)\A\s*/\*[ \t]*km[ \t]*\n(.*?\n)??[ \t]*\*/`)
@@ -89,6 +89,9 @@ func (m *Module) addSection(s *section) error {
 		}
 		m.written[name] = s.written()
 		return parseTemplate(m.templates, name, strings.TrimRight(body, " \t\n"), start)
+	}
+	if len(s.words) > 1+maxAttributes {
+		return diag.Invalidf(s.pos, "step %s has more than %d attributes", name, maxAttributes).WithHint("put its SQL on the lines below")
 	}
 	if len(m.Steps) == maxSteps {
 		return m.tooManySteps()

@@ -17,7 +17,7 @@ MAKE
   --STEP : fill when=fast counts=inserted
 FILL;
 `
-	for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")} {
+	for _, saved := range []string{text, strings.ReplaceAll(text, "\n", "\r"), "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")} {
 		m := files{"ikm/x": saved}.ikm(t, "x")
 		expect(t, saved, fmt.Sprintln(m.Title(), m.Description, m.Requires, m.BuiltIn), "IKM x Two steps. [key] false\n")
 		first, second := m.Step("make"), m.Step("fill")

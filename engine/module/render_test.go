@@ -36,6 +36,7 @@ func TestLimitsOnRendering(t *testing.T) {
 		"{{ range 10000 }}{{ if true }}{{ range 10000 }}{{ end }}{{ end }}{{ end }}":   tooLong,
 		`{{ range 100 }}{{ printf "%1000000d" 1 }}{{ end }}`:                           "2: the template renders more than 16777216 bytes",
 		`{{ $s := "a" }}{{ range 26 }}{{ $s = print $s $s }}{{ end }}`:                 "2:33: the template renders more than 16777216 bytes",
+		`{{ $s := "aa" }}{{ range 9 }}{{ $s = replace "a" $s $s }}{{ end }}`:           "2:38: the template renders more than 16777216 bytes",
 		`{{ $s := "'" }}{{ range 99 }}{{ $s = literal $s }}{{ end }}`:                  "2:33: the template renders more than 16777216 bytes",
 		`{{ $l := list }}{{ range 9 }}{{ $l = list $l $l $l $l $l }}{{ end }}{{ $l }}`: "2:33: the template renders more than 16777216 bytes",
 		"{{ include \"f\" \"a\" }}\n-- fragment: f\n{{ include \"f\" (print . .) }}":   "4:4: the template renders more than 16777216 bytes",

@@ -21,6 +21,8 @@ const (
 	fragmentFolder = "fragments"
 )
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // shelf is a folder of KMs: the project's or the built-in one.
 type shelf struct {
 	files   fs.FS
@@ -68,7 +70,7 @@ func (s shelf) open(name string) (file, error) {
 	case !utf8.Valid(source):
 		return file{}, diag.Invalidf(pos, "the file is not UTF-8").WithHint("save it as UTF-8")
 	}
-	return file{pos.File, strings.ReplaceAll(strings.TrimPrefix(string(source), "\ufeff"), "\r\n", "\n"), s.builtIn}, nil
+	return file{pos.File, lineEnds.Replace(strings.TrimPrefix(string(source), "\ufeff")), s.builtIn}, nil
 }
 
 // read parses a KM. Each part that it imports comes from the first of some shelves that has it.
