@@ -66,12 +66,12 @@ func TestInheritedHeader(t *testing.T) {
 
 func TestACheckOfItsOwnDropsTheParentsProbes(t *testing.T) {
 	for own, want := range map[string]string{
-		"-- step: more phase=cleanup\nX": "[probe_rows probe reject more]",
+		"-- step: more phase=cleanup\nX": "[probe reject more]",
 		"-- step: more phase=check\nX":   "[reject more]",
 		"-- step: more\nX":               "[reject more]", // a CKM's steps are checks unless they say otherwise
 		"-- step: reject each=rule\nX":   "[reject]",
 	} {
-		m, err := files{"ckm/x": header("extends: sql") + own}.library(t).Get(module.Check, mapping.Name{Text: "x"})
+		m, err := files{"ckm/base": "-- step: probe phase=probe\n-- step: reject", "ckm/x": header("extends: base") + own}.library(t).Get(module.Check, mapping.Name{Text: "x"})
 		must(t, err)
 		var names []string
 		for _, step := range m.Steps {
