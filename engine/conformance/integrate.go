@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/plan"
 )
 
@@ -31,6 +32,8 @@ type integration struct {
 	Target     string
 	File       bool
 	Behaviours []behaviour
+	// NamesColumn means that an option names the column v, so that every table needs it.
+	NamesColumn bool
 }
 
 // Doubles reports whether a row that comes again is there twice.
@@ -76,6 +79,7 @@ func (s Suite) integrate(ctx context.Context) error {
 	if !known {
 		return nil
 	}
+	data.NamesColumn = slices.ContainsFunc(s.Options, func(option mapping.Field) bool { return option.Value.Text == "v" })
 	return s.play(ctx, data, "values", "names")
 }
 

@@ -5,7 +5,7 @@ tests:
   - name: awkward names, and keys whose parts could run together
     runs:
       - given:
-          t: [{id: 7, order: 11, "Net: €": a, 'it''s "x"': b, s: c, t: d}]
+          t: [{id: 7, order: 11, "Net: €": a, 'it''s "x"': b, s: c, t: d, v: k}]
       - given:
           t:
             - &changed {id: 7, order: 11, "Net: €": e, 'it''s "x"': f, s: g, t: h}

@@ -62,12 +62,14 @@ tests:
           1,a,bc
           2,,a
 [[- end ]]
+[[ if not .NamesColumn ]]
   - name: a table of nothing but its key
     without: [after]
     runs:
       - given: {t: [{id: 1}]}
       - given: {t: [{id: 1}, {id: 2}]}
         expect: [{id: 1}, [[ if .Doubles ]]{id: 1}, [[ end ]]{id: 2}]
+[[ end ]]
   - name: no rows at first, and then some
     without: [after]
     runs:
