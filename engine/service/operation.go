@@ -3,9 +3,13 @@ package service
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/kmrun/kmrun/engine/driver"
 )
+
+// keyUnique names the rule that no two rows share a key.
+const keyUnique = "key_unique"
 
 // operation is what a request asks for. Its values are canonical text.
 type operation struct {
@@ -86,7 +90,7 @@ func assert(ctx context.Context, s session, st statement, args []driver.Value) e
 		refused.Rules = append(refused.Rules, rule)
 	}
 	// The database's own constraint on the key answers with a conflict, too.
-	if refused.Rules[0].Name == "key_unique" {
+	if slices.ContainsFunc(refused.Rules, func(rule brokenRule) bool { return rule.Name == keyUnique }) {
 		refused.status, refused.Code = conflict.status, conflict.code
 	}
 	return refused

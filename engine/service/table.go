@@ -57,7 +57,25 @@ func (r *resource) describeTable(ctx context.Context, e *executor.Executor, s se
 			return err
 		}
 	}
+	if catalogKey(table) == nil && !slices.ContainsFunc(c.Rules, func(rule plan.RowRule) bool { return rule.Name == keyUnique }) {
+		r.requireKey(c.Key) // the table is known to have no other
+	}
 	return r.checkInsertable(table)
+}
+
+// requireKey makes rules of a key that holds in the whole table, and not only among the rows that the service shows.
+func (r *resource) requireKey(key []module.Column) {
+	r.addRule(plan.RowRule{Name: keyUnique, Kind: string(mapping.Unique), Message: "another row has this key", Applies: "1 = 1", Columns: key})
+	for i, c := range key {
+		r.addRule(plan.RowRule{Name: "not_null:" + c.Name, Kind: string(mapping.NotNull), Message: c.Name + " needs a value", Applies: "1 = 1", Columns: key[i : i+1]})
+	}
+}
+
+// addRule takes each rule once, since a model's come with every mapping of the table.
+func (r *resource) addRule(rule plan.RowRule) {
+	if c := &r.statements.context; !slices.ContainsFunc(c.Rules, func(known plan.RowRule) bool { return sameRule(known, rule) }) {
+		c.Rules = append(c.Rules, rule)
+	}
 }
 
 // standIn is a mapping that has the rules of a table which no mapping writes.
@@ -138,11 +156,15 @@ func (r *resource) heed(ctx context.Context, e *executor.Executor, m *mapping.Ma
 		views := module.Columns(r.statements.dialect, bounds)
 		r.history, c.ValidFrom, c.ValidTo = true, views[0], views[1]
 	}
-	for _, rule := range keeping.Rules {
-		// A model's rules come with each of the table's mappings.
-		if !slices.ContainsFunc(c.Rules, func(known plan.RowRule) bool { return sameRule(known, rule) }) {
-			c.Rules = append(c.Rules, rule)
+	if len(m.Key) > 0 && job.Strategy.Grain == "key" && len(r.spec.Writes) > 0 {
+		key, err := pick(table.Columns, m.Key)
+		if err != nil {
+			return err
 		}
+		r.requireKey(module.Columns(r.statements.dialect, key))
+	}
+	for _, rule := range keeping.Rules {
+		r.addRule(rule)
 	}
 	switch {
 	case len(keeping.Added) > 0:

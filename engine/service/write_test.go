@@ -114,6 +114,27 @@ func TestWritesGoThroughTheRules(t *testing.T) {
 	})
 }
 
+func TestAServiceKeyDoesNotReplaceTheTables(t *testing.T) {
+	onEach(t, files{
+		"kmrun.yaml": `services:
+  own: {table: t, key: id, where: tenant = 'a', write: [insert, update]}
+  coded: {table: t, key: code, write: [insert, update]}
+  loose: {table: u, key: id, where: shown, write: insert}`,
+		"models/t.yaml": "{table: t, key: [tenant, id], checks: [{unique: code}, {condition: n > 0, name: sign}]}",
+	}, func(s *site) {
+		s.sql(`CREATE TABLE t (tenant text, id integer, code text, n integer); INSERT INTO t VALUES ('a', 1, 'x', 1), ('b', 1, 'y', -1), ('b', 2, 'z', 1);
+			CREATE TABLE u (id integer, shown boolean); INSERT INTO u VALUES (1, false)`)
+		s.serve(engine.ServiceOptions{})
+		s.expect(`PATCH /own/1 {"n":2}`, 200, `"code":"x","n":2`)
+		s.expect(`POST /own {"tenant":"a","id":2,"code":"z"}`, 422, "unique:code")
+		s.expect(`POST /own {"tenant":"a","id":2,"code":"w"}`, 201, "")
+		s.expect(`POST /coded {"tenant":"a","id":1,"code":"v"}`, 409, "key_unique")
+		s.expect(`PATCH /coded/x {"id":null}`, 422, "not_null:id")
+		s.expect(`POST /loose {"id":1,"shown":true}`, 409, "key_unique")
+		s.same(s.sql("SELECT tenant || id || code FROM t ORDER BY 1"), "a1x,a2w,b1y,b2z")
+	})
+}
+
 func TestWritersTakeTurns(t *testing.T) {
 	onEach(t, ruled, func(s *site) {
 		serveRuled(s, engine.ServiceOptions{})

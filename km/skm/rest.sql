@@ -47,22 +47,22 @@ WHERE {{ include "equal" $.KeyValues }} AND {{ include "visible" $ }}
 -- step: delete action=delete
 DELETE FROM {{ .Table }} t WHERE {{ include "equal" .KeyValues }} AND {{ include "visible" . }}
 
--- The rules judge the row as it is stored, with its defaults, before the commit. DuckDB's tables often have no index
--- that would keep the key unique.
+-- The checks judge the row as it is stored, with its defaults, before the commit. The service's key has to tell apart
+-- only the rows that it shows, and the table's own key is among the rules.
 -- step: key_unique action=check assert
 SELECT 'another row has this key' AS message, 'key_unique' AS name
-FROM {{ .Table }} t WHERE {{ include "equal" .KeyValues }}
+FROM {{ .Table }} t WHERE {{ include "equal" .KeyValues }} AND {{ include "visible" . }}
 HAVING count(*) > 1
 
 -- step: rules action=check assert
 {{ range $i, $rule := .Rules }}{{ if $i }}UNION ALL{{ end }}
 SELECT {{ literal .Message }} AS message, {{ literal .Name }} AS name
-FROM (SELECT * FROM {{ $.Table }} t WHERE {{ include "equal" $.KeyValues }}) f
+FROM (SELECT * FROM {{ $.Table }} t WHERE {{ include "equal" $.KeyValues }} AND {{ include "visible" $ }}) f
 WHERE {{ .Applies }} AND
 {{ if eq .Kind "not_null" }}f.{{ first .Columns }} IS NULL
 {{ else if eq .Kind "values" }}f.{{ first .Columns }} NOT IN ({{ join ", " .Values }})
 {{ else if eq .Kind "condition" }}NOT ({{ .Condition }})
-{{ else if eq .Kind "unique" }}EXISTS (SELECT 1 FROM {{ $.Table }} p WHERE {{ matches "p" "f" .Columns }} AND {{ differs "p" "f" $.Key }})
+{{ else if eq .Kind "unique" }}(SELECT count(*) FROM {{ $.Table }} p WHERE {{ matches "p" "f" .Columns }}) > 1
 {{ else }}{{ .Columns | each "f.{col} IS NOT NULL" | join " AND " }} AND NOT EXISTS (
   SELECT 1 FROM {{ .Parent }} p WHERE 1 = 1{{ range $n, $c := .Columns }} AND p.{{ index $rule.To $n }} = f.{{ $c }}{{ end }})
 {{ end }}
@@ -70,9 +70,15 @@ WHERE {{ .Applies }} AND
 
 -- Changes can share a sequence. The key orders those, so that a page can end among them.
 -- step: changes action=changes
-{{ $position := (first .After).Value }}
+{{ $position := (first .After).Value }}{{ $sequence := (last .After).Value }}
 SELECT {{ include "published" . }}, t.km_operation, t.km_position, t.km_sequence, t.km_committed_at FROM {{ .Table }} t
-WHERE t.km_position >= {{ $position }} AND (t.km_position > {{ $position }} OR t.km_sequence > {{ (last .After).Value }}) AND t.km_position <= {{ .Head }}
+WHERE t.km_position <= {{ .Head }} AND
+{{ if eq .Dialect.Name "postgres" }}
+  -- Only in this form can the index start at the page, in the middle of a large transaction.
+  (t.km_position, t.km_sequence) > ({{ $position }}, {{ $sequence }})
+{{ else }}
+  t.km_position >= {{ $position }} AND (t.km_position > {{ $position }} OR t.km_sequence > {{ $sequence }})
+{{ end }}
 ORDER BY t.km_position, t.km_sequence, {{ .Key | each "t.{col}" | join ", " }}
 OFFSET ({{ .Skip }}) ROWS FETCH FIRST ({{ .Limit }}) ROWS ONLY
 
