@@ -47,6 +47,10 @@ func stem(name string) string {
 
 // reverseFile brings the model of a path or glob up to date. model is nil if it has none yet.
 func (j *job) reverseFile(ctx context.Context, name string, model *mapping.Model) error {
+	if note := j.leads(model); note != "" {
+		j.outcomes = append(j.outcomes, Outcome{File: model.Pos.File, Subject: name, Status: Skipped, Notes: []string{note}})
+		return nil
+	}
 	doc, err := j.open(model, fileNotice)
 	if err != nil {
 		return err

@@ -158,6 +158,24 @@ func (j *job) refresh(ctx context.Context) error {
 	return errs.Err()
 }
 
+// leads gives a note if the user's own model sets the types or the rules of a load, which it would not once it had an RKM.
+func (j *job) leads(model *mapping.Model) (note string) {
+	if model == nil || model.Reversed() || len(model.Columns) == 0 {
+		return ""
+	}
+	for _, m := range j.Project.Mappings {
+		led := m.Target != nil && m.Target.Model == model
+		m.Walk(func(s *mapping.Source) bool {
+			led = led || s.File != nil && s.Model == model
+			return true
+		})
+		if led {
+			return "its columns decide how mapping " + m.Name + " loads; give it an `rkm` if it should follow its subject instead"
+		}
+	}
+	return ""
+}
+
 func (j *job) verdict() error {
 	stale := 0
 	for _, outcome := range j.outcomes {

@@ -35,6 +35,8 @@ func (c *catalog) record() error {
 			continue
 		case owner != choice:
 			outcome.Status, outcome.Notes = Skipped, []string{"a model cannot tell it from " + owner.name.String()}
+		case c.leads(choice.model) != "":
+			outcome.File, outcome.Status, outcome.Notes = choice.model.Pos.File, Skipped, []string{c.leads(choice.model)}
 		default:
 			if err := c.update(choice, &outcome); err != nil {
 				return err
