@@ -61,6 +61,19 @@ func (p *Project) offline(dialects map[string]string) (*Project, *executor.Previ
 	return offline, previewer, nil
 }
 
+// dialects has those of the connections whose URLs tell, with or without the variables in them.
+func (p *Project) dialects() map[string]dialect.Dialect {
+	_, previewer, _ := p.offline(nil) // only a scheme that it is given can be wrong
+	defer previewer.Executor.Close()
+	known := map[string]dialect.Dialect{}
+	for _, connection := range p.spec.Connections() {
+		if d, err := previewer.Executor.Dialect(connection); err == nil {
+			known[connection] = d
+		}
+	}
+	return known
+}
+
 // unconnected is a database of which only the dialect is known.
 type unconnected struct{ speaks dialect.Dialect }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/kmrun/kmrun/engine/driver/wire"
 	"github.com/kmrun/kmrun/engine/flow"
 	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/sqltext"
 )
 
 // ownSchema holds the tables that only a test needs.
@@ -52,6 +53,15 @@ func (t *trial) database(ctx context.Context, connection string) (*database, err
 func (db *database) exec(ctx context.Context, parts ...string) error {
 	_, err := db.Exec(ctx, strings.Join(parts, " "))
 	return err
+}
+
+func (db *database) script(ctx context.Context, script string) error {
+	for _, statement := range sqltext.Statements(script) {
+		if err := db.exec(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (db *database) createSchema(ctx context.Context, schema string) error {

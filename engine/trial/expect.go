@@ -13,6 +13,7 @@ import (
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/flow"
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/store"
@@ -79,13 +80,18 @@ func (t *trial) judgeFailure(run mapping.TestRun, failure error) error {
 func (t *trial) unexpected(run mapping.TestRun, name string, failure error) error {
 	report := diag.Errorf(diag.Refused, run.Pos, "mapping %s failed: %w", name, failure)
 	known, ok := errors.AsType[*diag.Error](failure)
+	var hints []string
+	if _, objected := errors.AsType[*driver.Error](failure); objected && t.wayOut() != "" {
+		hints = append(hints, t.wayOut())
+	}
 	switch kind := diag.KindOf(failure); {
 	case ok && kind == diag.Refused && name == t.Mapping.Name:
 		report.Err = fmt.Errorf("mapping %s refused the rows: %w", name, known.Err)
-		report.Hint = "if it should, add fails with a part of this message"
+		hints = []string{"if it should, add fails with a part of this message"}
 	case kind == diag.Invalid && len(t.guessed) > 0:
-		report.Hint = "these types come from the test's values, and its columns can declare others: " + strings.Join(t.guessed, ", ")
+		hints = append(hints, "these types come from the test's values, and its columns can declare others: "+strings.Join(t.guessed, ", "))
 	}
+	report.Hint = strings.Join(hints, "; ")
 	return report
 }
 
@@ -144,8 +150,8 @@ func (t *trial) compare(ctx context.Context, db *database, spec mapping.Rows, go
 		return err
 	}
 	if got.columns == nil {
-		if len(want.rows) > 0 {
-			return diag.Errorf(diag.Refused, spec.Pos, "the test expects rows in %s, and the run has written none", got.what)
+		if len(want.rows)+len(spec.Columns) > 0 {
+			return diag.Errorf(diag.Refused, spec.Pos, "the test expects rows or columns in %s, and the run has written none", got.what)
 		}
 		return nil
 	}

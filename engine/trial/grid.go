@@ -82,6 +82,7 @@ func readFile(ctx context.Context, dir, path string, format file.Format, pos dia
 	if err != nil {
 		return nil, err
 	}
+	format.Totals = file.KeepTotals // every row of a test is meant
 	source := file.Source{Dir: dir, Files: entries, Format: format}
 	columns, err := source.Columns(ctx)
 	if err != nil {

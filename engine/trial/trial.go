@@ -15,12 +15,10 @@ import (
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver/file"
 	"github.com/kmrun/kmrun/engine/executor"
-	"github.com/kmrun/kmrun/engine/flow"
 	"github.com/kmrun/kmrun/engine/journal"
 	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/plan"
-	"github.com/kmrun/kmrun/engine/sqltext"
 )
 
 // Case is a test, and what it takes to run it.
@@ -30,6 +28,8 @@ type Case struct {
 	Test    mapping.Test
 	// OwnKMs keeps the LKMs and JKMs that the project names, where they would be replaced for needing a real source.
 	OwnKMs bool
+	// Dialects are those of the real connections, where they are known.
+	Dialects map[string]dialect.Dialect
 	// Scratch makes an empty database.
 	Scratch func(context.Context) (url string, drop func() error, err error)
 	// Open hands a scratch project to the engine.
@@ -100,6 +100,9 @@ func (c Case) Run(ctx context.Context) (err error) {
 	t.area = c.Open(t.isolated)
 	t.area.Program = t.program
 	defer func() { err = errors.Join(err, t.close(ctx)) }()
+	if err := t.standIn(ctx); err != nil {
+		return err
+	}
 	for i := range c.Test.Runs {
 		if err := t.run(ctx, i); err != nil {
 			return t.inRun(i, err)
@@ -177,82 +180,4 @@ func (t *trial) connections() []string {
 	}
 	delete(used, "")
 	return slices.Sorted(maps.Keys(used))
-}
-
-func (t *trial) run(ctx context.Context, i int) error {
-	run := t.Test.Runs[i]
-	if err := t.setUp(ctx, run); err != nil {
-		return err
-	}
-	if err := t.give(ctx, i); err != nil {
-		return err
-	}
-	for _, j := range t.journals {
-		if !t.OwnKMs {
-			j.JKM = GivenChanges(run.Now)
-		}
-		if i == 0 {
-			if err := t.onJournal(ctx, j, (*journal.Journal).Start); err != nil {
-				return err
-			}
-		}
-	}
-	outcomes, err := t.area.Run(ctx, run.Now, run.Reload)
-	if err != nil {
-		return err
-	}
-	for _, outcome := range outcomes {
-		if outcome.Mapping == t.Mapping.Name {
-			return t.judge(ctx, run, outcome)
-		}
-		if outcome.Err != nil {
-			return t.unexpected(run, outcome.Mapping, outcome.Err)
-		}
-	}
-	return fmt.Errorf("mapping %s did not run", t.Mapping.Name)
-}
-
-func (t *trial) give(ctx context.Context, run int) error {
-	for _, in := range t.inputs {
-		if in.table != nil {
-			if err := t.giveTable(ctx, in, run); err != nil {
-				return err
-			}
-			continue
-		}
-		for _, g := range in.given[run] {
-			if err := t.giveFile(ctx, in, g, run); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// setUp runs a test's own SQL on the target's connection, in which the target's schema exists.
-func (t *trial) setUp(ctx context.Context, run mapping.TestRun) error {
-	target := t.tested.Target.Table
-	if target == nil {
-		target = &mapping.Table{Connection: mapping.DefaultConnection}
-	}
-	for _, script := range run.Setup {
-		db, err := t.database(ctx, target.Connection)
-		if err != nil {
-			return err
-		}
-		sql, err := t.isolated.Render(script, mapping.Env{Literal: db.Literal, Now: flow.Instant(db, run.Now),
-			Table: func(name dialect.TableName) string { return name.Quote(db) }})
-		if err != nil {
-			return err
-		}
-		if err := db.createSchema(ctx, target.Name.Schema); err != nil {
-			return err
-		}
-		for _, statement := range sqltext.Statements(sql) {
-			if err := db.exec(ctx, statement); err != nil {
-				return mistake(script.Pos, err)
-			}
-		}
-	}
-	return nil
 }

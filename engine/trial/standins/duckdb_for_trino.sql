@@ -1,0 +1,1 @@
+SET GLOBAL integer_division = true
