@@ -135,20 +135,9 @@ func (s *survey) planOffline(ctx context.Context, previewer *executor.Previewer)
 
 // plan fills in the findings of those jobs that have no plan yet.
 func (s *survey) plan(ctx context.Context, previewer *executor.Previewer, jobs []*plan.Job) {
-	previewer.Run, previewer.KeepGoing = s.run, true
-	journals := map[*mapping.Journal]error{}
-	for _, job := range jobs {
-		if feed := job.Mapping.Source.Journal; feed != nil {
-			if _, tried := journals[feed.Journal]; !tried {
-				_, journals[feed.Journal] = previewer.Journal(ctx, feed.Journal)
-			}
-		}
-	}
-	previewer.Mappings(ctx, jobs, maxPreviews, func(i int, preview executor.Preview, err error) {
+	previewer.Run = s.run
+	foresee(ctx, previewer, jobs, func(i int, preview executor.Preview, err error) {
 		m := jobs[i].Mapping
-		if m.Source.Journal != nil {
-			err = cmp.Or(journals[m.Source.Journal.Journal], err)
-		}
 		if found := s.findings[m]; found.Description == nil {
 			s.note(found, preview, cmp.Or(s.spec.Validate(m), err))
 		}

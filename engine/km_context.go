@@ -32,18 +32,11 @@ func (p *Project) KMContext(ctx context.Context, name string, opts RunOptions) (
 	if err != nil {
 		return nil, p.mask(err)
 	}
-	previewer := &executor.Previewer{Executor: p.reader(), Run: newRun(opts), KeepGoing: true}
+	previewer := &executor.Previewer{Executor: p.reader(), Run: newRun(opts)}
 	defer previewer.Executor.Close()
-	for _, job := range jobs {
-		if feed := job.Mapping.Source.Journal; feed != nil {
-			if _, err := previewer.Journal(ctx, feed.Journal); err != nil {
-				return nil, p.journalError(feed.Journal.Name, err)
-			}
-		}
-	}
 	var preview executor.Preview
 	// A parent's plan only says what its target will look like, and the mapping's own error tells if that was needed.
-	previewer.Mappings(ctx, jobs, 1, func(i int, planned executor.Preview, failure error) {
+	foresee(ctx, previewer, jobs, func(i int, planned executor.Preview, failure error) {
 		if jobs[i].Mapping.Name == name {
 			preview, err = planned, failure
 		}

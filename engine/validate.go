@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -87,26 +86,15 @@ type finding struct {
 func (p *Project) findings(ctx context.Context, opts RunOptions, reader *executor.Executor) map[string]finding {
 	defer reader.Close()
 	mappings, _ := p.spec.Select(opts.Select) // they are the project's own names
-	previewer := &executor.Previewer{Executor: reader, Run: newRun(opts), KeepGoing: true}
+	previewer := &executor.Previewer{Executor: reader, Run: newRun(opts)}
 	var jobs []*plan.Job
 	for _, m := range mappings {
 		if job, err := p.planner.Job(m); err == nil {
 			jobs = append(jobs, job)
 		}
 	}
-	journals := map[string]error{}
-	for _, job := range jobs {
-		if feed := job.Mapping.Source.Journal; feed != nil {
-			if _, tried := journals[feed.Journal.Name]; !tried {
-				_, journals[feed.Journal.Name] = previewer.Journal(ctx, feed.Journal)
-			}
-		}
-	}
 	all, byName := make([]finding, len(jobs)), map[string]finding{}
-	previewer.Mappings(ctx, jobs, min(runtime.NumCPU(), maxPreviews), func(i int, preview executor.Preview, err error) {
-		if errors.Is(err, executor.ErrNotPreviewed) {
-			err = diag.Errorf(diag.Failed, diag.Pos{}, "its journal: %w", journals[jobs[i].Mapping.Source.Journal.Journal.Name])
-		}
+	foresee(ctx, previewer, jobs, func(i int, preview executor.Preview, err error) {
 		all[i] = finding{job: jobs[i], err: err, described: preview.Description != nil}
 	})
 	for _, found := range all {

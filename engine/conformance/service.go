@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
 	"strings"
 
 	"github.com/kmrun/kmrun/engine/diag"
@@ -84,8 +83,6 @@ func (s Suite) serve(ctx context.Context) error {
 	})
 }
 
-var betweenValues = regexp.MustCompile(`\s*\n\s*`)
-
 func converse(ctx context.Context, handler http.Handler, exchanges []exchange) error {
 	var page struct{ Next string }
 	for _, e := range exchanges {
@@ -93,7 +90,7 @@ func converse(ctx context.Context, handler http.Handler, exchanges []exchange) e
 		request, answer := httptest.NewRequestWithContext(ctx, method, path, strings.NewReader(e.body)), httptest.NewRecorder()
 		request.Header = http.Header{"Authorization": {"Bearer " + servedToken}, "Content-Type": {"application/json"}}
 		handler.ServeHTTP(answer, request)
-		got := betweenValues.ReplaceAllString(answer.Body.String(), "")
+		got := answer.Body.String()
 		if answer.Code != e.status || !strings.Contains(got, e.answer) {
 			return fmt.Errorf("%s\n  - %d %s\n  + %d %s", strings.TrimSpace(e.request+" "+e.body), e.status, e.answer, answer.Code, got)
 		}

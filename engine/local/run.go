@@ -55,7 +55,7 @@ func (f Folder) run(ctx context.Context, step module.Local, text, input string) 
 		return nil, ctx.Err()
 	case ran && !slices.Contains(step.Exits, ended.ExitCode()):
 		return nil, fmt.Errorf("%s ended with %w%s", filepath.Base(program), err, strings.TrimRight(strings.ReplaceAll("\n"+said, "\n", "\n    "), " \n"))
-	case err != nil && !ran:
+	case err != nil && !ran && !errors.Is(err, exec.ErrWaitDelay):
 		return nil, fmt.Errorf("%s could not be run; install it, and have it on PATH: %w", program, err)
 	}
 	return []module.Row{{"status": strconv.Itoa(cmd.ProcessState.ExitCode()), "output": said}}, nil

@@ -1,0 +1,30 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/executor"
+	"github.com/kmrun/kmrun/engine/mapping"
+	"github.com/kmrun/kmrun/engine/plan"
+)
+
+// foresee plans every job that it can, whatever becomes of the others. A journal's failure is that of its readers.
+func foresee(ctx context.Context, previewer *executor.Previewer, jobs []*plan.Job, report func(index int, preview executor.Preview, err error)) {
+	previewer.KeepGoing = true
+	journals := map[*mapping.Journal]error{}
+	for _, job := range jobs {
+		if feed := job.Mapping.Source.Journal; feed != nil {
+			if _, tried := journals[feed.Journal]; !tried {
+				_, journals[feed.Journal] = previewer.Journal(ctx, feed.Journal)
+			}
+		}
+	}
+	previewer.Mappings(ctx, jobs, maxPreviews, func(i int, preview executor.Preview, err error) {
+		if errors.Is(err, executor.ErrNotPreviewed) {
+			err = diag.Errorf(diag.Failed, diag.Pos{}, "its journal: %w", journals[jobs[i].Mapping.Source.Journal.Journal])
+		}
+		report(i, preview, err)
+	})
+}
