@@ -101,19 +101,24 @@ func (j *Job) departed(states map[string]*store.State) []string {
 func (j *Job) origin() string {
 	parts := []string{j.Mapping.Target.Where.Text}
 	for _, source := range append([]mapping.Source{j.Mapping.Source}, j.Mapping.Source.Union...) {
-		parts = append(parts, source.Connection, source.Query.Text)
-		switch {
-		case source.Journal != nil:
-			parts = append(parts, source.Journal.Journal.Name, source.Journal.Table.Name.String())
-		case source.Table != nil:
-			parts = append(parts, source.Table.Name.String())
-		case source.File != nil:
-			parts = append(parts, source.File.Path)
-		case source.Mapping != nil:
-			parts = append(parts, source.Mapping.Name)
-		}
+		parts = append(parts, source.Connection, source.Query.Text, sourceName(source))
 	}
 	return store.Hash(parts...)
+}
+
+// sourceName is what a source reads, unless that is a query or a union.
+func sourceName(source mapping.Source) string {
+	switch {
+	case source.Journal != nil:
+		return source.Journal.Journal.Name + ":" + source.Journal.Table.Name.String()
+	case source.Table != nil:
+		return source.Table.Name.String()
+	case source.File != nil:
+		return source.File.Path
+	case source.Mapping != nil:
+		return source.Mapping.Name
+	}
+	return ""
 }
 
 // label starts the names of the mapping's lasting tables. A renamed mapping keeps its own, so a new one may find its
