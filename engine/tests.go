@@ -14,9 +14,6 @@ import (
 
 	"github.com/kmrun/kmrun/engine/conformance"
 	"github.com/kmrun/kmrun/engine/diag"
-	"github.com/kmrun/kmrun/engine/dialect"
-	"github.com/kmrun/kmrun/engine/driver"
-	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/trial"
 )
@@ -63,16 +60,17 @@ func (p *Project) Test(ctx context.Context, opts TestOptions) ([]TestResult, err
 		return nil, p.mask(err)
 	}
 	library := module.NewLibrary(p.spec.Dir).Add(trial.KMs())
+	dialects := p.dialects()
 	var groups []testGroup
 	for _, m := range mappings {
 		for _, test := range m.Tests {
 			if !strings.Contains(test.Name, opts.Match) {
 				continue
 			}
-			c := server.equip(trial.Case{Planner: p.planner, Mapping: m, Test: test}, library)
+			c := server.equip(trial.Case{Planner: p.planner, Mapping: m, Test: test, Dialects: dialects}, library)
 			subject := TestResult{Subject: m.Name, Engine: server.engine, File: test.Pos.File, Line: test.Pos.Line}
 			groups = append(groups, testGroup{subject, func(ctx context.Context, try tryFunc) error {
-				try(func() (string, error) { return test.Name, p.pointToServer(m, server, c.Run(ctx)) })
+				try(func() (string, error) { return test.Name, c.Run(ctx) })
 				return nil
 			}})
 		}
@@ -81,19 +79,6 @@ func (p *Project) Test(ctx context.Context, opts TestOptions) ([]TestResult, err
 		return nil, diag.Invalidf(diag.Pos{}, "no test has %q in its name", opts.Match)
 	}
 	return p.runTests(ctx, groups, opts.Jobs)
-}
-
-// pointToServer adds a hint where embedded DuckDB has objected to SQL that is written for another kind of database.
-func (p *Project) pointToServer(m *mapping.Mapping, server scratchServer, err error) error {
-	failure, known := errors.AsType[*diag.Error](err)
-	if _, objected := errors.AsType[*driver.Error](err); !known || !objected || server.engine != embedded.engine || m.Target.Table == nil {
-		return err
-	}
-	connection := m.Target.Table.Connection
-	if own, _ := p.executor.Dialect(connection); own != dialect.DuckDB { // it is nil while the URL's variable is unset
-		failure.Hint = strings.TrimPrefix(failure.Hint+"; ", "; ") + "this ran on embedded DuckDB, and SQL for PostgreSQL needs --connection " + connection
-	}
-	return err
 }
 
 // testGroup is some tests of one subject, which run one after another.

@@ -21,15 +21,7 @@ import (
 
 // modelledFindings plans mappings with embedded DuckDB in the place of each connection.
 func (p *Project) modelledFindings(ctx context.Context, opts RunOptions) (map[string]finding, error) {
-	_, previewer, err := p.offline(nil)
-	if err != nil {
-		return nil, err
-	}
-	defer previewer.Executor.Close()
-	speaks := func(connection string) dialect.Dialect {
-		d, _ := previewer.Executor.Dialect(connection) // it is nil if the URL does not tell
-		return d
-	}
+	dialects := p.dialects()
 	standIn, err := p.standIn()
 	if err != nil {
 		return nil, err
@@ -44,7 +36,7 @@ func (p *Project) modelledFindings(ctx context.Context, opts RunOptions) (map[st
 	}
 	for _, model := range standIn.spec.Models {
 		if model.Table != nil && len(model.Columns) > 0 && len(standIn.spec.Writers(model.Table)) == 0 {
-			createModelled(ctx, standIn.executor, model, speaks(model.Table.Connection))
+			createModelled(ctx, standIn.executor, model, dialects[model.Table.Connection])
 		}
 	}
 	findings := standIn.findings(ctx, opts, standIn.executor)
@@ -53,7 +45,7 @@ func (p *Project) modelledFindings(ctx context.Context, opts RunOptions) (map[st
 			found.err = nil
 		}
 		found.certain = func(err error) bool {
-			return isMistake(err) && (misspelt(err) || runsAsWritten(found.job.Mapping, err, speaks))
+			return isMistake(err) && (misspelt(err) || runsAsWritten(found.job.Mapping, err, dialects))
 		}
 		findings[name] = found
 	}
@@ -150,7 +142,7 @@ func misspelt(err error) bool {
 }
 
 // runsAsWritten reports whether the SQL that an error is about is written for the stand-in's own kind of database.
-func runsAsWritten(m *mapping.Mapping, err error, speaks func(connection string) dialect.Dialect) bool {
+func runsAsWritten(m *mapping.Mapping, err error, dialects map[string]dialect.Dialect) bool {
 	known, _ := errors.AsType[*diag.Error](err)
 	connections := []string{mapping.DefaultConnection, m.Source.Connection, m.Staging.Text}
 	if m.Target.Table != nil {
@@ -162,5 +154,5 @@ func runsAsWritten(m *mapping.Mapping, err error, speaks func(connection string)
 		}
 		return true
 	})
-	return !slices.ContainsFunc(connections, func(connection string) bool { return connection != "" && speaks(connection) != dialect.DuckDB })
+	return !slices.ContainsFunc(connections, func(connection string) bool { return connection != "" && dialects[connection] != dialect.DuckDB })
 }
