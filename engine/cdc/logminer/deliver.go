@@ -26,14 +26,17 @@ func (r *round) apply(ctx context.Context, mined record) error {
 	switch op := mined.operation(); op {
 	case opCommit, opRollback:
 		t := r.buffer.find(mined.xid())
-		if t == nil {
-			return nil
+		if t != nil {
+			defer r.buffer.remove(t)
 		}
-		defer r.buffer.remove(t)
 		if op == opRollback || mined.scn() <= r.position.read {
 			return nil
 		}
-		return r.deliver(ctx, t, mined)
+		// A commit with nothing for the journal still tells the time.
+		if err := r.begin(mined); err != nil || t == nil {
+			return err
+		}
+		return r.deliver(ctx, t)
 	case opTruncate, opRecopy, opStop:
 		return r.applyDDL(r.tables[mined.table()], mined)
 	default:
@@ -66,18 +69,13 @@ func (r *round) recopy(t *table, reason string) {
 }
 
 func (r *round) begin(end record) error {
-	at, err := sqlredo.ParseMoment(end.body())
-	if r.commit = (commit{scn: end.scn(), at: at}); err != nil {
-		return fmt.Errorf("the time of the commit at SCN %d: %w", end.scn(), err)
-	}
-	return nil
+	at, err := r.date(end)
+	r.commit = commit{scn: end.scn(), at: at}
+	return err
 }
 
 // deliver writes a committed transaction's changes.
-func (r *round) deliver(ctx context.Context, t *transaction, end record) (err error) {
-	if err := r.begin(end); err != nil {
-		return err
-	}
+func (r *round) deliver(ctx context.Context, t *transaction) (err error) {
 	var takenBy []uint32
 	if slices.ContainsFunc(t.uses, func(u usage) bool { return u.seen&movesKey != 0 }) {
 		if takenBy, err = findShifts(t, r.tables); err != nil {

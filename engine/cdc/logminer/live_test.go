@@ -1,6 +1,7 @@
 package logminer_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"testing"
@@ -44,7 +45,11 @@ func TestLive(t *testing.T) {
 				"ALTER TABLE vessel ADD SUPPLEMENTAL LOG DATA (ALL) COLUMNS",
 				"INSERT INTO vessel (id, title) SELECT LEVEL, 'v' || LEVEL FROM DUAL CONNECT BY LEVEL <= 3")
 			const vessel, manifest = "etl.vessel", "etl.manifest"
-			f.load("dictionary: "+dictionary, vessel+", "+manifest,
+			s, err := db.Session(t.Context())
+			f.must(err)
+			offset, err := driver.Fetch(t.Context(), s, "SELECT TO_CHAR(SYSTIMESTAMP, 'TZH:TZM') FROM DUAL")
+			f.must(errors.Join(err, s.Close()))
+			f.load(fmt.Sprintf("dictionary: %s, time_zone: %q", dictionary, offset[0][0].Text), vessel+", "+manifest,
 				[3]string{"vessel", vessel, "key: [id]\nikm: scd2"}, [3]string{"manifest", manifest, "key: [id]"})
 
 			inFlight := begin("INSERT INTO vessel (id, title) VALUES (10, 'early')")

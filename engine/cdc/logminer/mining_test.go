@@ -97,6 +97,38 @@ func TestStatementsParseAsPLSQL(t *testing.T) {
 	}
 }
 
+// London's clock is on UTC in winter, and on 26 October 2031 shows 01:30 twice.
+func TestCommitsAreDatedAcrossTheClocksChanges(t *testing.T) {
+	t.Parallel()
+	london, err := time.LoadLocation("Europe/London")
+	f := simulate(t, duckdb, logminertest.Config{Zone: london})
+	f.must(err)
+	vessel := f.server.Create("vessel", "id", "NUMBER(9)", "title", short)
+	f.load("time_zone: UTC", "port.vessel", logged)
+	f.start()
+	f.run(engine.RunOptions{})
+	var want []string
+	commitAt := func(minute string) {
+		at, err := time.Parse(time.DateTime, "2031-"+minute+":30")
+		f.must(err)
+		f.server.Skip(4 * int64(at.Sub(logminertest.TimeOf(f.server.Skip(0))).Seconds()))
+		want = append(want, minute)
+		f.commit(func(tx *tx) { tx.Insert(vessel, row{fmt.Sprint(len(want)), "x"}) })
+	}
+	commitAt("03-30 00:59")
+	commitAt("03-30 01:01")
+	f.refuses("the server's clock is at +01:00", "`time_zone` UTC at +00:00")
+	f.load("time_zone: Europe/London", "port.vessel", logged)
+	commitAt("10-26 00:20")
+	commitAt("10-26 00:50")
+	commitAt("10-26 01:10")
+	f.run(engine.RunOptions{})
+	commitAt("10-26 01:55")
+	commitAt("10-26 02:05")
+	f.run(engine.RunOptions{})
+	f.expect("SELECT substr(CAST(km_committed_at AS text), 6, 11) FROM dw.log ORDER BY id", want...)
+}
+
 func TestRowInPiecesAtAWindowsEdge(t *testing.T) {
 	f, vessel := harbour(t, "window: 3, overlap: 1, settle: 0", short, merged)
 	f.commit(func(tx *tx) {
@@ -135,7 +167,7 @@ func TestStartNamesWhatIsLacking(t *testing.T) {
 	}
 	f.server.Lacks = []string{"LOGMINING", "V_$DATABASE", "DBMS_LOGMNR", "COMMON"}
 	refuses(`GRANT LOGMINING TO "C##KMRUN" CONTAINER=ALL;`, "GRANT SELECT ON SYS.V_$DATABASE TO", "GRANT EXECUTE ON SYS.DBMS_LOGMNR TO", "is a local user")
-	f.server.Lacks, vessel.Logging = []string{"FLASHBACK ANY TABLE", "ALTER ANY TABLE"}, false
+	f.server.Lacks, f.server.Database["force_logging"] = []string{"FLASHBACK ANY TABLE", "ALTER ANY TABLE"}, "NO"
 	f.server.Database["log_mode"], f.server.Database["supplemental_log_data_min"] = "NOARCHIVELOG", "NO"
 	old := f.server.Begin(0)
 	old.Log(vessel, 0, "")
@@ -147,7 +179,7 @@ func TestStartNamesWhatIsLacking(t *testing.T) {
 		`ALTER TABLE "PORT"."VESSEL" ADD SUPPLEMENTAL LOG DATA (ALL) COLUMNS;`, "more than 30 characters", "column PAPERS",
 		"VALIDITY looks like a valid-time period", "give the JKM `time_zone`", `or "+02:00" if the clock never changes`)
 
-	f.server.Lacks, vessel.Logging, vessel.Columns = nil, true, slices.Clone(vessel.Columns[:2])
+	f.server.Lacks, vessel.Columns = nil, slices.Clone(vessel.Columns[:2])
 	vessel.Period = ""
 	clear(f.server.Database)
 	old.Die()

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/kmrun/kmrun/engine/cdc"
-	"github.com/kmrun/kmrun/engine/cdc/logminer/sqlredo"
 	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/driver/wire"
 	"github.com/kmrun/kmrun/engine/store"
@@ -81,6 +80,7 @@ type round struct {
 	request cdc.Request
 	source  driver.Session
 	tables  []*table
+	clock   clock
 
 	listing *listing
 	window  window
@@ -101,6 +101,9 @@ func (Reader) Read(ctx context.Context, source driver.Session, request cdc.Reque
 	if r.settings, err = readSettings(request.Bounds); err != nil {
 		return cdc.Progress{}, err
 	}
+	if r.clock, err = newClock(request.Bounds); err != nil {
+		return cdc.Progress{}, err
+	}
 	if err := r.resume(to); err != nil {
 		return cdc.Progress{}, err
 	}
@@ -116,6 +119,9 @@ func (Reader) Read(ctx context.Context, source driver.Session, request cdc.Reque
 		}
 	}
 	r.position.read, r.position.restart = max(r.position.read, r.mined), r.buffer.restart(r.mined)
+	if r.mined >= r.target {
+		r.position.time = max(r.position.time, r.clock.now.Unix())
+	}
 	return cdc.Progress{Position: r.position.String(), Head: r.head, More: r.mined < r.target}, nil
 }
 
@@ -169,7 +175,7 @@ func (r *round) describe(ctx context.Context) error {
 		}
 		if r.window.byObject[n.of(row, "object")] = t; row["altered"] != "" && err == nil {
 			t.hasLOBs, t.capturesLOBs, t.cascades = n.of(row, "lobs") > 0, n.of(row, "captured_lobs") > 0, n.of(row, "cascades") > 0
-			t.altered, err = sqlredo.ParseMoment([]byte(row["altered"]))
+			t.altered, _, err = r.clock.instants([]byte(row["altered"]))
 		}
 	}
 	if err != nil {

@@ -23,8 +23,7 @@ CREATE MACRO nvl(a, b) AS coalesce(a, b);
 CREATE MACRO to_number(a) AS CAST(a AS BIGINT);
 CREATE MACRO rawtohex(a) AS a;
 CREATE MACRO sys_extract_utc(a) AS a;
-CREATE MACRO from_tz(a, zone) AS a - CAST(ltrim(zone, '+') || ':00' AS INTERVAL);
-CREATE MACRO to_char(a, mask) AS CASE mask WHEN 'TZH:TZM' THEN '+02:00' ELSE strftime(CAST(a AS TIMESTAMP), '%Y-%m-%d %H:%M:%S') END`
+CREATE MACRO to_char(a, mask) AS strftime(CAST(a AS TIMESTAMP), '%Y-%m-%d %H:%M:%S')`
 
 func (s *Server) startEngine() (err error) {
 	if s.engine, err = sql.Open("duckdb", ""); err == nil {
@@ -101,7 +100,8 @@ func (m *session) evaluate(ctx context.Context, query string) (a answer, err err
 	}
 	words := map[string]string{"USER": quote(User), "SYSTIMESTAMP": "TIMESTAMP " + quote(TimeOf(m.scn).Format(time.DateTime)),
 		"SYS_CONTEXT('USERENV', 'CON_ID')": quote(id), "SYS_CONTEXT('USERENV', 'CON_NAME')": quote(name)}
-	translated := oracleOnly.ReplaceAllStringFunc(strings.ReplaceAll(query, "SYSTIMESTAMP, 'TZH", "NULL, 'TZH"), func(word string) string {
+	offset := quote(TimeOf(m.scn).In(m.Zone).Format("-07:00"))
+	translated := oracleOnly.ReplaceAllStringFunc(strings.ReplaceAll(query, "TO_CHAR(SYSTIMESTAMP, 'TZH:TZM')", offset), func(word string) string {
 		if meaning := words[word]; meaning != "" {
 			return meaning
 		}

@@ -168,7 +168,7 @@ func (m *session) contents() (rows [][]sqldriver.Value) {
 		}
 		cut := pieces(e.sql)
 		for i, piece := range cut {
-			rows = append(rows, []sqldriver.Value{e.scn, localTime(e.scn), from.thread, e.xid, e.operation, flag(e.undoes), owner, name, object,
+			rows = append(rows, []sqldriver.Value{e.scn, m.localTime(e.scn), from.thread, e.xid, e.operation, flag(e.undoes), owner, name, object,
 				e.rowID, piece, flag(i < len(cut)-1), status, e.info, source})
 		}
 	}

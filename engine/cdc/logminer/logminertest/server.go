@@ -5,6 +5,7 @@
 package logminertest
 
 import (
+	"cmp"
 	"database/sql"
 	sqldriver "database/sql/driver"
 	"maps"
@@ -29,6 +30,8 @@ type Config struct {
 	// Threads is the number of instances, and at least 1.
 	Threads   int
 	Pluggable bool
+	// Zone is that of its clock, which is otherwise two hours ahead of UTC.
+	Zone *time.Location
 	// Boasts makes an instance call redo written before LogMiner can read it.
 	Boasts bool
 	// Silent leaves the JKM's empty transaction out of the redo.
@@ -70,6 +73,7 @@ type Server struct {
 
 // New starts a server with no tables.
 func New(config Config) (*Server, error) {
+	config.Zone = cmp.Or(config.Zone, time.FixedZone("", 2*60*60))
 	s := &Server{Config: config, random: rand.New(rand.NewPCG(config.Seed, 0)), scn: 5000, open: map[int]*Tx{}, answers: map[string]answer{}, Database: map[string]sqldriver.Value{}}
 	for number := range max(config.Threads, 1) {
 		t := &thread{server: s, number: int64(number + 1), written: s.scn}
@@ -123,8 +127,11 @@ func TimeOf(scn int64) time.Time {
 	return time.Date(2031, time.March, 1, 8, 0, 0, 0, time.UTC).Add(time.Duration(scn/4) * time.Second)
 }
 
-// localTime is that time on the server's clock, which is two hours ahead.
-func localTime(scn int64) time.Time { return TimeOf(scn).Add(2 * time.Hour) }
+// localTime is that time on the server's clock.
+func (s *Server) localTime(scn int64) time.Time {
+	_, offset := TimeOf(scn).In(s.Zone).Zone()
+	return TimeOf(scn).Add(time.Duration(offset) * time.Second)
+}
 
 // Row has a value for each column as godror would give it, with a NUMBER as a string. The first is the key.
 type Row []sqldriver.Value
@@ -132,8 +139,8 @@ type Row []sqldriver.Value
 // Table is one of the owner's tables.
 type Table struct {
 	dialect.Table
-	// Logged says whether it has supplemental logging of all columns, and Logging whether direct loads write redo.
-	Logged, Logging bool
+	// Logged says whether it has supplemental logging of all columns.
+	Logged bool
 	// Period names its valid-time period, if it has one.
 	Period string
 	// History has its rows by key after each commit that changed it.
@@ -156,7 +163,7 @@ type Version struct {
 // Create adds a table whose columns are pairs of a name and a type. Its first column is its primary key.
 func (s *Server) Create(name string, columns ...string) *Table {
 	defer s.lock()()
-	t := &Table{Logging: true, object: int64(70000 + len(s.tables)), rows: map[string]Row{}, History: []Version{{}}}
+	t := &Table{object: int64(70000 + len(s.tables)), rows: map[string]Row{}, History: []Version{{}}}
 	t.Name, t.Plain, t.Stored = dialect.TableName{Schema: dialect.FromOracleCatalog(Owner), Name: name}, true, true
 	for i := 0; i < len(columns); i += 2 {
 		t.Columns = append(t.Columns, column(columns[i], columns[i+1]))

@@ -21,7 +21,7 @@ func (m *session) view(name, query string) *view {
 		return &view{contentColumns, append([][]sqldriver.Value{sample}, m.contents()...)}
 	case "V$DATABASE":
 		facts := map[string]sqldriver.Value{"dbid": 1717, "resetlogs_change#": 900, "resetlogs_time": TimeOf(900), "log_mode": "ARCHIVELOG",
-			"open_mode": "READ WRITE", "force_logging": "NO", "supplemental_log_data_min": "YES", "supplemental_log_data_all": "NO"}
+			"open_mode": "READ WRITE", "force_logging": "YES", "supplemental_log_data_min": "YES", "supplemental_log_data_all": "NO"}
 		if strings.Contains(query, "current_scn") {
 			facts["current_scn"] = m.currentSCN()
 		}
@@ -67,7 +67,7 @@ func (s *Server) logViews() map[string]*view {
 		}
 		for _, f := range t.logs[:len(t.logs)-1] {
 			add := func(name sqldriver.Value, status string, resetlogs int64, standby string) {
-				archives.add(t.number, f.sequence, f.first, f.next, name, status, yesNo[f.dictionary], yesNo[f.dictionary], localTime(f.next), 2, 512, resetlogs, TimeOf(resetlogs), standby)
+				archives.add(t.number, f.sequence, f.first, f.next, name, status, yesNo[f.dictionary], yesNo[f.dictionary], s.localTime(f.next), 2, 512, resetlogs, TimeOf(resetlogs), standby)
 			}
 			add("standby_service", "A", 900, "YES")
 			add("/archive/older_incarnation", "A", 1, "NO")
@@ -83,17 +83,16 @@ func (s *Server) logViews() map[string]*view {
 
 func (m *session) dictionaryViews() map[string]*view {
 	views := map[string]*view{
-		"session_privs":      newView("privilege", ""),
-		"user_users":         newView("common", ""),
-		"all_objects":        newView("owner object_name object_type object_id last_ddl_time", "", "", "", 0, time.Time{}),
-		"all_tables":         newView("owner table_name temporary external logging", "", "", "", "", ""),
-		"all_tab_cols":       newView("owner table_name column_name column_id data_type data_type_owner data_length hidden_column virtual_column", "", "", "", 0, "", "", 0, "", ""),
-		"all_log_groups":     newView("owner table_name log_group_type", "", "", ""),
-		"all_tab_partitions": newView("table_owner table_name logging", "", "", ""),
-		"all_nested_tables":  newView("owner parent_table_name parent_table_column", "", "", ""),
-		"all_tab_privs":      newView("table_schema table_name privilege", "", "", ""),
-		"all_constraints":    newView("owner table_name constraint_name constraint_type deferrable delete_rule", "", "", "", "", "", ""),
-		"all_cons_columns":   newView("owner constraint_name column_name", "", "", ""),
+		"session_privs":     newView("privilege", ""),
+		"user_users":        newView("common", ""),
+		"all_objects":       newView("owner object_name object_type object_id last_ddl_time", "", "", "", 0, time.Time{}),
+		"all_tables":        newView("owner table_name temporary external", "", "", "", ""),
+		"all_tab_cols":      newView("owner table_name column_name column_id data_type data_type_owner data_length hidden_column virtual_column", "", "", "", 0, "", "", 0, "", ""),
+		"all_log_groups":    newView("owner table_name log_group_type", "", "", ""),
+		"all_nested_tables": newView("owner parent_table_name parent_table_column", "", "", ""),
+		"all_tab_privs":     newView("table_schema table_name privilege", "", "", ""),
+		"all_constraints":   newView("owner table_name constraint_name constraint_type deferrable delete_rule", "", "", "", "", "", ""),
+		"all_cons_columns":  newView("owner constraint_name column_name", "", "", ""),
 	}
 	views["user_users"].add(yesNo[!slices.Contains(m.Lacks, "COMMON")])
 	for _, privilege := range []string{"LOGMINING", "SET CONTAINER", "FLASHBACK ANY TABLE", "ALTER ANY TABLE"} {
@@ -103,13 +102,13 @@ func (m *session) dictionaryViews() map[string]*view {
 	}
 	for name := range strings.FieldsSeq("V_$DATABASE V_$PDB_INCARNATION V_$THREAD V_$LOG V_$LOGFILE V_$ARCHIVED_LOG V_$LOGMNR_CONTENTS GV_$TRANSACTION DBMS_LOCK DBMS_LOGMNR DBMS_LOGMNR_D") {
 		if !slices.Contains(m.Lacks, name) {
-			views["all_objects"].add("SYS", name, "VIEW", 1, localTime(0))
+			views["all_objects"].add("SYS", name, "VIEW", 1, m.localTime(0))
 		}
 	}
 	for _, t := range m.visibleTables() {
 		name := t.catalogName()
-		views["all_objects"].add(Owner, name, "TABLE", t.object, localTime(t.altered))
-		if views["all_tables"].add(Owner, name, "N", "NO", yesNo[t.Logging]); t.Logged {
+		views["all_objects"].add(Owner, name, "TABLE", t.object, m.localTime(t.altered))
+		if views["all_tables"].add(Owner, name, "N", "NO"); t.Logged {
 			views["all_log_groups"].add(Owner, name, "ALL COLUMN LOGGING")
 		}
 		if t.Period != "" {
