@@ -115,8 +115,8 @@ type Reader interface {
 	// Settings are what the JKM's templates see as .Reader, for these tables.
 	Settings(tables []Table) map[string]string
 	// Read runs the query and writes each table's committed changes, in order, to the writer of the same index: a whole
-	// stream of package wire, with the table's Stored columns and then ChangeColumns. Its memory does not grow with a
-	// transaction's size.
+	// stream of package wire, with the table's Stored columns and then ChangeColumns. Each write ends on a row. Its
+	// memory does not grow with a transaction's size.
 	Read(ctx context.Context, source driver.Session, request Request, to []io.Writer) (Progress, error)
 }
 

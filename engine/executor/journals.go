@@ -39,6 +39,13 @@ func (e *Executor) Journals() journal.Env {
 	return journal.Env{Project: e.Planner.Project, Library: e.Planner.Library, Connections: e, Readers: e.Readers}
 }
 
+// TableNames implements journal.Connections.
+func (e *Executor) TableNames(ctx context.Context, connection string) ([]string, error) {
+	w := e.bareWorkspace()
+	defer w.close()
+	return w.TableNames(ctx, connection)
+}
+
 // OpenJournals captures each journal that some of the work reads, and fixes one window of it for the whole run. The
 // mappings of a journal that fails will fail with its error.
 func (e *Executor) OpenJournals(ctx context.Context, run *Run, work []Work) OpenedJournals {

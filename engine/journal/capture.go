@@ -130,7 +130,9 @@ func (j *Journal) inSnapshot(ctx context.Context, do func() error) error {
 	}
 	err := do()
 	// Rolling back undoes any write of the JKM's, which would not be atomic with the store's commit.
-	if ended := j.source.Rollback(context.WithoutCancel(ctx)); err == nil {
+	ending, cancel := store.Ending(ctx)
+	defer cancel()
+	if ended := j.source.Rollback(ending); err == nil {
 		err = ended
 	}
 	return err
@@ -143,7 +145,7 @@ func (j *Journal) round(ctx context.Context, k *jkm, limit int64) (got haul, err
 		return got, err
 	}
 	k.lowerLimit(limit)
-	err = j.commit(ctx, func() error {
+	fill := func() error {
 		err := j.inSnapshot(ctx, func() (err error) {
 			if err = j.reshape(ctx, k); err == nil {
 				got, err = j.read(ctx, k)
@@ -157,8 +159,8 @@ func (j *Journal) round(ctx context.Context, k *jkm, limit int64) (got haul, err
 			j.state.CapturedAt = time.Now().UTC()
 		}
 		return k.run(ctx, "read", handler{publish: true})
-	})
-	if err == nil {
+	}
+	if err = j.makingRoom(ctx, func() error { return j.commit(ctx, fill) }); err == nil {
 		j.Captured += got.total()
 	}
 	return got, err

@@ -66,6 +66,7 @@ func (j *Journal) narrowWindow(key string, window *store.Window) error {
 		only = known.Only
 	}
 	window.Columns, window.Stored = among(window.Columns, only), among(window.Stored, only)
+	window.Origin, window.Overflows = j.origin.Name(), j.overflows(key, window.Columns)
 	return err
 }
 

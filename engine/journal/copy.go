@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"reflect"
 	"slices"
 
 	"github.com/kmrun/kmrun/engine/cdc"
@@ -40,24 +39,16 @@ func (j *Journal) copy(ctx context.Context, tables []*mapping.Table) (map[string
 	if err := j.connect(ctx); err != nil {
 		return nil, err
 	}
-	before, copies := j.state, map[string]*store.Copy{}
-	err = j.inSnapshot(ctx, func() error {
-		return k.run(ctx, "snapshot", handler{pipe: func(s statement) error {
-			if s.table == nil {
-				return diag.Invalidf(s.Pos, "a JKM copies with each=table")
-			}
-			wanted, into := j.narrow(s.table), j.names.Table(j.copyPrefix()+store.Hash(rand.Text()))
-			copies[s.table.key] = &store.Copy{Table: into}
-			if err := j.do(ctx, "journal", "create_copy", j.on(into, wanted.Stored...)); err != nil {
-				return err
-			}
-			query := s.sql
-			if len(wanted.Columns) < len(s.table.captured.Columns) {
-				query = "SELECT " + dialect.QuoteNames(j.origin, wanted.Columns) + " FROM " + driver.Subquery(query) + " c"
-			}
-			_, err := j.transfer(ctx, query, into, wanted.Stored)
-			return err
-		}})
+	copies := map[string]*store.Copy{}
+	take := func(s statement) (err error) {
+		if s.table == nil {
+			return diag.Invalidf(s.Pos, "a JKM copies with each=table")
+		}
+		copies[s.table.key], err = j.copyTable(ctx, s)
+		return err
+	}
+	err = j.makingRoom(ctx, func() error {
+		return j.inSnapshot(ctx, func() error { return k.run(ctx, "snapshot", handler{pipe: take}) })
 	})
 	if err != nil {
 		return nil, err
@@ -66,6 +57,7 @@ func (j *Journal) copy(ctx context.Context, tables []*mapping.Table) (map[string
 	if err != nil {
 		return nil, err
 	}
+	before := j.state
 	j.unplaced = before.Head + 1
 	err = j.capture(ctx)
 	if j.unplaced = 0; err != nil {
@@ -76,7 +68,7 @@ func (j *Journal) copy(ctx context.Context, tables []*mapping.Table) (map[string
 		if copies[t.key] == nil {
 			return nil, diag.Invalidf(diag.Pos{File: k.Module.File}, "action snapshot needs a step with each=table and pipe=journal")
 		}
-		if was.Epoch != is.Epoch || !reflect.DeepEqual(was.Columns, is.Columns) {
+		if was.Epoch != is.Epoch || !slices.Equal(was.Columns, is.Columns) || !slices.Equal(was.Overflowing, is.Overflowing) {
 			return nil, diag.Errorf(diag.Failed, j.spec.Pos, "%s changed its shape while it was being copied", t.captured.Name).WithHint("run again")
 		}
 	}
@@ -85,6 +77,21 @@ func (j *Journal) copy(ctx context.Context, tables []*mapping.Table) (map[string
 		taken.Position, taken.TakenAt = position, mark["taken_at"]
 	}
 	return copies, err
+}
+
+// copyTable stores what a snapshot's step gives in a table of its own.
+func (j *Journal) copyTable(ctx context.Context, s statement) (*store.Copy, error) {
+	wanted, into := j.narrow(s.table), j.names.Table(j.copyPrefix()+store.Hash(rand.Text()))
+	columns, _ := j.withOverflows(s.table.key, wanted.Stored)
+	if err := j.do(ctx, "journal", "create_copy", j.on(into, columns...)); err != nil {
+		return nil, err
+	}
+	query := s.sql
+	if len(wanted.Columns) < len(s.table.captured.Columns) {
+		query = "SELECT " + dialect.QuoteNames(j.origin, wanted.Columns) + " FROM " + driver.Subquery(query) + " c"
+	}
+	_, err := j.transfer(ctx, query, s.table.key, into, wanted.Stored)
+	return &store.Copy{Table: into}, err
 }
 
 // place gives a copy the next position, and moves the transactions since `after` that it does not include behind it.

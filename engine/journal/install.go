@@ -50,13 +50,9 @@ func (j *Journal) examine(ctx context.Context) (*jkm, []Problem, error) {
 	}
 	var problems []Problem
 	for _, name := range missing {
-		listed, err := j.source.List(ctx, "", "")
+		known, err := j.Connections.TableNames(ctx, j.spec.Connection)
 		if err != nil {
 			return nil, nil, err
-		}
-		var known []string
-		for _, entry := range listed {
-			known = append(known, entry.Name.String())
 		}
 		problems = append(problems, Problem{Text: fmt.Sprintf("connection %s has no table %s", j.spec.Connection, name), Fix: diag.Suggest(name.String(), known)})
 	}

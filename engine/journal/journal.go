@@ -30,6 +30,8 @@ type Connections interface {
 	Dialect(name string) (dialect.Dialect, error)
 	// Store reports whether a connection has kmrun's tables, after making them if create is set.
 	Store(ctx context.Context, name string, create bool) (bool, error)
+	// TableNames lists the user's tables, for suggestions.
+	TableNames(ctx context.Context, name string) ([]string, error)
 }
 
 // Env is what journals need of their project.
@@ -198,10 +200,12 @@ func (j *Journal) commit(ctx context.Context, change func() error) (err error) {
 		clone := *table
 		j.state.Tables[name] = &clone
 	}
+	ending, ended := store.Ending(ctx)
+	defer ended()
 	defer func() {
 		if err != nil {
 			j.state, j.subscribers = before, subscribers
-			_ = j.store.Rollback(context.WithoutCancel(ctx)) // a session that cannot has lost its transaction anyway
+			_ = j.store.Rollback(ending) // a session that cannot has lost its transaction anyway
 		}
 	}()
 	if err := driver.BeginWrite(ctx, j.store); err != nil {
@@ -227,7 +231,7 @@ func (j *Journal) commit(ctx context.Context, change func() error) (err error) {
 			return err
 		}
 	}
-	if err := j.store.Commit(context.WithoutCancel(ctx)); err != nil {
+	if err := j.store.Commit(ending); err != nil {
 		return err
 	}
 	j.recorded = true

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -179,14 +180,14 @@ func (l *Live) take(ctx context.Context, limit int64, check bool) (Round, error)
 		return Round{}, nil
 	}
 	var got haul
-	var misspelled bool
+	var again bool
 	err = l.commit(ctx, func() (err error) {
 		if check || len(summary.Reshaped) > 0 {
 			if err := l.inSnapshot(ctx, func() error { return l.reshapeSome(ctx, summary.Reshaped, check) }); err != nil {
 				return err
 			}
 			// A new column may need the log in another form.
-			if misspelled = !maps.Equal(l.k.context.Reader, l.k.reader.Settings(l.k.captured())); misspelled {
+			if again = !maps.Equal(l.k.context.Reader, l.k.reader.Settings(l.k.captured())); again {
 				return nil
 			}
 		}
@@ -198,7 +199,11 @@ func (l *Live) take(ctx context.Context, limit int64, check bool) (Round, error)
 		}
 		return nil
 	})
-	if err != nil || misspelled {
+	// A polled round can read the same changes twice, and so make room for them.
+	if _, lacksRoom := errors.AsType[*crowded](err); lacksRoom {
+		err, again = nil, true
+	}
+	if err != nil || again {
 		l.Pause()
 		return Round{More: true}, err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -104,6 +105,10 @@ func (j *Journal) Reading(ctx context.Context, name string, table *mapping.Table
 	window, err := j.Window(ctx, table)
 	if err != nil {
 		return nil, err
+	}
+	if len(window.Overflows) > 0 {
+		return nil, fmt.Errorf("connection %s cannot hold every value of %v; leave that out of the journal's columns, or give the journal another store",
+			j.spec.Store, slices.Sorted(maps.Keys(window.Overflows)))
 	}
 	stored, err := j.storedOutside(ctx)
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver"
-	"github.com/kmrun/kmrun/engine/driver/wire"
+	"github.com/kmrun/kmrun/engine/store"
 )
 
 // read runs the JKM's read steps, and adds what they give to the store's transaction.
@@ -33,7 +33,12 @@ func (j *Journal) read(ctx context.Context, k *jkm) (got haul, err error) {
 			return err
 		}
 	}
-	if err := k.run(ctx, "read", handler{pipe: pipe}); err != nil {
+	unseen := func(s statement, result store.Result) {
+		if s.Into == "unseen" && s.table != nil && len(result.Rows) > 0 {
+			k.Recopy(slices.Index(k.context.Tables, s.table), result.FirstValues()[0])
+		}
+	}
+	if err := k.run(ctx, "read", handler{pipe: pipe, rows: unseen}); err != nil {
 		return got, err
 	}
 	if k.reader == nil {
@@ -90,10 +95,10 @@ func (j *Journal) pipeChanges(ctx context.Context, k *jkm, s statement) (int64, 
 	wanted := j.narrow(s.table)
 	query := fmt.Sprintf("SELECT %s, %s, %s + (%d) AS %[3]s, %[5]s, %s, %s FROM %s c", dialect.QuoteNames(j.origin, wanted.Columns),
 		cdc.OperationColumn, cdc.PositionColumn, j.state.Head+1-b.lowest, cdc.SequenceColumn, cdc.CommittedColumn, cdc.XIDColumn, driver.Subquery(s.sql))
-	return j.transfer(ctx, query, j.changes(s.table.key), slices.Concat(wanted.Stored, cdc.ChangeColumns))
+	return j.transfer(ctx, query, s.table.key, j.changes(s.table.key), slices.Concat(wanted.Stored, cdc.ChangeColumns))
 }
 
-func (j *Journal) transfer(ctx context.Context, query string, table dialect.TableName, columns []dialect.Column) (int64, error) {
+func (j *Journal) transfer(ctx context.Context, query, key string, into dialect.TableName, columns []dialect.Column) (int64, error) {
 	described, err := j.source.Describe(ctx, query)
 	if err != nil {
 		return 0, err
@@ -105,46 +110,29 @@ func (j *Journal) transfer(ctx context.Context, query string, table dialect.Tabl
 		func(ctx context.Context, w io.Writer) error {
 			return j.source.Export(ctx, query, described, columns, w)
 		},
-		func(r io.Reader) (int64, error) { return j.store.Import(ctx, table, columns, r) })
+		j.importer(ctx, key, into, columns))
 }
 
 // decode is the method Read of a reader, or of a batch that it has been pushed.
 type decode func(context.Context, driver.Session, cdc.Request, []io.Writer) (cdc.Progress, error)
 
-// readLog stores what the JKM's reader decodes. A log mixes its tables, while the store takes one at a time, so each
-// table's changes wait in a spool.
+// readLog stores what the JKM's reader decodes.
 func (j *Journal) readLog(ctx context.Context, k *jkm, query string, read decode) (got haul, err error) {
 	row, err := k.result("position", "position")
 	if err != nil {
 		return got, err
 	}
-	tables := k.captured()
-	spools, writers := make([]*measuredSpool, len(tables)), make([]io.Writer, len(tables))
-	for i := range tables {
-		spools[i] = &measuredSpool{Spool: driver.NewSpool(spoolMemory / len(tables))}
-		writers[i] = spools[i]
-		defer spools[i].Close()
-	}
-	request := cdc.Request{Tables: tables, Query: query, Bounds: row, Position: j.state.Position, Head: j.state.Head, JKM: k, Kept: &j.kept}
-	got.rows = map[string]int64{}
-	got.Progress, err = read(ctx, j.source, request, writers)
+	tables, rows := k.captured(), map[string]int64{}
+	importers := make([]func(io.Reader) (int64, error), len(tables))
 	for i, t := range k.context.Tables {
-		if err == nil && spools[i].size > len(wire.Header)+len(wire.Trailer) {
-			got.rows[t.key], err = j.store.Import(ctx, j.changes(t.key), slices.Concat(tables[i].Stored, cdc.ChangeColumns), spools[i].Reader())
-		}
+		importers[i] = j.importer(ctx, t.key, j.changes(t.key), slices.Concat(tables[i].Stored, cdc.ChangeColumns))
 	}
-	return got, err
+	in, writers := newIntake(ctx, len(tables), func(table int, chunk io.Reader) error {
+		n, err := importers[table](chunk)
+		rows[k.context.Tables[table].key] += n
+		return err
+	})
+	request := cdc.Request{Tables: tables, Query: query, Bounds: row, Position: j.state.Position, Head: j.state.Head, JKM: k, Kept: &j.kept}
+	progress, err := read(ctx, j.source, request, writers)
+	return haul{progress, rows}, in.finish(err)
 }
-
-type measuredSpool struct {
-	*driver.Spool
-	size int
-}
-
-func (s *measuredSpool) Write(p []byte) (int, error) {
-	s.size += len(p)
-	return s.Spool.Write(p)
-}
-
-// spoolMemory is how many bytes of changes wait in memory before the rest goes to temporary files.
-const spoolMemory = 16 << 20

@@ -61,6 +61,23 @@ func (j *Journal) Subscribe(ctx context.Context, subscribers []store.Subscriber)
 			j.subscribers[i] = s
 		}
 	}
+	return j.forgetRenamed(ctx, subscribers)
+}
+
+// forgetRenamed drops the subscribers that have left the project, if one of some others feeds their target from their table.
+func (j *Journal) forgetRenamed(ctx context.Context, heirs []store.Subscriber) error {
+	for i, old := range slices.Backward(j.subscribers) {
+		if !slices.ContainsFunc(heirs, func(s store.Subscriber) bool {
+			return s.Mapping != old.Mapping && s.Target == old.Target && s.Table == old.Table
+		}) ||
+			slices.ContainsFunc(j.Project.Mappings, func(m *mapping.Mapping) bool { return m.Name == old.Mapping }) {
+			continue
+		}
+		if err := j.do(ctx, "journal", "forget_subscriber", operands{Subscribers: []store.Subscriber{old}}); err != nil {
+			return err
+		}
+		j.subscribers = slices.Delete(j.subscribers, i, i+1)
+	}
 	return nil
 }
 

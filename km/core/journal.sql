@@ -6,8 +6,12 @@ SELECT state FROM {{ .Own "journals" }} WHERE {{ include "this" . }}
 -- step: insert_journal
 INSERT INTO {{ .Own "journals" }} VALUES ({{ literal .Journal }}, {{ include "context" . }}, {{ literal .State }})
 
+-- The source lets go of its log once this has committed, so the commit has to wait for the disk whatever the role's settings.
 -- step: update_journal
 UPDATE {{ .Own "journals" }} SET state = {{ literal .State }} WHERE {{ include "this" . }}
+{{ if eq .Dialect.Name "postgres" }}
+RETURNING CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'local', true) END
+{{ end }}
 
 -- step: read_subscribers
 SELECT mapping, target, source_table, position FROM {{ .Own "subscribers" }} WHERE journal_id = {{ literal .ID }} ORDER BY mapping, target
@@ -25,8 +29,11 @@ INSERT INTO {{ $.Own "subscribers" }} {{ include "rows" $rows }}
 -- step: move_subscriber
 {{ with first .Subscribers }}
 UPDATE {{ $.Own "subscribers" }} SET source_table = {{ literal .Table }}, position = {{ .Position }}
-WHERE journal_id = {{ literal $.ID }} AND mapping = {{ literal .Mapping }} AND target = {{ literal .Target }}
+WHERE {{ include "subscriber" $ }}
 {{ end }}
+
+-- step: forget_subscriber
+DELETE FROM {{ .Own "subscribers" }} WHERE {{ include "subscriber" . }}
 
 -- step: create_changes
 CREATE TABLE {{ .Table }} ({{ .Columns | each "{col} {type}" | join ", " }})
@@ -73,6 +80,9 @@ DELETE FROM {{ .Table }} WHERE km_position <= {{ .Position }}
 
 -- fragment: this
 name = {{ literal .Journal }} AND context = {{ include "context" . }}
+
+-- fragment: subscriber
+{{ with first .Subscribers }}journal_id = {{ literal $.ID }} AND mapping = {{ literal .Mapping }} AND target = {{ literal .Target }}{{ end }}
 
 -- Oracle would take an empty name for NULL.
 -- fragment: context

@@ -17,7 +17,8 @@
   FROM pg_index i
   WHERE i.indrelid = {{ . }} AND i.indisunique AND i.indisvalid AND i.indimmediate AND i.indpred IS NULL AND i.indexprs IS NULL
     AND NOT EXISTS (SELECT 1 FROM pg_attribute a WHERE a.attrelid = i.indrelid
-      AND a.attnum = ANY ((CAST(i.indkey AS int2[]))[0:i.indnkeyatts - 1]) AND (NOT a.attnotnull OR a.attgenerated <> ''))
+      AND a.attnum = ANY ((CAST(i.indkey AS int2[]))[0:i.indnkeyatts - 1]) AND (NOT a.attnotnull OR a.attgenerated <> ''
+        OR EXISTS (SELECT 1 FROM pg_constraint n WHERE n.conrelid = a.attrelid AND n.contype = 'n' AND NOT n.convalidated AND a.attnum = ANY (n.conkey))))
   ORDER BY i.indisprimary DESC, i.indexrelid LIMIT 1)
 
 -- The columns of .Table, with those of its key marked.
@@ -32,6 +33,8 @@ WHERE a.attrelid = to_regclass({{ literal (print .Table) }}) AND a.attnum > 0 AN
 --   * ALTER COLUMN ... TYPE ... USING can change every value. It renews both the column's catalog row and the table's
 --     file, so a column has two names, and is the same part while it keeps one.
 --   * Renaming an enum's label changes every row that has it.
+--   * A standby that was promoted, or a backup that was restored, may lack commits that the journal has. Either starts a
+--     new timeline, with which the name of each file of the log begins.
 -- fragment: journal_parts
 {{ $table := print "to_regclass(" (literal (print .Table)) ")" }}
 SELECT CAST(t.oid AS text) AS part, false AS empty FROM pg_class t WHERE t.oid = {{ $table }}
@@ -48,6 +51,8 @@ UNION ALL
 SELECT concat_ws('/', 'label', e.oid, e.xmin), true
 FROM pg_attribute a JOIN pg_type y ON y.oid = a.atttypid JOIN pg_enum e ON e.enumtypid IN (y.oid, y.typelem, y.typbasetype)
 WHERE a.attrelid = {{ $table }}
+UNION ALL
+SELECT 'timeline/' || left(pg_walfile_name(pg_current_wal_lsn()), 8), false WHERE NOT pg_is_in_recovery()
 
 -- Problems with the tables themselves.
 -- fragment: journal_problems
@@ -56,6 +61,11 @@ FROM pg_class c WHERE c.oid IN ({{ include "journal_oids" . }}) AND c.relkind NO
 UNION ALL
 SELECT format('other tables inherit from %s, and their changes would be missed', CAST(c.oid AS regclass)), 'make it a partitioned table, or capture each child'
 FROM pg_class c WHERE c.oid IN ({{ include "journal_oids" . }}) AND c.relkind = 'r' AND EXISTS (SELECT 1 FROM pg_inherits WHERE inhparent = c.oid)
+UNION ALL
+SELECT format('%s is a partition of %s, which gets its changes', CAST(t.relid AS regclass), CAST(t.root AS regclass)), 'take one of the two out of the journal'
+FROM {{ include "journal_trees" . }} t WHERE t.relid <> t.root AND t.relid IN ({{ include "journal_oids" . }})
+UNION ALL
+SELECT 'the server is a standby, on which nothing can be installed', 'connect to its primary' WHERE pg_is_in_recovery()
 UNION ALL
 SELECT format('%s does not own %s', current_user, CAST(c.oid AS regclass)), format('GRANT %I TO %I;', pg_get_userbyid(c.relowner), current_user)
 FROM pg_class c WHERE c.oid IN ({{ include "journal_oids" . }}) AND NOT pg_has_role(c.relowner, 'USAGE')

@@ -8,6 +8,11 @@ included: '{{ include "journal_in_snapshot" . }}'
 invalid: '{{ if ne .Dialect.Name "postgres" }}the source has to be PostgreSQL{{ end }}'
 */
 
+-- The journal's position is an LSN. The steps follow a journal's life: start, verify, copy, capture and stop.
+
+
+-- Looking at the source.
+
 -- step: prerequisites action=check
 SELECT format('wal_level is %s', current_setting('wal_level')) AS problem, 'ALTER SYSTEM SET wal_level = logical; -- then restart the server' AS fix
 WHERE current_setting('wal_level') <> 'logical'
@@ -28,9 +33,11 @@ SELECT format('%s is partitioned and has no primary key, so a new partition woul
 FROM pg_class c CROSS JOIN LATERAL {{ include "journal_key" "c.oid" }} k
 WHERE c.oid IN ({{ include "journal_oids" . }}) AND c.relkind = 'p' AND NOT k.indisprimary
 UNION ALL
+{{ include "virtual_columns" . }}
+UNION ALL
 {{ include "journal_problems" . }}
 
--- The log does not hold generated columns.
+-- The log has stored generated columns only from PostgreSQL 18 on, and virtual ones never.
 -- step: columns action=describe each=table into=columns
 {{ include "journal_columns" . }} AND a.attgenerated = ''
 
@@ -42,46 +49,69 @@ SELECT 'published/' || r.oid, false
 FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
 WHERE p.pubname = {{ literal .ID }} AND r.prrelid = to_regclass({{ literal (print .Table) }})
 
--- step: publication action=install
-DO {{ include "create_publication" . | literal }}
 
+-- Verifying, before each capture.
+
+-- to_jsonb reads the columns that only later versions have.
 -- step: slot_is_whole action=verify assert
+{{ $position := print "CAST(" (literal .Position) " AS pg_lsn)" }}
 SELECT 'the replication slot ' || {{ literal .ID }} || ' ' || CASE
   WHEN s.slot_name IS NULL THEN 'is gone'
-  WHEN s.wal_status = 'lost' OR s.restart_lsn IS NULL THEN 'has lost its log, as max_slot_wal_keep_size allows'
+  WHEN s.wal_status = 'lost' OR s.restart_lsn IS NULL THEN CASE coalesce(to_jsonb(s) ->> 'invalidation_reason', 'wal_removed')
+    WHEN 'wal_removed' THEN 'has lost its log, as max_slot_wal_keep_size allows'
+    WHEN 'idle_timeout' THEN 'was not read for longer than idle_replication_slot_timeout'
+    ELSE 'was invalidated: ' || (to_jsonb(s) ->> 'invalidation_reason') END
+  WHEN pg_current_wal_insert_lsn() < {{ $position }} THEN 'is on a server that lacks commits which the journal has, as after a failover or a restore'
   ELSE format('has moved on to %s, past the journal''s %s', s.confirmed_flush_lsn, {{ literal .Position }})
   END AS state
 FROM (SELECT 1) one LEFT JOIN pg_replication_slots s ON s.slot_name = {{ literal .ID }}
-WHERE s.slot_name IS NULL OR s.wal_status = 'lost' OR s.restart_lsn IS NULL OR s.confirmed_flush_lsn > CAST({{ literal .Position }} AS pg_lsn)
+WHERE s.slot_name IS NULL OR s.wal_status = 'lost' OR s.restart_lsn IS NULL OR s.confirmed_flush_lsn > {{ $position }} OR pg_current_wal_insert_lsn() < {{ $position }}
 
 -- step: tables_are_published action=verify assert
 SELECT format('publication %s no longer has every change of %s', {{ literal .ID }}, t.name)
 FROM (VALUES {{ range $i, $t := .Tables }}{{ if $i }}, {{ end }}({{ literal (print $t) }}){{ end }}) t (name)
 WHERE NOT EXISTS (
   SELECT 1 FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
-  WHERE p.pubname = {{ literal .ID }} AND r.prrelid = to_regclass(t.name) AND p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate)
+  WHERE p.pubname = {{ literal .ID }} AND r.prrelid = to_regclass(t.name) AND p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate
+    AND p.pubviaroot AND to_jsonb(r) ->> 'prqual' IS NULL AND to_jsonb(r) ->> 'prattrs' IS NULL)
 
--- An update leaves a long value that it did not change out of the log, unless the table logs whole old rows. A table
--- whose key is not its primary key has to log them too. Each capture looks again, for new columns and partitions.
--- step: narrow action=install,verify into=narrow
-SELECT CAST(c.oid AS regclass) AS name, c.oid, CASE c.relreplident WHEN 'd' THEN 'DEFAULT' WHEN 'n' THEN 'NOTHING'
-  ELSE coalesce((SELECT 'USING INDEX ' || quote_ident(x.relname) FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid WHERE i.indrelid = c.oid AND i.indisreplident), 'NOTHING')
-  END AS identity
-FROM (
-  SELECT t.relid, bool_or(c.reltoastrelid <> 0 OR c.relreplident <> 'd' OR NOT k.indisprimary) OVER (PARTITION BY t.root) AS needs_full
-  FROM {{ include "journal_trees" . }} t JOIN pg_class c ON c.oid = t.relid CROSS JOIN LATERAL {{ include "journal_key" "t.root" }} k
-) t JOIN pg_class c ON c.oid = t.relid
-WHERE t.needs_full AND c.relreplident <> 'f'
 
--- step: widen action=install,verify each=narrow
-DO {{ include "log_whole_rows" . | literal }}
+-- Starting. Some of this is repeated when verifying.
 
--- step: widened action=install,verify each=narrow note
-SELECT {{ literal (print "set REPLICA IDENTITY FULL on " .Row.name ", so that the log has whole rows; `journal stop` restores it") }}
+-- step: publication action=install,verify
+DO {{ include "create_publication" . | literal }}
+
+-- From PostgreSQL 18 on, a table that logs whole rows refuses updates unless its generated columns are published. Each
+-- capture looks again, since the server may have been upgraded.
+-- fragment: create_publication
+BEGIN
+  {{ if eq .Action "install" }}
+  IF NOT EXISTS (SELECT 1 FROM pg_publication WHERE pubname = {{ literal .ID }}) THEN
+    CREATE PUBLICATION {{ ident .ID }} WITH (publish_via_partition_root);
+  END IF;
+  {{ end }}
+  IF EXISTS (SELECT 1 FROM pg_publication p WHERE pubname = {{ literal .ID }} AND to_jsonb(p) ->> 'pubgencols' = 'n') THEN
+    ALTER PUBLICATION {{ ident .ID }} SET (publish_generated_columns = stored);
+  END IF;
+END
+
+-- import: logical/whole_rows
 
 -- One table to a transaction, since locking several could deadlock with the source's own writers.
 -- step: publish action=install each=table
 DO {{ include "publish_table" . | literal }}
+
+-- A transaction that wrote to a table before it was published must not commit after, or its changes would be neither
+-- in the log's stream nor in the copy.
+-- fragment: publish_table
+BEGIN
+  {{ include "patience" . }}
+  IF NOT EXISTS (SELECT 1 FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
+    WHERE p.pubname = {{ literal .ID }} AND r.prrelid = to_regclass({{ literal (print .Table) }})) THEN
+    LOCK TABLE {{ .Table }} IN SHARE MODE;
+    ALTER PUBLICATION {{ ident .ID }} ADD TABLE {{ .Table }};
+  END IF;
+END
 
 -- step: only_these action=install
 DO {{ print "BEGIN " (include "patience" .) " ALTER PUBLICATION " (ident .ID) " SET TABLE " (join ", " .Tables) "; END" | literal }}
@@ -91,8 +121,15 @@ DO {{ print "BEGIN " (include "patience" .) " ALTER PUBLICATION " (ident .ID) " 
 SELECT pg_create_logical_replication_slot({{ literal .ID }}, 'pgoutput')
 WHERE NOT EXISTS (SELECT 1 FROM pg_replication_slots WHERE slot_name = {{ literal .ID }})
 
+-- step: idle_limit action=install note
+SELECT format('capture at least every %s, or idle_replication_slot_timeout ends the slot', current_setting(name))
+FROM pg_settings WHERE name = 'idle_replication_slot_timeout' AND setting <> '0'
+
 -- step: start action=install into=position
 SELECT confirmed_flush_lsn AS position FROM pg_replication_slots WHERE slot_name = {{ literal .ID }}
+
+
+-- Copying.
 
 -- The lock comes before the snapshot, since rewriting a table hides its rows from older snapshots.
 -- step: hold action=snapshot
@@ -106,6 +143,9 @@ SELECT pg_current_snapshot() AS mark, clock_timestamp() AS taken_at
 
 -- step: copy action=snapshot each=table pipe=journal
 SELECT {{ names .Table.Columns }} FROM {{ .Table }}
+
+
+-- Capturing.
 
 -- Committing a message flushes the log behind it, so all that was committed before now can be read, however it was
 -- committed. It also gives an idle journal a position to move its slot to.
@@ -130,67 +170,11 @@ FROM pg_replication_slots WHERE slot_name = {{ literal .ID }} AND confirmed_flus
 -- step: retained action=status into=status
 SELECT pg_wal_lsn_diff(pg_current_wal_lsn(), restart_lsn) AS retained_bytes FROM pg_replication_slots WHERE slot_name = {{ literal .ID }}
 
+
+-- Stopping, or letting go of some tables.
+
 -- step: drop_slot action=uninstall
 SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = {{ literal .ID }}
 
 -- step: unpublish action=install,uninstall
 DO {{ include "restore_identities" . | literal }}
-
--- fragment: create_publication
-BEGIN
-  IF NOT EXISTS (SELECT 1 FROM pg_publication WHERE pubname = {{ literal .ID }}) THEN
-    CREATE PUBLICATION {{ ident .ID }} WITH (publish_via_partition_root);
-  END IF;
-END
-
--- The publication's comment is a JSON map of the identities that the tables had, by oid.
--- fragment: log_whole_rows
-BEGIN
-  {{ include "patience" . }}
-  ALTER TABLE {{ .Row.name }} REPLICA IDENTITY FULL;
-  EXECUTE format('COMMENT ON PUBLICATION %I IS %L', {{ literal .ID }},
-    (SELECT CAST(coalesce(obj_description(oid, 'pg_publication'), '{}') AS jsonb) FROM pg_publication WHERE pubname = {{ literal .ID }})
-    || jsonb_build_object({{ literal .Row.oid }}, {{ literal .Row.identity }}));
-END
-
--- A transaction that wrote to a table before it was published must not commit after, or its changes would be neither
--- in the log's stream nor in the copy.
--- fragment: publish_table
-BEGIN
-  {{ include "patience" . }}
-  IF NOT EXISTS (SELECT 1 FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
-    WHERE p.pubname = {{ literal .ID }} AND r.prrelid = to_regclass({{ literal (print .Table) }})) THEN
-    LOCK TABLE {{ .Table }} IN SHARE MODE;
-    ALTER PUBLICATION {{ ident .ID }} ADD TABLE {{ .Table }};
-  END IF;
-END
-
--- Gives back their identity to the tables that the journal no longer has. If another journal has such a table, it
--- takes over the duty.
--- fragment: restore_identities
-DECLARE
-  notes jsonb := (SELECT CAST(obj_description(oid, 'pg_publication') AS jsonb) FROM pg_publication WHERE pubname = {{ literal .ID }});
-  note record;
-  heir record;
-BEGIN
-  {{ include "patience" . }}
-  {{ if eq .Action "uninstall" }}DROP PUBLICATION IF EXISTS {{ ident .ID }};{{ end }}
-  FOR note IN SELECT c.oid, n.key, n.value FROM jsonb_each_text(notes) n JOIN pg_class c ON c.oid = CAST(n.key AS oid) LOOP
-    SELECT p.pubname, CAST(coalesce(obj_description(p.oid, 'pg_publication'), '{}') AS jsonb) AS notes INTO heir
-    FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
-    WHERE p.pubname LIKE 'kmrun\_%' AND (r.prrelid = note.oid OR r.prrelid IN (SELECT relid FROM pg_partition_ancestors(note.oid)))
-    ORDER BY p.pubname = {{ literal .ID }} DESC LIMIT 1;
-    IF NOT FOUND THEN
-      EXECUTE format('ALTER TABLE %s REPLICA IDENTITY %s', CAST(note.oid AS regclass), CASE
-        WHEN note.value = 'NOTHING' THEN 'NOTHING'
-        ELSE coalesce((SELECT 'USING INDEX ' || quote_ident(x.relname) FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
-          WHERE i.indrelid = note.oid AND 'USING INDEX ' || quote_ident(x.relname) = note.value), 'DEFAULT') END);
-    ELSIF heir.pubname <> {{ literal .ID }} THEN
-      EXECUTE format('COMMENT ON PUBLICATION %I IS %L', heir.pubname, heir.notes || jsonb_build_object(note.key, note.value));
-    ELSE
-      CONTINUE;
-    END IF;
-    notes := notes - note.key;
-  END LOOP;
-  {{ if ne .Action "uninstall" }}EXECUTE format('COMMENT ON PUBLICATION %I IS %L', {{ literal .ID }}, notes);{{ end }}
-END

@@ -2,6 +2,7 @@ package pgoutput
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -45,6 +46,8 @@ type batch struct {
 	writer  *bufio.Writer
 	summary cdc.Summary
 	changes int64
+	// justDescribed is the relation that the last message has described, if any.
+	justDescribed *dialect.TableName
 	// end is how far the log has been sent.
 	end pglogrepl.LSN
 }
@@ -69,13 +72,10 @@ func (b *batch) add(message []byte, sent int64, open bool) (bool, error) {
 			b.summary.Oldest = epoch.Add(time.Duration(committed) * time.Microsecond)
 		}
 	case pglogrepl.MessageTypeRelation:
-		// The server describes a relation again after any change to its statistics.
-		if r := c.relation(); b.announced[r.RelationID] != string(message) {
-			b.announced[r.RelationID] = string(message)
-			b.summary.Reshaped = append(b.summary.Reshaped, dialect.TableName{Schema: r.Namespace, Name: r.RelationName})
-		}
+		b.describe(c.relation(), message)
+	case pglogrepl.MessageTypeType:
 	default:
-		b.changes++
+		b.changes, b.justDescribed = b.changes+1, nil
 	}
 	if b.summary.Empty = false; c.failed {
 		return open, errMalformed
@@ -83,6 +83,19 @@ func (b *batch) add(message []byte, sent int64, open bool) (bool, error) {
 	_, _ = b.writer.Write(binary.BigEndian.AppendUint32(b.writer.AvailableBuffer(), uint32(len(message)))) // the next write repeats its error
 	_, err := b.writer.Write(message)
 	return open, err
+}
+
+// describe notes the tables to look at. The server describes a relation again after any change to its statistics, and
+// a partition after its root.
+func (b *batch) describe(r *pglogrepl.RelationMessage, message []byte) {
+	name := dialect.TableName{Schema: r.Namespace, Name: r.RelationName}
+	if b.justDescribed != nil {
+		b.summary.Reshaped = append(b.summary.Reshaped, *b.justDescribed)
+	}
+	if b.justDescribed = &name; b.announced[r.RelationID] != string(message) {
+		b.announced[r.RelationID] = string(message)
+		b.summary.Reshaped = append(b.summary.Reshaped, name)
+	}
 }
 
 func (b *batch) Summary() cdc.Summary { return b.summary }
@@ -106,7 +119,7 @@ func (b *batch) Read(ctx context.Context, source driver.Session, request cdc.Req
 	}
 	d.recall(b.memory)
 	if err = b.each(d.decode); err == nil {
-		err = d.close()
+		err = cmp.Or(d.close(), d.checkPartitions(ctx, source, request.JKM))
 	}
 	if err != nil {
 		return cdc.Progress{}, err

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"strconv"
+
+	"github.com/kmrun/kmrun/engine/driver/wire"
 )
 
 // Times and intervals are read here because pgtype allocates for each.
@@ -47,9 +49,14 @@ func (c *cursor) digits() (number int64, width int) {
 	return number, width
 }
 
+var infiniteIntervals = map[string]wire.Interval{"infinity": wire.IntervalInfinity, "-infinity": wire.IntervalNegativeInfinity}
+
 // appendInterval reads text such as -1 years 2 mons +3 days 04:05:06.
 func appendInterval(to, text []byte) ([]byte, error) {
 	var months, days, micros int64
+	if infinite, is := infiniteIntervals[string(text)]; is {
+		months, days, micros, text = int64(infinite.Months), int64(infinite.Days), infinite.Micros, nil
+	}
 	for len(text) > 0 {
 		amount, rest, hasUnit := bytes.Cut(text, []byte(" "))
 		if !hasUnit {

@@ -50,6 +50,9 @@ func (Reader) Read(ctx context.Context, source driver.Session, request cdc.Reque
 	err = wire.EachRow(messageColumns,
 		func(w io.Writer) error { return source.Export(ctx, request.Query, messageColumns, messageColumns, w) },
 		func(fields [][]byte) error { return decoder.decode(fields[0]) })
+	if err == nil {
+		err = decoder.checkPartitions(ctx, source, request.JKM)
+	}
 	if err != nil {
 		return cdc.Progress{}, err
 	}

@@ -17,6 +17,8 @@ type table struct {
 	key     []int // indexes into Columns
 	toStore *wire.Fitter
 	to      io.Writer
+	// partitions are those that changes came through, as rows of SQL.
+	partitions []string
 	// out is made for the first change, since a stream has many rounds in which most tables have none.
 	out *wire.Writer
 }

@@ -1,40 +1,7 @@
--- JKM trigger on Oracle. Each table has a trigger and a log table, in the schema of the journal's user.
---
--- Oracle shows no snapshot that a position could be made of. So each capture first numbers the transactions that have
--- committed since the last, in the table ID_commits, and the position is that number. A transaction that is still
--- open is invisible, however early it wrote, and gets its number once it has committed.
-
--- fragment: oracle_trigger_problems
-{{ range .Tables }}{{ $table := include "oracle_table" . }}{{ $name := literal (print .Schema "." .Name) }}
-SELECT {{ $name }} || ' is not a table' AS problem, 'capture the tables that it reads' AS fix
-FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM all_tables WHERE (owner, table_name) IN ({{ $table }}) AND external = 'NO' AND temporary = 'N')
-UNION ALL
-SELECT 'column ' || column_name || ' of ' || {{ $name }} || ' is a ' || data_type || ', whose changes a trigger can miss or cannot read', 'use JKM logminer'
-FROM all_tab_cols WHERE (owner, table_name) IN ({{ $table }}) AND hidden_column = 'NO'
-  AND NOT REGEXP_LIKE(data_type, '^(N?VARCHAR2|N?CHAR|NUMBER|FLOAT|BINARY_(FLOAT|DOUBLE)|BOOLEAN|DATE|RAW|TIMESTAMP.*|INTERVAL.*)$')
-UNION ALL
-SELECT 'the key ' || constraint_name || ' of ' || {{ $name }} || ' is deferrable, so two rows can share it for a while', 'make it anew, NOT DEFERRABLE'
-FROM all_constraints WHERE (owner, table_name) IN ({{ $table }}) AND constraint_type IN ('P', 'U') AND deferrable = 'DEFERRABLE'
-UNION ALL
-SELECT USER || ' cannot create a trigger on ' || {{ $name }}, 'GRANT CREATE ANY TRIGGER TO ' || USER || ';'
-FROM DUAL WHERE USER <> {{ include "oracle_name" .Schema }} AND NOT EXISTS (SELECT 1 FROM session_privs WHERE privilege = 'CREATE ANY TRIGGER')
-UNION ALL
-{{ end }}
-SELECT USER || ' lacks the privilege CREATE ' || kind, 'GRANT CREATE ' || kind || ' TO ' || USER || ';'
-FROM (SELECT 'TABLE' AS kind FROM DUAL UNION ALL SELECT 'VIEW' FROM DUAL UNION ALL SELECT 'SEQUENCE' FROM DUAL UNION ALL SELECT 'TRIGGER' FROM DUAL)
-WHERE NOT EXISTS (SELECT 1 FROM session_privs WHERE privilege IN ('CREATE ' || kind, 'CREATE ANY ' || kind))
-
--- A trigger sees no value of a virtual column.
--- fragment: oracle_stored_columns
-{{ $key := .Table.Key | each "{col}" }}
-SELECT c.name, c.is_key AS "KEY"
-FROM ({{ range $i, $c := .Table.Columns }}{{ if $i }}
-  UNION ALL {{ end }}SELECT {{ literal $c.Name }} AS name, {{ include "oracle_name" $c.Name }} AS spelled, '{{ has (print $c) $key }}' AS is_key FROM DUAL{{ end }}) c
-JOIN all_tab_cols t ON t.column_name = c.spelled
-WHERE (t.owner, t.table_name) IN ({{ include "oracle_table" .Table }}) AND t.virtual_column = 'NO'
+-- Part of JKM trigger, on Oracle: makes and drops each table's trigger and log table, in the schema of the journal's user.
 
 -- ORDER makes the sequence rise across all the instances of a cluster.
--- fragment: oracle_trigger_shared
+-- step: shared action=install dialect=oracle
 DECLARE
   PROCEDURE make(definition VARCHAR2) IS
     is_there EXCEPTION;
@@ -48,13 +15,20 @@ BEGIN
   make({{ print "CREATE TABLE " (work "commits") " (xid VARCHAR2(40) PRIMARY KEY, position NUMBER(19) NOT NULL, logged_at TIMESTAMP WITH TIME ZONE)" | literal }});
 END;
 
+-- The last number always stays, so that the next can follow it.
+-- step: first_number action=install dialect=oracle
+INSERT INTO {{ work "commits" }} (xid, position) SELECT 'start', 0 FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM {{ work "commits" }})
+
+-- step: logs_and_triggers action=install each=table dialect=oracle
+{{ include "fit_trigger" . }}
+
 -- Fits .Table's log and trigger to its columns as they are now, unless the log's comment says that they fit.
 --   * The log has the widest type of each kind, so that widening a column never makes the source's own writes fail.
 --   * Oracle checks a key only when a statement ends, so SET id = id + 1 inserts 2 before it deletes 2. All of a
 --     statement's deletes therefore have the place of its first change.
 --   * A trigger that does not compile would stop all writes, so it is made switched off.
 --   * The lock waits for the transactions that wrote without this trigger, so that the next copy has their rows.
--- fragment: oracle_trigger_fit
+-- fragment: fit_trigger
 {{ $log := work .Table.ID }}{{ $trigger := work (print .Table.ID "_capture") }}
 {{ $rekeyed := .Table.Key | each ":OLD.{col} <> :NEW.{col}" | join " OR " }}
 DECLARE
@@ -83,7 +57,7 @@ BEGIN
   IF shape IS NULL OR shape = fitted THEN
     RETURN;
   END IF;
-  EXECUTE IMMEDIATE 'ALTER SESSION SET DDL_LOCK_TIMEOUT = {{ include "oracle_patience" . }}';
+  EXECUTE IMMEDIATE 'ALTER SESSION SET DDL_LOCK_TIMEOUT = {{ include "patience_in_seconds" . }}';
   IF held = 0 THEN
     EXECUTE IMMEDIATE 'CREATE TABLE ' || logged || ' (km_xid VARCHAR2(40) NOT NULL, km_order NUMBER(19) NOT NULL, km_sequence NUMBER(19) NOT NULL,'
       || ' km_logged_at TIMESTAMP WITH TIME ZONE NOT NULL, km_operation VARCHAR2(6) NOT NULL) INITRANS 16';
@@ -116,20 +90,25 @@ BEGIN
   END AFTER EACH ROW;
 END;';
   EXECUTE IMMEDIATE {{ print "ALTER TRIGGER " $trigger " ENABLE" | literal }};
-  EXECUTE IMMEDIATE {{ print "LOCK TABLE " .Table " IN SHARE MODE WAIT " (include "oracle_patience" .) | literal }};
+  EXECUTE IMMEDIATE {{ print "LOCK TABLE " .Table " IN SHARE MODE WAIT " (include "patience_in_seconds" .) | literal }};
   COMMIT;
   EXECUTE IMMEDIATE 'COMMENT ON TABLE ' || logged || ' IS ''' || shape || '''';
 END;
 
 -- lock_timeout in seconds. Without a unit it counts milliseconds, as on PostgreSQL.
--- fragment: oracle_patience
+-- fragment: patience_in_seconds
 {{- $count := atoi (regexFind "^[0-9]+" .Options.lock_timeout) }}{{ $unit := regexReplaceAll "^[0-9]+ *" .Options.lock_timeout "" }}
 {{- $milliseconds := get (dict "" 1 "ms" 1 "s" 1000 "min" 60000 "h" 3600000) $unit }}
 {{- if not $milliseconds }}{{ fail "lock_timeout is a whole number and one of the units ms, s, min and h" }}{{ end }}
 {{- ternary 100000 (div (add (mul $count $milliseconds) 999) 1000) (eq $count 0) }}
 
+-- step: all_logs action=install dialect=oracle
+CREATE OR REPLACE VIEW {{ work "log" }} AS
+{{ range $i, $table := .Tables }}{{ if $i }}UNION ALL {{ end }}SELECT km_xid, km_order, km_logged_at FROM {{ work $table.ID }}
+{{ end }}
+
 -- Drops the objects of the tables that have left the journal, or at uninstall all. The triggers go first.
--- fragment: oracle_trigger_drop
+-- step: drop_objects action=install,uninstall dialect=oracle
 BEGIN
   FOR o IN (SELECT object_type, object_name FROM user_objects
             WHERE INSTR(object_name, {{ print .ID "_" | upper | literal }}) = 1 AND object_type IN ('TRIGGER', 'VIEW', 'TABLE', 'SEQUENCE')
@@ -141,37 +120,5 @@ BEGIN
   END LOOP;
 END;
 
--- The transactions that have committed and have no number yet, with the numbers that they are to get. They are ordered
--- by their last change: of two that wrote one row, the second could write only after the first had committed.
--- fragment: oracle_unnumbered
-SELECT t.xid, n.position + row_number() OVER (ORDER BY t.last_change) AS position, t.logged_at
-FROM (SELECT l.km_xid AS xid, max(l.km_order) AS last_change, max(l.km_logged_at) AS logged_at
-      FROM {{ work "log" }} l
-      WHERE NOT EXISTS (SELECT 1 FROM {{ work "commits" }} c WHERE c.xid = l.km_xid)
-      GROUP BY l.km_xid) t
-CROSS JOIN (SELECT max(position) AS position FROM {{ work "commits" }}) n
-
--- Numbers what a copy's snapshot sees, in a transaction of its own, since the snapshot's is rolled back.
--- fragment: oracle_number_aside
-DECLARE
-  CURSOR unnumbered IS
-    {{ include "oracle_unnumbered" . }}
-    ORDER BY 2;
-  TYPE commit_list IS TABLE OF unnumbered%ROWTYPE;
-  batch commit_list;
-  PROCEDURE keep_batch IS
-    PRAGMA AUTONOMOUS_TRANSACTION;
-  BEGIN
-    FORALL i IN 1 .. batch.COUNT
-      INSERT INTO {{ work "commits" }} VALUES (batch(i).xid, batch(i).position, batch(i).logged_at);
-    COMMIT;
-  END;
-BEGIN
-  OPEN unnumbered;
-  LOOP
-    FETCH unnumbered BULK COLLECT INTO batch LIMIT 10000;
-    EXIT WHEN batch.COUNT = 0;
-    keep_batch;
-  END LOOP;
-  CLOSE unnumbered;
-END;
+-- step: first_position action=install into=position dialect=oracle
+SELECT min(position) AS position FROM {{ work "commits" }}
