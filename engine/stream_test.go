@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/kmrun/kmrun/engine"
 	"github.com/kmrun/kmrun/engine/stream"
 	"github.com/kmrun/kmrun/internal/testdb"
 )
@@ -19,6 +20,7 @@ import (
 func TestHeldWorkIsSeenAtOnceAndAppliedLater(t *testing.T) {
 	kinds := map[string]struct{ mapping, rows string }{
 		"merge":   {"key: [id]\nwhere: v <> 'out'\ncolumns: {id: , v: , first_v: {expr: v, on_change: keep}, name: n.name}\njoins: [{table: src.names, as: n, type: lookup, on: n.code = v}]", "SELECT id, v, first_v, name FROM dw.%s"},
+		"checked": {"key: [id]\nchecks: [{condition: v <> 'out'}, {references: src.letters, columns: [v]}]\nckm: {max_errors: unlimited}", "SELECT id, v FROM dw.%s"},
 		"flagged": {"key: [id]\nikm: {use: merge, deletes: flag}", "SELECT id, v FROM dw.%s WHERE NOT is_deleted"},
 		"history": {"key: [id]\nikm: scd2", "SELECT id, v FROM dw.%s WHERE is_current"},
 		"log":     {"ikm: append", "SELECT id, v, km_operation FROM dw.%s"},
@@ -32,6 +34,7 @@ func TestHeldWorkIsSeenAtOnceAndAppliedLater(t *testing.T) {
 		j := newJournaled(t, url, testdb.Postgres(t), "tables: [public.t]", mappings)
 		j.source("CREATE TABLE t (id integer PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c'), (4, 'd')")
 		j.exec("CREATE TABLE src.names AS SELECT 'e' AS code, 'echo' AS name")
+		j.exec("CREATE TABLE src.letters AS SELECT * FROM (VALUES ('a'), ('b'), ('c'), ('d'), ('e'), ('f'), ('g'), ('h'), ('i'), ('j'), ('out')) letters (v)")
 		j.regulate()
 		j.start()
 		s := j.stream()
@@ -96,6 +99,13 @@ func TestAStreamFollowsItsTableAndIsFollowed(t *testing.T) {
 		t.Error("no work table was kept")
 	}
 
+	// A check drops the work tables of its target, and leaves no sign of that.
+	_, err := j.project.Check(t.Context(), engine.RunOptions{Select: []string{"t"}})
+	j.must(err)
+	j.source("UPDATE t SET v = 4 WHERE id = 3")
+	s.awaitRows("SELECT * FROM src.most", "5")
+	j.source("UPDATE t SET v = 5 WHERE id = 3")
+
 	// A burst has more rows than the work tables are kept for.
 	j.source("INSERT INTO t SELECT i, 0 FROM generate_series(10, 25009) i")
 	s.awaitRows("SELECT count(*) FROM dw.t", "25003")
@@ -118,6 +128,40 @@ func TestAStreamFollowsItsTableAndIsFollowed(t *testing.T) {
 	s.awaitRows("SELECT id FROM dw.live", "1", "3", "4")
 	s.stop()
 	j.expect("work tables", j.query(`SELECT relname FROM pg_class WHERE relname LIKE 'w\_%'`), nil)
+}
+
+func TestAStreamSeesWhatNoRoundDescribes(t *testing.T) {
+	t.Parallel()
+	j := newJournaled(t, "duckdb:warehouse.duckdb", testdb.Postgres(t), "tables: [public.t]", map[string]string{
+		"t": "source: {journal: j}\nkey: [id]\ncolumns: {id: , n: {type: text}}",
+	})
+	j.source("CREATE TABLE t (id integer PRIMARY KEY, n numeric(3,1)) PARTITION BY LIST (id); CREATE TABLE p PARTITION OF t DEFAULT; INSERT INTO t VALUES (1, 1)")
+	j.start()
+	s := j.stream()
+	s.awaitRows("SELECT * FROM dw.t", "1|1.0")
+	j.source("UPDATE t SET n = 2")
+	s.awaitRows("SELECT * FROM dw.t", "1|2.0")
+	j.source("BEGIN; CREATE TABLE brief PARTITION OF t FOR VALUES IN (2); INSERT INTO t VALUES (2, 2), (3, 3); DROP TABLE brief; COMMIT")
+	s.awaitRows("SELECT * FROM dw.t", "1|2.0", "3|3.0")
+	j.source("UPDATE t SET n = 'NaN' WHERE id = 3")
+	s.awaitRows("SELECT * FROM dw.t", "1|2.0", "3|NaN")
+	s.expectNoErrors()
+}
+
+func TestAStreamWithNoJournalHasAStandby(t *testing.T) {
+	t.Parallel()
+	j := &journaled{fixture: newFixture(t, testdb.Postgres(t), "source: src.t\ntarget: dw.t\nkey: [id]\nfreshness: 1s")}
+	first := j.stream()
+	first.awaitBatches("t", 1)
+	second := j.stream()
+	second.awaitState("t", stream.Standby)
+	first.awaitBatches("t", 1)
+	if batches := second.mapping("t").Batches; batches > 0 {
+		t.Errorf("the standby has run %d batches", batches)
+	}
+	first.stop()
+	j.exec("INSERT INTO src.t (id) VALUES (7)")
+	second.awaitRows("SELECT id FROM dw.t", "7")
 }
 
 func TestAFullBufferPausesTheCapture(t *testing.T) {

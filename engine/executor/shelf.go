@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/kmrun/kmrun/engine/driver"
 	"github.com/kmrun/kmrun/engine/plan"
 	"github.com/kmrun/kmrun/engine/sqltext"
 )
@@ -52,7 +53,11 @@ func (s *Series) statement(ctx context.Context, t *task, step plan.Step) error {
 			return err
 		}
 	}
-	if err := t.statement(ctx, own); err != nil || step.SQL == "" {
+	err := t.statement(ctx, own)
+	// A run that left no state, such as a dry one, may have dropped it. The next attempt makes its own.
+	if causeOf(err) == driver.UnknownTable {
+		return &driver.Error{Cause: driver.Conflict, Message: "another run has dropped the stream's work tables"}
+	} else if err != nil || step.SQL == "" {
 		return err
 	}
 	return t.statement(ctx, step)

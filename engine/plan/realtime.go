@@ -8,6 +8,7 @@ import (
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/flow"
+	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/module"
 	"github.com/kmrun/kmrun/engine/store"
 )
@@ -97,8 +98,27 @@ func (b *builder) whyNoView() string {
 		return "a column is converted by a function that lasts only for a session"
 	case b.Strategy.Time != "" || b.Strategy.Repeatable && b.Strategy.Grain == "key_change" && b.live == "":
 		return b.IKM.Title() + " does not make a key's last change its one live row"
+	case slices.ContainsFunc(b.planner.Project.Parents(b.Mapping), func(parent *mapping.Mapping) bool {
+		return parent.Source.Journal != nil && parent.Streaming.Freshness.Given()
+	}):
+		return "it needs a mapping with a freshness, whose own changes may be waiting"
+	}
+	for _, rule := range b.rules {
+		comparesRows := rule.Kind == mapping.Unique && !flow.Covers(rule.Columns, b.Flow.Key) || rule.Own != nil
+		if !rule.Warn && !rule.OfKey && (comparesRows || rule.Parent != nil && elsewhere(rule.Parent)) {
+			return "it could not check rule " + rule.Name + " on them"
+		}
 	}
 	return ""
+}
+
+// withoutRejects leaves out of some changes those that the checks will reject.
+func (b *builder) withoutRejects(changes string) string {
+	broken, err := b.brokenRow()
+	if b.errs.Add(err); broken == "" {
+		return changes
+	}
+	return "(SELECT * FROM " + changes + " f WHERE " + dialect.Fails(b.home(), broken) + ")"
 }
 
 func (b *builder) defineView(name dialect.TableName) []Step {
@@ -109,13 +129,9 @@ func (b *builder) defineView(name dialect.TableName) []Step {
 		return nil
 	}
 	with.Query = "(" + waiting[0].SQL + ")"
-	typed := b.typedFeed(source, b.usedOfFeed(source), with.Query, func(field *flow.Field) string {
-		conversion, err := home.Convert(home.Ident(field.Name), flow.TextType, field.Type)
-		b.errs.Add(err)
-		return conversion.Value
-	})
+	typed := b.readFeed(source, with.Query, func(*flow.Field, string, dialect.Conversion) {})
 	joined, columns := f.Joined(flow.Shape{Staged: flow.Staged{source: typed}})
-	with.Table, with.Changes = name.Quote(home), "("+f.Converted("("+joined+")", columns, false)+")"
+	with.Table, with.Changes = name.Quote(home), b.withoutRejects("("+f.Converted("("+joined+")", columns, false)+")")
 	with.Keyed, with.Condition = b.Strategy.Repeatable && len(f.Key) > 0, "1 = 1"
 	if b.live != "" {
 		with.Condition = b.live

@@ -85,7 +85,8 @@ func (s *source) offer(ctx context.Context, live *journal.Live, fresh map[string
 	}
 	s.update(func() {
 		for u, m := range s.members {
-			if was, is := &m.table.window, windows[m.table]; was.Epoch != is.Epoch || was.Changes != is.Changes || !reflect.DeepEqual(was.Columns, is.Columns) {
+			if was, is := &m.table.window, windows[m.table]; was.Epoch != is.Epoch || was.Changes != is.Changes || !reflect.DeepEqual(was.Columns, is.Columns) ||
+				len(was.Overflows) != len(is.Overflows) {
 				u.surveyed, m.copy = false, nil
 			}
 		}

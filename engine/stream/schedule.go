@@ -19,6 +19,8 @@ type scheduler struct {
 	// slots is how many batches run at once. Of those that are running, bulky counts the ones that may take long.
 	slots, running, bulky int
 	unregulated           bool
+	// claiming is Starting or Standby while a stream with no journal does not have its mappings.
+	claiming State
 }
 
 // batch is a unit's turn.
@@ -152,7 +154,7 @@ func (s *scheduler) offers(u *unit) bool {
 	if u.source != nil {
 		return u.source.offered && (u.source.state != Failing || !u.needsCopy())
 	}
-	return len(s.sources) == 0 || slices.ContainsFunc(s.sources, func(src *source) bool { return src.offered })
+	return len(s.sources) == 0 && s.claiming == "" || slices.ContainsFunc(s.sources, func(src *source) bool { return src.offered })
 }
 
 // blocks reports whether an ancestor keeps a unit from running. One that reads a journal must not get ahead of any.

@@ -117,7 +117,7 @@ func (s *Stream) Status() Status {
 func (s *Stream) stateOf(u *unit, since, now time.Time) State {
 	standby := func(src *source) bool { return src.state == Standby }
 	switch {
-	case u.source != nil && standby(u.source), u.source == nil && !s.offers(u) && slices.ContainsFunc(s.sources, standby):
+	case s.claiming == Standby, u.source != nil && standby(u.source), u.source == nil && !s.offers(u) && slices.ContainsFunc(s.sources, standby):
 		return Standby
 	case u.failures > 0:
 		return Failing

@@ -99,6 +99,13 @@ func (s *Stream) Run(ctx context.Context) error {
 			return src.serve(holding)
 		})
 	}
+	if len(s.sources) == 0 {
+		s.update(func() { s.claiming = Starting })
+		sources.Go(func() error {
+			s.claim(holding)
+			return nil
+		})
+	}
 	s.schedule(running)
 	letGo()
 	tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTime)
