@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"time"
 
@@ -109,6 +110,16 @@ func besideAWriter(b *bank) {
 		}
 	}
 	b.finish()
+}
+
+func TestASlotDoesNotWaitForEver(t *testing.T) {
+	t.Parallel()
+	j := newJournaled(t, "duckdb:warehouse.duckdb", testdb.Postgres(t), "tables: [public.t], jkm: {use: logical, lock_timeout: 200ms}", nil)
+	j.source("CREATE TABLE t (id integer PRIMARY KEY)")
+	commit := j.leaveOpen("SELECT pg_current_xact_id()")
+	_, err := j.project.StartJournal(t.Context(), journalName)
+	commit()
+	j.holds("the error", fmt.Sprint(err), "end it, or raise lock_timeout")
 }
 
 // The first pair races for the first copy.

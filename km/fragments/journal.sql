@@ -23,9 +23,10 @@
 
 -- The columns of .Table, with those of its key marked.
 -- fragment: journal_columns
-SELECT a.attname AS name, coalesce(a.attnum = ANY (k.columns), false) AS key
-FROM pg_attribute a LEFT JOIN LATERAL {{ include "journal_key" "a.attrelid" }} k ON true
-WHERE a.attrelid = to_regclass({{ literal (print .Table) }}) AND a.attnum > 0 AND NOT a.attisdropped
+{{ $table := print "to_regclass(" (literal (print .Table)) ")" }}
+SELECT a.attname AS name, a.attnum IN (SELECT unnest(columns) FROM {{ include "journal_key" $table }} k) AS key
+FROM pg_attribute a
+WHERE a.attrelid = {{ $table }} AND a.attnum > 0 AND NOT a.attisdropped
 
 -- What .Table is made of. A new copy is due when a part is gone, or when one arrives that is not `empty`, since:
 --   * Rows come and go with a partition unlogged. Only one that was born as a partition, in which case a column's

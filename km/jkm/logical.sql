@@ -3,7 +3,7 @@ description: Capture changes from PostgreSQL's write-ahead log, through a public
 reader: pgoutput
 options:
   batch: {type: int, default: 2000000, help: "How many changes one round of capture takes, give or take a transaction"}
-  lock_timeout: {type: string, default: 30s, help: How long to wait for a table that has to be altered}
+  lock_timeout: {type: string, default: 30s, help: "How long to wait for a table that has to be altered, or for a transaction that keeps the slot from starting"}
 included: '{{ include "journal_in_snapshot" . }}'
 invalid: '{{ if ne .Dialect.Name "postgres" }}the source has to be PostgreSQL{{ end }}'
 */
@@ -118,8 +118,21 @@ DO {{ print "BEGIN " (include "patience" .) " ALTER PUBLICATION " (ident .ID) " 
 
 -- The slot comes after the publication, which decoding has to find at every point of the slot's log.
 -- step: slot action=install
-SELECT pg_create_logical_replication_slot({{ literal .ID }}, 'pgoutput')
-WHERE NOT EXISTS (SELECT 1 FROM pg_replication_slots WHERE slot_name = {{ literal .ID }})
+DO {{ include "create_slot" . | literal }}
+
+-- fragment: create_slot
+BEGIN
+  {{ include "patience" . }}
+  PERFORM pg_create_logical_replication_slot({{ literal .ID }}, 'pgoutput')
+  WHERE NOT EXISTS (SELECT 1 FROM pg_replication_slots WHERE slot_name = {{ literal .ID }});
+EXCEPTION WHEN lock_not_available THEN
+  RAISE 'a slot starts only once the transactions that are writing on the server have ended, and that of process % has not; end it, or raise lock_timeout',
+    (SELECT pid FROM pg_stat_activity WHERE backend_xid IS NOT NULL ORDER BY age(backend_xid) DESC LIMIT 1);
+END
+
+-- step: generated action=install note
+SELECT format('%s of %s is generated, and so is not captured; a mapping can compute it', string_agg(quote_ident(attname), ', '), CAST(attrelid AS regclass))
+FROM pg_attribute WHERE attrelid IN ({{ include "journal_oids" . }}) AND attgenerated <> '' AND NOT attisdropped GROUP BY attrelid
 
 -- step: idle_limit action=install note
 SELECT format('capture at least every %s, or idle_replication_slot_timeout ends the slot', current_setting(name))
