@@ -21,6 +21,9 @@ func (j *Journal) Capture(ctx context.Context, mend bool) error {
 		return j.explain(err)
 	}
 	if err == nil {
+		err = j.indexServed(ctx)
+	}
+	if err == nil {
 		err = j.capture(ctx)
 	}
 	if refusal := unreadable(err); mend && refusal != nil {

@@ -248,6 +248,13 @@ func (j *Journal) changes(key string) dialect.TableName {
 	return j.names.Owned("journal_"+j.spec.Name, key[strings.LastIndex(key, ".")+1:], j.state.ID+key)
 }
 
+// index lets a table's changes be read a little at a time.
+func (j *Journal) index(ctx context.Context, key string) error {
+	with := j.on(j.changes(key))
+	with.Condition = j.names.Dialect.Ident(dialect.Shorten(j.names.Dialect, j.changes(key).Name+"_position"))
+	return j.do(ctx, "journal", "index_changes", with)
+}
+
 func (j *Journal) copyPrefix() string { return "w_" + store.Hash(j.state.ID) + "_" }
 
 // explain gives a gap, or a change that cannot be read, its way back.

@@ -77,9 +77,7 @@ func (l *Live) begin(ctx context.Context, name string) (err error) {
 	}
 	l.follower, _ = l.k.reader.(cdc.Follower)
 	for _, key := range l.keys() {
-		with := l.on(l.changes(key))
-		with.Condition = l.names.Dialect.Ident(dialect.Shorten(l.names.Dialect, l.changes(key).Name+"_position"))
-		if err := l.do(ctx, "journal", "index_changes", with); err != nil {
+		if err := l.index(ctx, key); err != nil {
 			return err
 		}
 	}

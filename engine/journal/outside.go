@@ -210,6 +210,16 @@ func Listed(project *mapping.Project, spec *mapping.Journal) []store.Subscriber 
 	return subscribers
 }
 
+// indexServed is the holder's job, since a service that made an index would have to wait for it.
+func (j *Journal) indexServed(ctx context.Context) error {
+	for _, listed := range Listed(j.Project, j.spec) {
+		if err := j.index(ctx, listed.Table); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // forgetOutside stops keeping changes for an outside subscriber, if there is one of that name.
 func (j *Journal) forgetOutside(ctx context.Context, name string) (found bool, err error) {
 	named := func(s store.Subscriber) bool { return s.Mapping == name }

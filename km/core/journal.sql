@@ -59,9 +59,9 @@ FROM {{ .Table }} WHERE km_position > {{ .After }}
 GROUP BY floor(km_position / {{ .Step }})
 ORDER BY 1
 
--- A stream reads a little at a time of what may be a long backlog. .Condition is a name for the index.
+-- A stream or a service reads a little at a time of what may be a long backlog. .Condition is a name for the index.
 -- step: index_changes
-{{ if eq .Dialect.Name "postgres" }}CREATE INDEX IF NOT EXISTS {{ .Condition }} ON {{ .Table }} (km_position){{ end }}
+{{ if eq .Dialect.Name "postgres" }}CREATE INDEX IF NOT EXISTS {{ .Condition }} ON {{ .Table }} (km_position, km_sequence){{ end }}
 
 -- step: analyze_changes
 {{ if eq .Dialect.Name "postgres" }}
