@@ -79,15 +79,7 @@ func joinSignature(parts []string, m *mapping.Mapping, of mapping.JoinType) (_ [
 			continue
 		}
 		source := join.Source
-		parts, pieces = append(parts, source.Connection, fmt.Sprint(join.Required)), append(pieces, join.On, join.AsOf, source.Where, source.Query)
-		switch {
-		case source.Table != nil:
-			parts = append(parts, source.Table.Name.String())
-		case source.File != nil:
-			parts = append(parts, source.File.Path)
-		case source.Mapping != nil:
-			parts = append(parts, source.Mapping.Name)
-		}
+		parts, pieces = append(parts, source.Connection, sourceName(source), fmt.Sprint(join.Required)), append(pieces, join.On, join.AsOf, source.Where, source.Query)
 	}
 	return parts, pieces
 }
