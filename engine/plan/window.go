@@ -118,8 +118,3 @@ func (b *builder) walkIndex() (tune, restore []Step) {
 	return only("if the window is large", large, b.core(b.Home, "feed", "walk_index", operands{})...),
 		only("if the window is large", large, b.core(b.Home, "tables", "plan_as_usual", operands{})...)
 }
-
-// typedFeed is readFeed for a real-time view.
-func (b *builder) typedFeed(in *flow.Input, _ []dialect.Column, relation string, _ func(*flow.Field) string) string {
-	return b.readFeed(in, relation, func(*flow.Field, string, dialect.Conversion) {})
-}
