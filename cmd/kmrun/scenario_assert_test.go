@@ -76,11 +76,19 @@ func (s *scenario) checkNoWorkTables() {
 		if s.isMariaDB(connection) {
 			continue
 		}
-		left := s.query(connection, "SELECT table_name FROM information_schema.tables WHERE table_schema = 'kmrun' AND table_name LIKE 'w!_%' ESCAPE '!'")
+		left := slices.DeleteFunc(s.tables(connection, "kmrun"), func(name string) bool { return !strings.HasPrefix(name, "w_") })
 		if len(left) > 0 {
 			s.Fatalf("work tables are left on %s: %s", connection, left)
 		}
 	}
+}
+
+// tables names a schema's tables and views.
+func (s *scenario) tables(connection, schema string) []string {
+	if strings.HasPrefix(s.urls[connection], "trino:") {
+		return testdb.TrinoTables(s.t, s.urls[connection], schema)
+	}
+	return s.query(connection, "SELECT table_name FROM information_schema.tables WHERE table_schema = '"+schema+"'")
 }
 
 func (s *scenario) isMariaDB(connection string) bool {
@@ -152,7 +160,7 @@ func (s *scenario) query(connection, sql string) []string {
 // dump gives every row of schema dw.
 func (s *scenario) dump() string {
 	var all []string
-	for _, table := range s.query("warehouse", "SELECT table_name FROM information_schema.tables WHERE table_schema = 'dw'") {
+	for _, table := range s.tables("warehouse", "dw") {
 		all = append(all, "dw."+table)
 		all = append(all, s.query("warehouse", `SELECT * FROM dw."`+strings.ReplaceAll(table, `"`, `""`)+`"`)...)
 	}

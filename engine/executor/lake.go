@@ -62,6 +62,16 @@ func (f foresight) Pin(ctx context.Context, connection string, table *dialect.Ta
 
 // ensureLake gets a lake ready for work tables, and for targets too if it is the mapping's home.
 func (w *workspace) ensureLake(ctx context.Context, name string) error {
+	home := name == w.setting.Home
+	if home {
+		if err := w.ensureStore(ctx, w.ledger()); err != nil {
+			return err
+		}
+		// A lake that has its ID has been written before. Any failure comes again below, after those with plainer causes.
+		if w.identifyLake(ctx) == nil && w.setting.Lake != "" {
+			return nil
+		}
+	}
 	lake, err := w.lake(ctx, name)
 	if err != nil {
 		return err
@@ -69,14 +79,8 @@ func (w *workspace) ensureLake(ctx context.Context, name string) error {
 	if err := lake.CanWrite(ctx); err != nil {
 		return fmt.Errorf("connection %s: %w", name, err)
 	}
-	if name != w.setting.Home {
+	if !home {
 		return w.ensureWorkSchema(ctx, name)
-	}
-	if err := w.ensureStore(ctx, w.ledger()); err != nil {
-		return err
-	}
-	if err := w.identifyLake(ctx); err != nil || w.setting.Lake != "" {
-		return err
 	}
 	return w.serially(ctx, name, func() error {
 		if err := w.identifyLake(ctx); err != nil || w.setting.Lake != "" {

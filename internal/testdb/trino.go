@@ -157,3 +157,16 @@ func Trino(t testing.TB) string {
 		time.Sleep(30 * time.Millisecond)
 	}
 }
+
+// TrinoTables names the tables and views in a schema of a catalog that Trino gave. It reads the metastore's files, which
+// costs the server nothing.
+func TrinoTables(t testing.TB, address, schema string) []string {
+	t.Helper()
+	catalog := strings.Split(address, "/")[3]
+	paths, err := filepath.Glob(filepath.Join(os.Getenv(TrinoVariable), "data", catalog, schema, "*", ".trinoSchema"))
+	Require(t, err)
+	for i, path := range paths {
+		paths[i] = filepath.Base(filepath.Dir(path))
+	}
+	return paths
+}

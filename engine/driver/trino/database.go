@@ -49,9 +49,7 @@ type database struct {
 	user, catalog, schema string
 	maxQuery              int
 
-	// connectorName is that of the catalog's connector, once it is known.
-	connectorName atomic.Pointer[string]
-	closed        atomic.Bool
+	closed atomic.Bool
 }
 
 // Open prepares to connect to trino://user@host:port/catalog or .../catalog/schema. Files that the URL names are

@@ -19,27 +19,17 @@ const iceberg = "iceberg"
 
 func (s *session) Announce(record func(driver.Ticket) error) { s.announce = record }
 
-func (s *session) catalogConnector(ctx context.Context) (string, error) {
-	if known := s.connectorName.Load(); known != nil {
-		return *known, nil
-	}
-	rows, err := driver.Fetch(ctx, s, "SELECT connector_name FROM system.metadata.catalogs WHERE catalog_name = "+dialect.Trino.Literal(s.catalog))
-	if err != nil {
-		return "", err
-	}
-	if len(rows) == 0 {
-		return "", &driver.Error{Message: "the server has no catalog " + s.catalog + "; SHOW CATALOGS lists those that it has"}
-	}
-	s.connectorName.Store(&rows[0][0].Text)
-	return rows[0][0].Text, nil
-}
-
 func (s *session) CanWrite(ctx context.Context) error {
-	connector, err := s.catalogConnector(ctx)
-	if err == nil && connector != iceberg {
-		return fmt.Errorf("catalog %s has the connector %s, and so can only be a source; targets and work tables need %s", s.catalog, connector, iceberg)
+	rows, err := driver.Fetch(ctx, s, "SELECT connector_name FROM system.metadata.catalogs WHERE catalog_name = "+dialect.Trino.Literal(s.catalog))
+	switch {
+	case err != nil:
+		return err
+	case len(rows) == 0:
+		return &driver.Error{Message: "the server has no catalog " + s.catalog + "; SHOW CATALOGS lists those that it has"}
+	case rows[0][0].Text != iceberg:
+		return fmt.Errorf("catalog %s has the connector %s, and so can only be a source; targets and work tables need %s", s.catalog, rows[0][0].Text, iceberg)
 	}
-	return err
+	return nil
 }
 
 // metadata names one of the tables that describe an Iceberg table.
@@ -52,8 +42,8 @@ func (s *session) metadata(table dialect.TableName, part string) string {
 // Pin gives up on what has no snapshot, such as a materialized view, and on a table whose columns have changed since
 // its last one, which would show the old ones.
 func (s *session) Pin(ctx context.Context, table *dialect.Table) (string, error) {
-	if connector, err := s.catalogConnector(ctx); err != nil || connector != iceberg || !table.Stored {
-		return "", err
+	if !table.Stored {
+		return "", nil
 	}
 	rows, err := driver.Fetch(ctx, s, "SELECT snapshot_id FROM "+s.metadata(table.Name, "refs")+" WHERE name = 'main'")
 	if failure, ok := errors.AsType[*driver.Error](err); ok && failure.Cause != driver.Disconnected {
