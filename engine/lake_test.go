@@ -3,6 +3,7 @@ package engine_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -112,4 +113,23 @@ func TestTrinoRunsTakeTurns(t *testing.T) {
 		tr.await(child)
 	}
 	tr.expectDone()
+}
+
+func TestTrinoStream(t *testing.T) {
+	t.Parallel()
+	lake := testdb.Trino(t)
+	j := newJournaled(t, lake, testdb.Postgres(t), "tables: [public.unit]", map[string]string{"unit": "source: {journal: j}\nkey: [id]\nfreshness: 1s"})
+	j.rewrite("kmrun.yaml", "}\njournals:", fmt.Sprintf(", control: %q}\nstate: control\njournals:", testdb.Postgres(t)))
+	j.source("CREATE TABLE unit (id integer PRIMARY KEY, v text); INSERT INTO unit VALUES (1, 'a'), (2, 'b')")
+	j.start()
+	s := j.stream()
+	s.await("the copy", func() bool { return s.mapping("unit").Batches >= 1 })
+	j.source("BEGIN; DELETE FROM unit WHERE id = 1; UPDATE unit SET v = 'B'; INSERT INTO unit VALUES (3, 'c'); COMMIT")
+	s.await("the changes", func() bool { return s.mapping("unit").Batches >= 2 })
+	s.stop()
+	s.expectNoErrors()
+	j.expect("target", j.query("SELECT id, v FROM dw.unit"), []string{"2|B", "3|c"})
+	if c := j.apply(engine.RunOptions{})["unit"]; c != (counts{}) {
+		t.Fatalf("a run after the stream counted %+v", c)
+	}
 }

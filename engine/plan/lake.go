@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -51,7 +52,7 @@ func (j *Job) ValidateLake(dialectOf func(connection string) (dialect.Dialect, e
 		errs.Add(diag.Invalidf(state.Pos, "state needs a connection with transactions that write, and %s has none", state.Text))
 	}
 	if len(m.After) > 0 {
-		errs.Add(diag.Invalidf(m.After[0].Pos, "`after` commits with the target, and connection %s commits each statement by itself", home).
+		errs.Add(diag.Invalidf(m.After[0].Pos, "`after` commits with the target, and connection %s %w", home, errOneCommit).
 			WithHint("put upkeep such as optimize in a step with phase=publish of a KM that extends %s, and anything else in a mapping of its own", j.IKM.Name))
 	}
 	for _, script := range m.Before {
@@ -68,8 +69,13 @@ func (j *Job) ValidateLake(dialectOf func(connection string) (dialect.Dialect, e
 	return errs.Err()
 }
 
+var errOneCommit = errors.New("commits each statement by itself")
+
+// NeedsSecondCommit reports whether an error refuses a statement because its lake could not commit it with the target's.
+func NeedsSecondCommit(err error) bool { return errors.Is(err, errOneCommit) }
+
 func secondWrite(pos diag.Pos, what, home string) *diag.Error {
-	return diag.Invalidf(pos, "%s changes the target in a second statement, and connection %s can commit only one at a time", what, home).
+	return diag.Invalidf(pos, "%s changes the target in a second statement, and connection %s %w", what, home, errOneCommit).
 		WithHint("make all the changes with one MERGE; to replace a part of the target, give it a `where` and use `ikm: {use: append, truncate: true}`")
 }
 

@@ -77,13 +77,13 @@ func (o *oneWrite) judge(step *Step) error {
 		counter := step.Counter
 		step.Lasting, step.Intend = o.Target, func() (*store.Commit, error) { return o.intend(counter) }
 	case step.Connection == o.Home && len(o.held) > 0 && slices.ContainsFunc(namedTables(tokens), o.isTarget):
-		return diag.Invalidf(step.Pos, "step %s uses the target after step %s has changed it, which on connection %s has to come last", step.Name, o.held[0].Name, o.Home).
+		return diag.Invalidf(step.Pos, "step %s uses the target after step %s has changed it, which has to come last, since connection %s %w", step.Name, o.held[0].Name, o.Home, errOneCommit).
 			WithHint("put it before=%s, or give it phase=publish to run it after the commit", o.held[0].Name)
 	case !changes || connection == "" || !IsLake(o.dialects[connection]) || o.isScratch(connection, table):
 	case connection == o.Home && slices.ContainsFunc(o.lastingTables(), func(own dialect.TableName) bool { return sameTable(own, table) }):
 		step.Lasting = table
 	default:
-		return diag.Invalidf(step.Pos, "step %s changes something other than the target's rows, and connection %s could not take that back if the run failed", step.Name, connection).
+		return diag.Invalidf(step.Pos, "step %s changes something other than the target's rows, which a failed run could not take back, since connection %s %w", step.Name, connection, errOneCommit).
 			WithHint("give it phase=prepare or phase=publish, or keep its rows in a table under `state` in the KM's header")
 	}
 	return nil

@@ -1,4 +1,4 @@
-source: {connection: shop, table: tiny.orders, as: o, incremental: {column: orderkey}}
+source: {connection: shop, table: tiny.orders, as: o, incremental: {column: orderkey, lookback: 0}}
 joins:
   - {table: dw.dim_customer, as: c, type: lookup, required: true, on: c.customer_id = o.custkey, as_of: o.orderdate}
 target:
