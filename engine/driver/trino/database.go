@@ -31,6 +31,8 @@ const (
 	leastMaxQuery   = 10_000
 	// requestAttempts gives a server about two seconds to come back. After that the executor tries the mapping again.
 	requestAttempts = 6
+	// silence is how long a server may leave a request unanswered. A healthy one answers each poll within seconds.
+	silence = 2 * time.Minute
 )
 
 var (
@@ -109,6 +111,7 @@ func respell(u *url.URL, projectDir string) error {
 
 func (d *database) configure(config *trino.Config) (err error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.ResponseHeaderTimeout = silence
 	if transport.TLSClientConfig, err = config.TLSConfig(); err != nil {
 		return err
 	}

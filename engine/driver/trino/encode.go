@@ -1,6 +1,7 @@
 package trino
 
 import (
+	sqldriver "database/sql/driver"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
@@ -42,7 +43,7 @@ func (e encoder) wireType() dialect.Type {
 	return e.from
 }
 
-func (e encoder) encode(w *wire.Writer, value any) error {
+func (e encoder) encode(w *wire.Writer, value sqldriver.Value) error {
 	switch {
 	case value == nil:
 		w.Null()

@@ -51,34 +51,14 @@ func (s *session) Export(ctx context.Context, query string, from, to []dialect.C
 }
 
 func export(ctx context.Context, rows sqldriver.Rows, from, to []dialect.Column, w io.Writer) error {
-	if count := len(rows.Columns()); count != len(from) || count != len(to) {
-		return fmt.Errorf("the query has %d columns instead of %d", count, len(to))
-	}
-	encoders, encoded := make([]encoder, len(from)), make([]dialect.Column, len(from))
-	for i, column := range from {
-		encoders[i] = newEncoder(column.Type, to[i].Type)
-		encoded[i] = dialect.Column{Name: to[i].Name, Type: encoders[i].wireType()}
-	}
-	return wire.Convert(w, encoded, to, func(w io.Writer) error {
-		out, values := wire.NewWriter(w), make([]sqldriver.Value, len(from))
-		for ctx.Err() == nil {
-			err := rows.Next(values)
-			if unread, ok := errors.AsType[*time.ParseError](err); ok {
-				return &driver.Error{Cause: driver.BadValue, Message: unread.Value + " is outside the years 1 to 9999; cast its column to varchar in a query"}
-			} else if errors.Is(err, io.EOF) && ctx.Err() == nil {
-				return out.Close()
-			} else if err != nil {
-				return classify(ctx, err)
-			}
-			if err := out.Row(len(values)); err != nil {
-				return err
-			}
-			for i, value := range values {
-				if err := encoders[i].encode(out, value); err != nil {
-					return driver.Refuse(to[i].Name, err)
-				}
-			}
+	explain := func(err error) error {
+		if unread, ok := errors.AsType[*time.ParseError](err); ok {
+			return &driver.Error{Cause: driver.BadValue, Message: unread.Value + " is outside the years 1 to 9999; cast its column to varchar in a query"}
 		}
-		return ctx.Err()
+		return classify(ctx, err)
+	}
+	return wire.Export(ctx, driver.Rows{Rows: rows, Classify: explain}, to, w, func(i int) wire.Encoder {
+		e := newEncoder(from[i].Type, to[i].Type)
+		return wire.Encoder{Type: e.wireType(), Encode: e.encode}
 	})
 }
