@@ -71,6 +71,7 @@ var trinoSpellings = []struct {
 	{regexp.MustCompile(`(?i) numeric\(`), " decimal("},
 	{regexp.MustCompile(`(?i) float8\b`), " double"},
 	{regexp.MustCompile(`(?i)(\w+)\[\]`), "array($1)"},
+	{regexp.MustCompile(`([(,])(\d{20,})([,)])`), "${1}DECIMAL '$2'$3"},
 	{regexp.MustCompile(`(?i) smallint\b`), " integer"},
 	{regexp.MustCompile(`(?i) char\(\d+\)`), " varchar"},
 	{regexp.MustCompile(`(?i), primary key \([^)]*\)| primary key`), ""},
