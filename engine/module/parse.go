@@ -84,6 +84,9 @@ func (m *Module) addSection(s *section) error {
 	m.readsMissing = m.readsMissing || strings.Contains(body, ".Missing")
 	start := diag.Pos{File: s.pos.File, Line: s.pos.Line + 1}
 	if s.kind == "fragment" {
+		if len(s.words) > 1 {
+			return diag.Invalidf(s.words[1].Pos, "a fragment has a name and no attributes")
+		}
 		if m.templates[name] != nil {
 			return diag.Invalidf(s.pos, "there are two fragments named %q", name)
 		}
