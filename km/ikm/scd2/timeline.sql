@@ -12,13 +12,20 @@
 {{ $key := comparable "s" .Key }}
 {{ $so_far := print "(PARTITION BY " $key " ORDER BY km__n ROWS UNBOUNDED PRECEDING)" }}
 SELECT {{ names .Key }}, km__n, km__at, km__deleted, km__version, km__fresh, km__alters, km__returns, km__last_stored,
-  max(CASE WHEN km__breaks = 1 OR km__version IS NOT NULL AND km__earlier_version >= km__last_break THEN km__n END) OVER {{ $so_far }} AS km__first,
+  {{ if include "needs_ends" . }}
   min(CASE WHEN km__deleted = 0 THEN km__n END) OVER (PARTITION BY {{ $key }}) AS km__oldest,
   max(CASE WHEN km__deleted = 0 THEN km__n END) OVER (PARTITION BY {{ $key }}) AS km__newest,
-  count(km__version) OVER (PARTITION BY {{ $key }}) AS km__versions
+  count(km__version) OVER (PARTITION BY {{ $key }}) AS km__versions,
+  {{ end }}
+  max(CASE WHEN km__breaks = 1{{ if .Options.effective }} OR km__version IS NOT NULL AND km__earlier_version >= km__last_break{{ end }} THEN km__n END) OVER {{ $so_far }} AS km__first
 FROM (
-  SELECT s.*, max(CASE WHEN km__breaks = 1 THEN km__n END) OVER {{ $so_far }} AS km__last_break,
-    max(CASE WHEN km__version IS NOT NULL THEN km__n END) OVER (PARTITION BY {{ $key }} ORDER BY km__n ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS km__earlier_version
+  SELECT
+    -- A journal's timeline has at most one stored version, which its first event starts.
+    {{ if .Options.effective }}
+    max(CASE WHEN km__breaks = 1 THEN km__n END) OVER {{ $so_far }} AS km__last_break,
+    max(CASE WHEN km__version IS NOT NULL THEN km__n END) OVER (PARTITION BY {{ $key }} ORDER BY km__n ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS km__earlier_version,
+    {{ end }}
+    s.*
   FROM (
     -- Compared with the event t before it, s breaks the run, or only alters columns in place, or returns from a delete.
     SELECT {{ .Key | each "s.{col}" | join ", " }}, s.km__n, s.km__at, s.km__deleted, s.km__version, s.km__fresh, s.km__last_stored,
@@ -32,6 +39,10 @@ FROM (
     {{ if eq .Dialect.Name "postgres" }}OFFSET 0{{ end }}
   ) s
 ) s
+
+-- Holds if anything reads a key's oldest or newest event. Each window costs a pass.
+-- fragment: needs_ends
+{{ if or .Options.effective .Options.initial_from (cols "keep or overwrite_all") }}yes{{ end }}
 
 -- The history as it should be: a version for each run r but those of deletes, from km__from to km__to. It stands for
 -- the stored version that starts at km__version, or is new.
@@ -57,8 +68,9 @@ SELECT
 FROM (
   SELECT s.*, lead(km__start) OVER (PARTITION BY {{ $key }} ORDER BY km__first) AS km__to
   FROM (
-    SELECT {{ names .Key }}, km__n, km__first, km__oldest, km__newest, km__versions, km__deleted, km__at AS km__start,
-      max(km__n) OVER (PARTITION BY {{ $key }}, km__first) AS km__last, max(km__version) OVER (PARTITION BY {{ $key }}, km__first) AS km__version
+    SELECT {{ names .Key }}, km__n, km__first, {{ if include "needs_ends" . }}km__oldest, km__newest, km__versions, {{ end }}km__deleted, km__at AS km__start,
+      {{ if or $fills (cols "overwrite") }}max(km__n) OVER (PARTITION BY {{ $key }}, km__first) AS km__last,{{ end }}
+      {{ if .Options.effective }}max(km__version) OVER (PARTITION BY {{ $key }}, km__first) AS {{ end }}km__version
     FROM {{ work "runs" }} s
   ) s
   WHERE km__n = km__first
