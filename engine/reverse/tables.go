@@ -207,7 +207,7 @@ func (c *catalog) study(ctx context.Context) error {
 		if choice.table != nil {
 			choice.facts = factsOf(choice.table, c.dialect)
 			use := c.chosenRKM(choice.model, tableRKM)
-			key := use.Name.Text + valueKey(mapping.Value{Fields: use.Options})
+			key := use.Name.Text + mapping.Value{Fields: use.Options}.Canonical()
 			groups[key] = append(groups[key], choice)
 		}
 	}
@@ -230,16 +230,4 @@ func (c *catalog) study(ctx context.Context) error {
 		group[0].notes = k.notes
 	}
 	return nil
-}
-
-// valueKey spells a value without its places.
-func valueKey(v mapping.Value) string {
-	key := fmt.Sprintf("(%q", v.Text)
-	for _, item := range v.Items {
-		key += valueKey(item)
-	}
-	for _, field := range v.Fields {
-		key += field.Name.Text + valueKey(field.Value)
-	}
-	return key + ")"
 }

@@ -39,7 +39,15 @@ func (r *resource) describeJournal(ctx context.Context, e *executor.Executor) er
 	r.rowRoutes = []route{{http.MethodGet, (*call).changes}, {http.MethodPut, (*call).acknowledge}}
 	key := slices.DeleteFunc(slices.Clone(window.Columns), func(c dialect.Column) bool { return !slices.Contains(window.Key, c.Name) })
 	r.statements.context.Key = module.Columns(r.statements.dialect, key)
-	return r.publish(window.Columns)
+	if err := r.publish(window.Columns); err != nil {
+		return err
+	}
+	for _, part := range key {
+		if r.byName[part.Name] == nil {
+			return r.invalid("columns leaves out %s, which is part of the key", part.Name).WithHint("publish it, or nothing says which row a change is of")
+		}
+	}
+	return nil
 }
 
 // reading runs do with the place of the subscriber that the path names.

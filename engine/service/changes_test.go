@@ -134,6 +134,16 @@ func TestOutsideSubscribersHoldBackThePurge(t *testing.T) {
 	})
 }
 
+func TestChangesNeedTheirKey(t *testing.T) {
+	s := newSite(t, "duckdb:warehouse.duckdb", files{"kmrun.yaml": "journals: {j: {connection: warehouse, jkm: change_table, tables: [t]}}\n" +
+		strings.Replace(feedService, "id, ", "", 1)})
+	s.sql(`CREATE TABLE t (id bigint PRIMARY KEY, v text);
+		CREATE TABLE t_changes (id bigint, v text, change_position bigint, change_operation text, changed_at timestamptz)`)
+	if _, err := s.project.OpenAPI(s.Context()); err == nil || !strings.Contains(err.Error(), "columns leaves out id") {
+		s.Error(err)
+	}
+}
+
 func TestAGapIsToldAndCanBeMended(t *testing.T) {
 	onEachStore(t, func(s *site) {
 		old := s.changes("erp").Position
