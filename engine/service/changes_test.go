@@ -94,6 +94,9 @@ func TestOutsideSubscribersHoldBackThePurge(t *testing.T) {
 		s.run(2)
 		const all = "i1=0.000000000000001 i2=2 i3=3 d2=2 i4=2 t="
 		s.same(s.changes("erp").String(), all)
+		if s.postgres { // a page must not cost a scan of the backlog
+			s.same(s.sql("SELECT count(*) FROM pg_indexes WHERE tablename LIKE 'journal_j_t%' AND indexdef LIKE '%(km_position, km_sequence)'"), "1")
+		}
 
 		// Reading moves nothing, and a page may end inside a transaction.
 		first := s.changes("erp?limit=2")
