@@ -22,8 +22,8 @@ type decoder struct {
 	transaction transaction
 	lastEnd     pglogrepl.LSN
 	messages    int64
-	// justDescribed is the table that the last message has described, if any.
-	justDescribed *table
+	// justDescribed are the relations that have been described since the last change.
+	justDescribed []uint32
 }
 
 // transaction is the one that is being read or, between two, the last one.
@@ -66,7 +66,7 @@ func (d *decoder) decode(message []byte) error {
 	case pglogrepl.MessageTypeCommit:
 		return d.commit(c)
 	case pglogrepl.MessageTypeInsert, pglogrepl.MessageTypeUpdate, pglogrepl.MessageTypeDelete, pglogrepl.MessageTypeTruncate:
-		d.justDescribed = nil
+		d.notePartition(kind)
 		return d.change(kind, c)
 	case pglogrepl.MessageTypeRelation: // counts in a replayed transaction too, since it is not sent again
 		described := c.relation()
@@ -74,7 +74,7 @@ func (d *decoder) decode(message []byte) error {
 			return err
 		}
 		d.described[described.RelationID], d.relations[described.RelationID] = described, d.relate(described)
-		d.notePartition(described.RelationID)
+		d.justDescribed = append(d.justDescribed, described.RelationID)
 		return nil
 	case pglogrepl.MessageTypeType:
 		return d.baseTypes.learn(c.rest)

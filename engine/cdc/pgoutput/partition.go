@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/jackc/pglogrepl"
+
 	"github.com/kmrun/kmrun/engine/cdc"
 	"github.com/kmrun/kmrun/engine/driver"
 )
@@ -12,12 +14,14 @@ import (
 // The log has a partition's changes under its root's number, and nothing of the partition's end. But before the first
 // of them, the server describes the root and then the partition.
 
-// notePartition takes in the number of a relation that has just been described.
-func (d *decoder) notePartition(oid uint32) {
-	root := d.justDescribed
-	if d.justDescribed = d.tableOf(oid); root != nil && d.justDescribed == nil {
-		root.partitions = append(root.partitions, fmt.Sprintf("(%d)", oid))
+// notePartition is called for each change. Only a truncate can follow the descriptions of two unrelated tables.
+func (d *decoder) notePartition(kind pglogrepl.MessageType) {
+	if len(d.justDescribed) == 2 && kind != pglogrepl.MessageTypeTruncate {
+		if root := d.tableOf(d.justDescribed[0]); root != nil {
+			root.partitions = append(root.partitions, fmt.Sprintf("(%d)", d.justDescribed[1]))
+		}
 	}
+	d.justDescribed = d.justDescribed[:0]
 }
 
 const leftSQL = `SELECT 1 FROM (VALUES %s) p (oid)
