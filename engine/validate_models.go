@@ -49,7 +49,7 @@ func (p *Project) modelledFindings(ctx context.Context, opts RunOptions) (map[st
 		}
 		findings[name] = found
 	}
-	return findings, nil
+	return findings, p.findSecondCommits(ctx, opts, findings)
 }
 
 // standIn is the project with empty databases in memory.
