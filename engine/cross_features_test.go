@@ -1,0 +1,192 @@
+package engine_test
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+)
+
+// delivery is how a source gives its rows.
+type delivery int
+
+const (
+	bySnapshot delivery = iota
+	byWatermark
+	byJournal
+)
+
+// crossSource gives the rows of src.t, under the alias s, in its own way.
+type crossSource struct {
+	name, yaml string
+	gives      delivery
+	// value is the expression for the column v, if that is not the source's own.
+	value string
+	// feeder is a mapping feed_NAME that the source reads, or that writes its file.
+	feeder string
+}
+
+const exportTo = "source: {connection: crm, table: src.t}\ntarget: "
+
+var crossSources = []crossSource{
+	{name: "table", yaml: "source: {table: src.t, as: s}"},
+	{name: "query", yaml: `source: {query: "SELECT id, v, n, seen FROM src.t WHERE id > 0", as: s}`},
+	{name: "csv", yaml: "source: {file: in/t.csv, as: s}", feeder: exportTo + "{file: in/t.csv}"},
+	{name: "json", yaml: "source: {file: in/t.jsonl, as: s}", feeder: exportTo + "{file: in/t.jsonl}"},
+	{name: "parquet", yaml: "source: {file: in/t.parquet, as: s}", feeder: exportTo + "{file: in/t.parquet}"},
+	{name: "server", yaml: "source: {connection: crm, table: src.t, as: s}"},
+	{name: "mapping", yaml: "source: {mapping: feed_mapping, as: s}", feeder: "source: {table: src.t, where: id > 0}\ncolumns: {id: , v: lower(v), n: , seen: }"},
+	{name: "union", yaml: "source: {as: s, union: [{table: src.t, where: id <= 3}, {connection: crm, table: src.t, where: id > 3}]}"},
+	{name: "join", value: "c.name", yaml: `source: {table: src.t, as: s}
+joins:
+  - {connection: crm, table: src.t, as: j, on: j.id = s.id}
+  - {table: src.code, as: c, type: lookup, on: c.code = j.v}`},
+	{name: "watermark", gives: byWatermark, yaml: "source: {table: src.t, as: s, incremental: {column: seen}}"},
+	{name: "journal", gives: byJournal, yaml: "source: {journal: j, as: s}"},
+}
+
+func (s crossSource) isFile() bool { return strings.Contains(s.yaml, "{file:") }
+
+// crossIKM is an IKM with its options, and its model.
+type crossIKM struct {
+	km, variant, options string
+	key                  string
+	removes              bool
+	holds                targetModel
+}
+
+var crossIKMs = []crossIKM{
+	{km: "append", variant: "plain", holds: everyRow},
+	{km: "append", variant: "truncate", options: "truncate: true", removes: true, holds: lastBatch},
+	{km: "append", variant: "keyed", options: "truncate: true", key: "id", removes: true, holds: latestRows},
+	{km: "merge", variant: "ignore", options: "deletes: ignore", key: "id", holds: latestRows},
+	{km: "merge", variant: "delete", options: "deletes: delete", key: "id", removes: true, holds: latestRows},
+	{km: "merge", variant: "flag", options: "deletes: flag", key: "id", removes: true, holds: flaggedRows},
+	{km: "scd1", variant: "ignore", options: "deletes: ignore", key: "id", holds: latestRows},
+	{km: "scd1", variant: "delete", options: "deletes: delete", key: "id", removes: true, holds: latestRows},
+	{km: "scd1", variant: "flag", options: "deletes: flag", key: "id", removes: true, holds: flaggedRows},
+	{km: "scd2", variant: "ignore", options: "deletes: ignore", key: "id", holds: periods},
+	{km: "scd2", variant: "close", options: "deletes: close, surrogate_key: sk", key: "id", removes: true, holds: periods},
+	{km: "scd2", variant: "effective", options: "deletes: ignore, effective: seen", key: "id", holds: eventPeriods},
+	{km: "file", variant: "replace", removes: true, holds: lastBatch},
+	{km: "file", variant: "append", options: "append: true", holds: everyRow},
+	{km: "hub", variant: "plain", key: "id", holds: firstRows},
+	{km: "link", variant: "plain", options: "hubs: {unit_hk: id, site_hk: site}", key: "[id, site]", holds: firstRows},
+	{km: "satellite", variant: "ignore", options: "deletes: ignore", key: "id", holds: satelliteRows},
+	{km: "satellite", variant: "flag", options: "deletes: flag", key: "id", removes: true, holds: satelliteRows},
+}
+
+// repeatable reports whether writing a row a second time changes nothing.
+func (k crossIKM) repeatable() bool { return k.km != "append" && k.km != "file" }
+
+type crossChecks struct {
+	name, ckm                  string
+	rules, tolerates, recycles bool
+}
+
+var crossCheckKinds = []crossChecks{
+	{name: "unchecked"},
+	{name: "strict", rules: true},
+	{name: "tolerant", rules: true, tolerates: true, ckm: "max_errors: 4"},
+	{name: "recycling", rules: true, tolerates: true, recycles: true, ckm: "max_errors: 4, recycle: true"},
+}
+
+// crossRefusals are the only combinations that a project may not have.
+var crossRefusals = []struct {
+	applies func(crossing) bool
+	message string
+}{
+	{func(c crossing) bool { return c.source.gives == byWatermark && c.ikm.removes }, "an incremental source lacks the rows of earlier runs"},
+	{func(c crossing) bool { return c.source.gives == byJournal && c.ikm.removes && !c.ikm.repeatable() }, "a journal gives only what has changed"},
+}
+
+// crossing is one combination of features, which becomes one mapping.
+type crossing struct {
+	engine string
+	source crossSource
+	ikm    crossIKM
+	checks crossChecks
+}
+
+func (c crossing) name() string {
+	return strings.Join([]string{c.source.name, c.ikm.km, c.ikm.variant, c.checks.name}, "_")
+}
+
+func (c crossing) refusal() string {
+	for _, rule := range crossRefusals {
+		if rule.applies(c) {
+			return rule.message
+		}
+	}
+	return ""
+}
+
+func (c crossing) file() string { return "out/" + c.name() + ".csv" }
+
+func (c crossing) yaml() string {
+	value, width, target := "s.v", "integer", "dw."+c.name()
+	if c.source.value != "" {
+		value = c.source.value
+	}
+	if c.checks.rules {
+		width = "smallint"
+	}
+	if c.ikm.km == "file" {
+		target = fmt.Sprintf("{file: %s, delimiter: '|', nulls: '%s'}", c.file(), null)
+	}
+	text := []string{c.source.yaml, "target: " + target, fmt.Sprintf("ikm: {use: %s, %s}", c.ikm.km, c.ikm.options), "ckm: {" + c.checks.ckm + "}",
+		"columns:", "  id: {expr: s.id, type: integer}", "  v: " + value, "  n: {expr: s.n, type: " + width + "}", "  seen: {expr: s.seen, type: timestamp}"}
+	if c.ikm.km == "link" {
+		text = append(text, "  site: {value: north}")
+	}
+	if c.ikm.key != "" {
+		text = append(text, "key: "+c.ikm.key)
+	}
+	if c.checks.rules {
+		text = append(text, "checks: [{condition: v <> 'bad'}, {references: src.parent, columns: v, to: code}]")
+	}
+	return strings.Join(text, "\n")
+}
+
+func allCrossings(engines ...string) (all []crossing) {
+	for _, engine := range engines {
+		for _, source := range crossSources {
+			for _, ikm := range crossIKMs {
+				for _, checks := range crossCheckKinds {
+					all = append(all, crossing{engine, source, ikm, checks})
+				}
+			}
+		}
+	}
+	return all
+}
+
+// pairs lists the pairs of features that a crossing has. A source meets every KM, and each of a KM's variants meets
+// every delivery.
+func (c crossing) pairs() []string {
+	source, ikm := c.source.name, c.ikm.km+" "+c.ikm.variant
+	return []string{line(source, c.ikm.km), line(fmt.Sprint(c.source.gives), ikm), line(source, fmt.Sprint(c.ikm.removes)), line(source, c.checks.name),
+		line(source, c.engine), line(ikm, c.checks.name), line(ikm, c.engine), line(c.checks.name, c.engine)}
+}
+
+// coveringPairs picks few crossings that have all the pairs of the given ones, greedily and always the same.
+func coveringPairs(all []crossing) (chosen []crossing) {
+	rand.New(rand.NewPCG(1, 1)).Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	// A run costs twice as much on DuckDB, so it gets only the crossings that add more there.
+	slices.SortStableFunc(all, func(a, b crossing) int { return strings.Compare(b.engine, a.engine) })
+	covered := map[string]bool{}
+	for wanted := len(all[0].pairs()); wanted > 0; wanted-- {
+		for _, c := range all {
+			fresh := map[string]bool{}
+			for _, pair := range slices.DeleteFunc(c.pairs(), func(pair string) bool { return covered[pair] }) {
+				fresh[pair] = true
+			}
+			if len(fresh) >= wanted {
+				maps.Copy(covered, fresh)
+				chosen = append(chosen, c)
+			}
+		}
+	}
+	return chosen
+}
