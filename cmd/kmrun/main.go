@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"runtime"
 	"syscall"
+	"time"
 
 	"github.com/kmrun/kmrun/engine"
 	"github.com/kmrun/kmrun/engine/diag"
@@ -46,6 +47,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return engine.ExitCode(err)
 }
 
+// echoTime is how long a repeated signal counts as the first: timeout(1) sends one to the process and one to its group.
+const echoTime = 500 * time.Millisecond
+
 // interruptible returns a context that ends at the first signal, so that the run can roll back. A second signal ends
 // the process, and the database then rolls back by itself.
 func interruptible() context.Context {
@@ -55,6 +59,10 @@ func interruptible() context.Context {
 	go func() {
 		<-signals
 		cancel()
+		time.Sleep(echoTime)
+		for len(signals) > 0 {
+			<-signals
+		}
 		<-signals
 		os.Exit(int(diag.Failed))
 	}()
