@@ -1,8 +1,8 @@
 package engine_test
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -79,6 +79,9 @@ var crossIKMs = []crossIKM{
 
 // repeatable reports whether writing a row a second time changes nothing.
 func (k crossIKM) repeatable() bool { return k.km != "append" && k.km != "file" }
+
+// keepsFirst reports whether a key's first row stays for good.
+func (k crossIKM) keepsFirst() bool { return k.km == "hub" || k.km == "link" }
 
 type crossChecks struct {
 	name, ckm                  string
@@ -162,12 +165,17 @@ func allCrossings(engines ...string) (all []crossing) {
 	return all
 }
 
-// pairs lists the pairs of features that a crossing has. A source meets every KM, and each of a KM's variants meets
-// every delivery.
+// pairs lists the pairs of features that a crossing has. To keep them few, the formats of a file are one kind of source,
+// a KM is of one family with the one that it extends, and a KM's variants meet only the three deliveries.
 func (c crossing) pairs() []string {
-	source, ikm := c.source.name, c.ikm.km+" "+c.ikm.variant
-	return []string{line(source, c.ikm.km), line(fmt.Sprint(c.source.gives), ikm), line(source, fmt.Sprint(c.ikm.removes)), line(source, c.checks.name),
-		line(source, c.engine), line(ikm, c.checks.name), line(ikm, c.engine), line(c.checks.name, c.engine)}
+	kind, km := c.source.name, c.ikm.km
+	if c.source.isFile() {
+		kind = "file"
+	}
+	family := cmp.Or(map[string]string{"scd1": "merge", "link": "hub"}[km], km)
+	return []string{line("source", kind, family), line(fmt.Sprint(c.source.gives), km, c.ikm.variant),
+		line("source", c.source.name), line("source", kind, c.checks.name), line("source", kind, c.engine),
+		line(km, c.checks.name), line(km, c.engine), line(c.checks.name, c.engine)}
 }
 
 // coveringPairs picks few crossings that have all the pairs of the given ones, greedily and always the same.
@@ -178,12 +186,10 @@ func coveringPairs(all []crossing) (chosen []crossing) {
 	covered := map[string]bool{}
 	for wanted := len(all[0].pairs()); wanted > 0; wanted-- {
 		for _, c := range all {
-			fresh := map[string]bool{}
-			for _, pair := range slices.DeleteFunc(c.pairs(), func(pair string) bool { return covered[pair] }) {
-				fresh[pair] = true
-			}
-			if len(fresh) >= wanted {
-				maps.Copy(covered, fresh)
+			if fresh := slices.DeleteFunc(c.pairs(), func(pair string) bool { return covered[pair] }); len(fresh) >= wanted {
+				for _, pair := range fresh {
+					covered[pair] = true
+				}
 				chosen = append(chosen, c)
 			}
 		}

@@ -93,11 +93,8 @@ func (m *crossModel) read(today int) []change {
 		return slices.DeleteFunc(snapshot, func(c change) bool { return c.seen < m.loaded || c.seen == m.loaded && !m.ikm.repeatable() })
 	case m.source.gives == byJournal:
 		changes := slices.DeleteFunc(changesOn(m.loaded+1, today), func(c change) bool { return c.gone && !m.ikm.removes })
-		switch m.ikm.km {
-		case "merge", "scd1":
+		if m.ikm.km == "merge" || m.ikm.km == "scd1" {
 			return lastOfEachKey(changes)
-		case "hub", "link":
-			return firstOfEachKey(changes)
 		}
 		return changes
 	case m.ikm.removes && m.ikm.key != "":
@@ -108,7 +105,7 @@ func (m *crossModel) read(today int) []change {
 
 // supersedes reports whether a row that is read takes the place of a waiting one.
 func (m *crossModel) supersedes(read, waiting change) bool {
-	oneRowPerKey := m.ikm.key != "" && m.ikm.variant != "effective" && m.ikm.km != "hub" && m.ikm.km != "link"
+	oneRowPerKey := m.ikm.key != "" && m.ikm.variant != "effective" && !m.ikm.keepsFirst()
 	return read == waiting || oneRowPerKey && read.id == waiting.id
 }
 
@@ -118,9 +115,14 @@ func (m *crossModel) run(today int) (rejected int, fails bool) {
 	retried := slices.DeleteFunc(m.waiting, func(waiting change) bool {
 		return slices.ContainsFunc(read, func(c change) bool { return m.supersedes(c, waiting) })
 	})
+	flow, breaks := slices.Concat(retried, read), func(c change) bool { return m.checks.rules && c.breaksRule(today) }
+	if m.source.gives == byJournal && m.ikm.keepsFirst() {
+		// A key's changes become one: the first that is good, or else the last.
+		flow = firstOfEachKey(slices.Concat(slices.DeleteFunc(slices.Clone(flow), breaks), lastOfEachKey(flow)))
+	}
 	var good, bad []change
-	for _, c := range slices.Concat(retried, read) {
-		if m.checks.rules && c.breaksRule(today) {
+	for _, c := range flow {
+		if breaks(c) {
 			bad = append(bad, c)
 		} else {
 			good = append(good, c)
