@@ -4,21 +4,23 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kmrun/kmrun/engine/driver/wire"
 )
 
-// A table's changes go to the store when it has chunkBytes of them, or when all tables together have gatheredBytes.
+// A table's changes go to the store when it has chunkBytes of them, or has the most of all tables' gatheredBytes.
 const chunkBytes, gatheredBytes = 2 << 20, 16 << 20
 
 // intake stores a log's changes while the rest is being read. A log mixes its tables and the store takes one at a time,
 // so each table's rows gather into chunks.
 type intake struct {
 	gatherers []*gatherer
-	gathered  int
-	chunks    chan chunk
+	// gathered sums up what they have settled.
+	gathered int
+	chunks   chan chunk
 	// spare has the memory of the chunks that are stored.
 	spare   chan []byte
 	storing *errgroup.Group
@@ -35,6 +37,8 @@ type chunk struct {
 type gatherer struct {
 	*intake
 	chunk
+	// settled is how much of it precedes the last write. Only that is known not to end the stream.
+	settled int
 }
 
 // newIntake gives a writer for each table. Store is called for one chunk at a time, until finish returns.
@@ -63,30 +67,39 @@ func newIntake(ctx context.Context, tables int, store func(table int, rows io.Re
 	return in, writers
 }
 
-// Write passes on what came before it, since only another write shows that the stream has not ended.
 func (g *gatherer) Write(p []byte) (int, error) {
-	if len(g.rows) >= chunkBytes || len(g.rows) > 0 && g.gathered >= gatheredBytes {
-		g.gathered -= len(g.rows)
-		if g.rows = append(g.rows, wire.Trailer...); !g.send() {
-			return 0, io.ErrClosedPipe
-		}
+	g.gathered += len(g.rows) - g.settled
+	g.rows, g.settled = append(g.rows, p...), len(g.rows)
+	sent := true
+	if g.settled >= chunkBytes {
+		var room []byte
 		select {
-		case g.rows = <-g.spare:
+		case room = <-g.spare:
 		default:
-			g.rows = make([]byte, 0, cap(g.rows))
 		}
-		g.rows = append(g.rows, wire.Header...)
-		g.gathered += len(g.rows)
+		sent = g.pass(room)
+	} else if g.gathered >= gatheredBytes {
+		sent = slices.MaxFunc(g.gatherers, func(a, b *gatherer) int { return a.settled - b.settled }).pass(nil)
 	}
-	g.rows, g.gathered = append(g.rows, p...), g.gathered+len(p)
+	if !sent {
+		return 0, io.ErrClosedPipe
+	}
 	return len(p), nil
 }
 
-func (g *gatherer) send() bool {
+// pass sends the settled rows, and moves the others to new room.
+func (g *gatherer) pass(room []byte) bool {
+	room = append(append(room, wire.Header...), g.rows[g.settled:]...)
+	settled := chunk{g.table, append(g.rows[:g.settled], wire.Trailer...)}
+	g.rows, g.settled, g.gathered = room, 0, g.gathered-g.settled
+	return g.send(settled)
+}
+
+func (in *intake) send(c chunk) bool {
 	select {
-	case g.chunks <- g.chunk:
+	case in.chunks <- c:
 		return true
-	case <-g.failed:
+	case <-in.failed:
 		return false
 	}
 }
@@ -94,7 +107,7 @@ func (g *gatherer) send() bool {
 // finish stores what is left, unless reading has failed. A failure of the store's is the cause of the reader's.
 func (in *intake) finish(reading error) error {
 	for _, g := range in.gatherers {
-		if reading == nil && len(g.rows) > len(wire.Header)+len(wire.Trailer) && !g.send() {
+		if reading == nil && len(g.rows) > len(wire.Header)+len(wire.Trailer) && !in.send(g.chunk) {
 			reading = context.Canceled
 		}
 	}

@@ -19,6 +19,8 @@ import (
 // usualText is the most bytes that every database's text holds.
 const usualText = 4000
 
+var firstUsualDay, lastUsualDay = wire.DateOf(1, 1, 1), wire.DateOf(9999, 12, 31)
+
 // crowded is a store's refusal of a value that an overflow would take.
 type crowded struct {
 	error
@@ -60,9 +62,14 @@ func (j *Journal) withOverflows(key string, columns []dialect.Column) (all []dia
 // importer gives a function that adds rows of a captured table to one of the store's.
 func (j *Journal) importer(ctx context.Context, key string, into dialect.TableName, columns []dialect.Column) func(io.Reader) (int64, error) {
 	all, of := j.withOverflows(key, columns)
-	known := *j.state.Tables[key]
-	load := func(r io.Reader) (int64, error) {
-		n, err := j.store.Import(ctx, into, all, r)
+	known, maxText := *j.state.Tables[key], j.names.Dialect.Features().MaxText
+	load := func(r io.Reader) (int64, error) { return j.store.Import(ctx, into, all, r) }
+	return func(r io.Reader) (n int64, err error) {
+		if len(of) == 0 && maxText == 0 {
+			n, err = load(r)
+		} else {
+			n, err = driver.Pipe(ctx, func(_ context.Context, w io.Writer) error { return divert(r, w, columns, of, maxText) }, load)
+		}
 		if refusal, ok := errors.AsType[*driver.Error](err); ok && refusal.Cause == driver.BadValue &&
 			slices.ContainsFunc(known.Columns, func(c store.JournalColumn) bool { return c.Name == refusal.Name }) &&
 			!slices.Contains(known.Key, refusal.Name) && !slices.Contains(known.Overflowing, refusal.Name) {
@@ -70,16 +77,11 @@ func (j *Journal) importer(ctx context.Context, key string, into dialect.TableNa
 		}
 		return n, err
 	}
-	if len(of) == 0 {
-		return load
-	}
-	return func(r io.Reader) (int64, error) {
-		return driver.Pipe(ctx, func(_ context.Context, w io.Writer) error { return divert(r, w, columns, of) }, load)
-	}
 }
 
-// divert copies a stream, and moves the unusual values of some columns to further fields, as text.
-func divert(from io.Reader, to io.Writer, columns []dialect.Column, of []int) error {
+// divert copies a stream, and moves the unusual values of some columns to further fields, as text. It refuses other text
+// of more than maxText bytes, if that is set, since a server that does so need not name the column.
+func divert(from io.Reader, to io.Writer, columns []dialect.Column, of []int, maxText int) error {
 	in, out := wire.NewReader(from, columns), wire.NewWriter(to)
 	for row := make([][]byte, len(columns)+len(of)); ; clear(row) {
 		fields, err := in.Next()
@@ -93,6 +95,11 @@ func divert(from io.Reader, to io.Writer, columns []dialect.Column, of []int) er
 				row[i] = nil
 			}
 		}
+		for i := range columns {
+			if t := &columns[i].Type; maxText > 0 && len(row[i]) > maxText && t.Kind == dialect.Text && t.Length <= maxText && !t.IsLongText() {
+				return driver.Refuse(columns[i].Name, wire.Misfit(row[i], *t, *t))
+			}
+		}
 		if err == nil {
 			err = out.Fields(row)
 		}
@@ -104,7 +111,6 @@ func divert(from io.Reader, to io.Writer, columns []dialect.Column, of []int) er
 
 // unusual reports whether a field is one that some database has no room for.
 func unusual(field []byte, t dialect.Type) bool {
-	first, last := wire.DateOf(1, 1, 1), wire.DateOf(9999, 12, 31)
 	if field == nil {
 		return false
 	}
@@ -113,9 +119,9 @@ func unusual(field []byte, t dialect.Type) bool {
 		number, err := wire.DecodeNumber(field)
 		return err == nil && !number.IsFinite()
 	case dialect.Date:
-		return wire.DecodeDate(field) < first || wire.DecodeDate(field) > last
+		return wire.DecodeDate(field) < firstUsualDay || wire.DecodeDate(field) > lastUsualDay
 	case dialect.Timestamp, dialect.TimestampTZ:
-		return wire.DecodeTimestamp(field) < first.At(0) || wire.DecodeTimestamp(field) >= (last+1).At(0)
+		return wire.DecodeTimestamp(field) < firstUsualDay.At(0) || wire.DecodeTimestamp(field) >= (lastUsualDay+1).At(0)
 	case dialect.Interval:
 		return !wire.DecodeInterval(field).IsFinite()
 	case dialect.Array:

@@ -35,7 +35,7 @@ WHERE a.attrelid = {{ $table }} AND a.attnum > 0 AND NOT a.attisdropped
 --     file, so a column has two names, and is the same part while it keeps one.
 --   * Renaming an enum's label changes every row that has it.
 --   * A standby that was promoted, or a backup that was restored, may lack commits that the journal has. Either starts a
---     new timeline, with which the name of each file of the log begins.
+--     new timeline, which the end of recovery records before the next checkpoint does.
 -- fragment: journal_parts
 {{ $table := print "to_regclass(" (literal (print .Table)) ")" }}
 SELECT CAST(t.oid AS text) AS part, false AS empty FROM pg_class t WHERE t.oid = {{ $table }}
@@ -53,7 +53,7 @@ SELECT concat_ws('/', 'label', e.oid, e.xmin), true
 FROM pg_attribute a JOIN pg_type y ON y.oid = a.atttypid JOIN pg_enum e ON e.enumtypid IN (y.oid, y.typelem, y.typbasetype)
 WHERE a.attrelid = {{ $table }}
 UNION ALL
-SELECT 'timeline/' || left(pg_walfile_name(pg_current_wal_lsn()), 8), false WHERE NOT pg_is_in_recovery()
+SELECT 'timeline/' || greatest(c.timeline_id, r.min_recovery_end_timeline), false FROM pg_control_checkpoint() c, pg_control_recovery() r
 
 -- Problems with the tables themselves.
 -- fragment: journal_problems

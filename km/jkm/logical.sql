@@ -61,11 +61,11 @@ SELECT 'the replication slot ' || {{ literal .ID }} || ' ' || CASE
     WHEN 'wal_removed' THEN 'has lost its log, as max_slot_wal_keep_size allows'
     WHEN 'idle_timeout' THEN 'was not read for longer than idle_replication_slot_timeout'
     ELSE 'was invalidated: ' || (to_jsonb(s) ->> 'invalidation_reason') END
-  WHEN pg_current_wal_insert_lsn() < {{ $position }} THEN 'is on a server that lacks commits which the journal has, as after a failover or a restore'
+  WHEN pg_current_wal_lsn() < {{ $position }} THEN 'is on a server that lacks commits which the journal has, as after a failover or a restore'
   ELSE format('has moved on to %s, past the journal''s %s', s.confirmed_flush_lsn, {{ literal .Position }})
   END AS state
 FROM (SELECT 1) one LEFT JOIN pg_replication_slots s ON s.slot_name = {{ literal .ID }}
-WHERE s.slot_name IS NULL OR s.wal_status = 'lost' OR s.restart_lsn IS NULL OR s.confirmed_flush_lsn > {{ $position }} OR pg_current_wal_insert_lsn() < {{ $position }}
+WHERE s.slot_name IS NULL OR s.wal_status = 'lost' OR s.restart_lsn IS NULL OR s.confirmed_flush_lsn > {{ $position }} OR pg_current_wal_lsn() < {{ $position }}
 
 -- step: tables_are_published action=verify assert
 SELECT format('publication %s no longer has every change of %s', {{ literal .ID }}, t.name)
