@@ -63,8 +63,8 @@ func (s bankSetup) String() string {
 	return s.jkm + map[bool]string{true: "-duckdb", false: "-postgres"}[s.duckdb] + map[bool]string{true: "-atomic"}[s.atomic]
 }
 
-// bankSetups has every pair of choices once.
-var bankSetups = []bankSetup{{"logical", false, true}, {"logical", true, false}, {"trigger", false, false}, {"trigger", true, true}}
+// bankSetups has every choice in its first two, and each JKM with each warehouse in all four.
+var bankSetups = []bankSetup{{"logical", true, false}, {"trigger", false, true}, {"logical", false, true}, {"trigger", true, false}}
 
 func (s bankSetup) open(t *testing.T, sourceURL, postgresURL string) *bank {
 	t.Helper()
@@ -85,7 +85,7 @@ func (b *bank) trade(seed uint64) (stop func()) {
 	const total = "SELECT sum(n) FROM account"
 	before := b.source(total)[0]
 	var output bytes.Buffer
-	cmd := exec.CommandContext(b.Context(), pgbench, "--no-vacuum", "--client=3", "--rate=100", "--time=600", "--file=-",
+	cmd := exec.CommandContext(b.Context(), pgbench, "--no-vacuum", "--client=3", "--rate=50", "--time=600", "--file=-",
 		fmt.Sprint("--random-seed=", seed), b.sourceURL)
 	cmd.Stdin, cmd.Stderr = strings.NewReader(bankScript), &output
 	b.must(cmd.Start())

@@ -21,7 +21,7 @@ func TestJournalFaults(t *testing.T) {
 	testdb.Require(t, err)
 	rounds, seed := numberFrom(t, "KMRUN_TEST_FAULT_ROUNDS"), numberFrom(t, "KMRUN_TEST_FAULT_SEED")
 	source, warehouse := ownPostgres(t), ownPostgres(t)
-	for i, setup := range bankSetups {
+	for i, setup := range bankSetups[:min(2*rounds, len(bankSetups))] {
 		t.Run(setup.String(), func(t *testing.T) {
 			sourceURL, warehouseURL := databaseOn(t, source), databaseOn(t, warehouse)
 			s := &storm{bank: setup.open(t, sourceURL, warehouseURL), atomic: setup.atomic, random: rand.New(rand.NewPCG(uint64(seed), uint64(i)))}

@@ -30,10 +30,12 @@ type follower struct {
 
 func TestJournalProperty(t *testing.T) {
 	t.Parallel()
-	for _, jkm := range []string{"logical", "trigger"} {
+	// A JKM knows nothing of the warehouse, so each takes one.
+	for jkm, warehouseURL := range map[string]string{"logical": "duckdb:warehouse.duckdb", "trigger": testdb.Postgres(t)} {
 		t.Run(jkm, func(t *testing.T) {
-			sourceURL := map[bool]string{true: testdb.Postgres(t), false: testdb.Postgres(t)}
-			property(t, func(t *rapid.T, url string) { follow(t, jkm, url, sourceURL[strings.HasPrefix(url, "postgres")]) })
+			t.Parallel()
+			sourceURL := testdb.Postgres(t)
+			rapid.Check(t, func(t *rapid.T) { follow(t, jkm, warehouseURL, sourceURL) })
 		})
 	}
 }

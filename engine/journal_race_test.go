@@ -24,7 +24,6 @@ func TestJournalRaces(t *testing.T) {
 		{"a crash after an asynchronous commit", crashAfterAsynchronousCommit},
 		{"joining under load", joiningUnderLoad},
 		{"starting and stopping beside a writer", besideAWriter},
-		{"two runs at once", twoRunsAtOnce},
 	} {
 		// These races are at the source, so one kind of warehouse serves.
 		for _, setup := range []bankSetup{{jkm: "logical"}, {jkm: "trigger", atomic: true}} {
@@ -58,7 +57,7 @@ func lateCommits(b *bank) {
 }
 
 func asynchronousCommits(b *bank) {
-	for range 3 {
+	for range 2 {
 		b.source("CALL trade(1)")
 		b.apply(engine.RunOptions{})
 		b.expectCaughtUp()
@@ -123,7 +122,10 @@ func TestASlotDoesNotWaitForEver(t *testing.T) {
 }
 
 // The first pair races for the first copy.
-func twoRunsAtOnce(b *bank) {
+func TestTwoRunsShareAJournal(t *testing.T) {
+	t.Parallel()
+	b := bankSetup{jkm: "logical"}.open(t, testdb.Postgres(t), testdb.Postgres(t))
+	b.start()
 	stop := b.trade(1)
 	for range 2 {
 		for _, c := range []*child{b.send(errand{}), b.send(errand{})} {

@@ -5,6 +5,7 @@ package engine_test
 import (
 	"context"
 	sqldriver "database/sql/driver"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,10 +13,12 @@ import (
 	"testing"
 
 	"github.com/kmrun/kmrun/engine"
+	"github.com/kmrun/kmrun/engine/cdc/logminer/logminertest"
 	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/driver/oracle/oracletest"
 	"github.com/kmrun/kmrun/engine/sqltext"
 	"github.com/kmrun/kmrun/internal/oraclecheck"
+	"github.com/kmrun/kmrun/internal/testdb"
 )
 
 // listener is a server with one table, src.t. It keeps what it is sent, and has no rows for any other question.
@@ -119,10 +122,37 @@ journals:
 		}
 	}
 	f.holds("the statements", strings.Join(statements, "\n"), "session_privs", "GV_$LOCKED_OBJECT", "all_cons_columns", "CREATE DATABASE LINK", "\nDECLARE\n    km__order", "T_CHANGES")
-	statements = oraclecheck.Pieces(slices.DeleteFunc(statements, unknownToGrammar.MatchString))
-	for i, mistake := range oraclecheck.SyntaxErrors(t, statements) {
-		if mistake != "" {
-			t.Errorf("%s\n%s", mistake, statements[i])
+	for _, options := range []string{"dictionary: redo", "mine_in: pdb"} {
+		statements = append(statements, minedStatements(t, options)...)
+	}
+	// The parser takes long to warm up, so one gets them all.
+	oraclecheck.Parse(t, slices.DeleteFunc(statements, unknownToGrammar.MatchString))
+}
+
+// minedStatements gives all that JKM logminer sends its simulator in a journal's life.
+func minedStatements(t *testing.T, options string) (sent []string) {
+	server, err := logminertest.New(logminertest.Config{Pluggable: true})
+	testdb.Require(t, err)
+	defer server.Close()
+	vessel := server.Create("vessel", "id", "NUMBER(9)", "title", "CLOB")
+	server.Before = func(sql string) {
+		if !strings.HasPrefix(sql, "--") { // those are the driver's own
+			sent = append(sent, sql)
 		}
 	}
+	f := projectOf(t, oracletest.Serve(t, server.Connect), map[string]string{
+		"kmrun.yaml": `connections: {warehouse: "duckdb:warehouse.duckdb", erp: ORA_URL}
+journals: {j: {connection: erp, jkm: {use: logminer, time_zone: "+02:00", ` + options + `}, tables: [port.vessel]}}`,
+		"mappings/vessel.yaml": "{source: {journal: j}, target: dw.vessel, key: id}",
+	})
+	_, err = f.project.StartJournal(f.Context(), "j")
+	f.must(err)
+	tx := server.Begin(0)
+	tx.Insert(vessel, logminertest.Row{"1", "Tern"}, logminertest.Row{"2", "Gull"})
+	tx.Commit()
+	_, runErr := f.project.Run(f.Context(), engine.RunOptions{})
+	_, statusErr := f.project.JournalStatus(f.Context(), "j")
+	_, stopErr := f.project.StopJournal(f.Context(), "j")
+	f.must(errors.Join(runErr, statusErr, stopErr))
+	return sent
 }

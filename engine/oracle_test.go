@@ -102,6 +102,7 @@ CREATE TABLE {{ work .Table.ID }} (km_xid VARCHAR2(40), km_order NUMBER(19), km_
   km_operation VARCHAR2(6), id NUMBER, v VARCHAR2(4000))
 `})
 	f.on("crm", sourceTable+"; INSERT INTO t VALUES (1, 'a'); INSERT INTO t VALUES (2, 'b')")
+	f.on("crm", "CREATE TABLE all_tables (owner VARCHAR2(9), table_name VARCHAR2(9), partitioned VARCHAR2(3))")
 	f.startJournal()
 	f.run(engine.RunOptions{})
 	log := f.on("crm", "SELECT table_name FROM all_tab_columns WHERE column_name = 'KM_SEQUENCE'")[0]
@@ -127,6 +128,11 @@ CREATE TABLE {{ work .Table.ID }} (km_xid VARCHAR2(40), km_order NUMBER(19), km_
 	f.expect("the rows after the late commit", f.query("FROM dw.t"), []string{"2|a", "3|c", "7|long"})
 	f.expect("the log", f.on("crm", "SELECT count(*) FROM "+log), []string{"0"})
 	f.expectCounts(f.run(engine.RunOptions{}), counts{})
+
+	// The log has a row that has left with its partition.
+	f.on("crm", "INSERT INTO all_tables VALUES ('ETL', 'T', 'YES'); DELETE FROM t WHERE id = 1;"+change("6.1.1", 5, 10, "insert", "8, 'brief'"))
+	f.run(engine.RunOptions{})
+	f.expect("the rows after a partition was dropped", f.query("FROM dw.t"), []string{"2|b"})
 }
 
 // The test writes the replica and its change table as Replicat would.

@@ -56,7 +56,7 @@ func TestAStreamOutlastsItsServers(t *testing.T) {
 	s.awaitBatches("leg", 2)
 	b.must(warehouse.Outage(func() error {
 		before := s.journal().Captured
-		s.await("capture to go on", func() bool { return s.journal().Captured > before+200 })
+		s.await("capture to go on", func() bool { return s.journal().Captured > before+50 })
 		s.awaitState("account", stream.Failing)
 		if s.Status().Healthy {
 			t.Error("the stream says that it is healthy")

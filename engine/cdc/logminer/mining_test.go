@@ -2,7 +2,6 @@ package logminer_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/kmrun/kmrun/engine"
 	"github.com/kmrun/kmrun/engine/cdc/logminer/logminertest"
-	"github.com/kmrun/kmrun/internal/oraclecheck"
 )
 
 func TestOpenTransactionIsMinedOncePerCapture(t *testing.T) {
@@ -65,36 +63,6 @@ func TestStream(t *testing.T) {
 	f.server.Truncate(vessel, "alter table vessel truncate partition p1")
 	f.commit(func(tx *tx) { tx.Insert(vessel, row{"2", "Gull"}) })
 	await("2|Gull")
-}
-
-// The statements are those that the simulator was really sent, under each way of mining.
-func TestStatementsParseAsPLSQL(t *testing.T) {
-	t.Parallel()
-	var statements []string
-	for _, options := range []string{"dictionary: redo, time_zone: '+02:00'", "mine_in: pdb"} {
-		f := simulate(t, duckdb, logminertest.Config{Pluggable: true})
-		vessel := f.server.Create("vessel", "id", "NUMBER(9)", "title", "CLOB")
-		f.server.Before = func(sql string) {
-			// The first are the driver's own, and the grammar knows no setting with a number or text for its value.
-			if !strings.HasPrefix(sql, "--") && !strings.HasPrefix(sql, "ALTER SESSION") {
-				statements = append(statements, sql)
-			}
-		}
-		f.load(options, "port.vessel", merged)
-		f.start()
-		f.commit(func(tx *tx) { tx.Insert(vessel, row{"1", "Tern"}, row{"2", "Gull"}) })
-		f.run(engine.RunOptions{})
-		f.expect(vessels, "1|Tern", "2|Gull")
-		_, statusErr := f.project.JournalStatus(t.Context(), "j")
-		_, stopErr := f.project.StopJournal(t.Context(), "j")
-		f.must(errors.Join(statusErr, stopErr))
-	}
-	statements = oraclecheck.Pieces(statements)
-	for i, mistake := range oraclecheck.SyntaxErrors(t, statements) {
-		if mistake != "" {
-			t.Errorf("%s in:\n%s", mistake, statements[i])
-		}
-	}
 }
 
 // London's clock is on UTC in winter, and on 26 October 2031 shows 01:30 twice.

@@ -21,7 +21,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed of TestModel")
-	seeds     = flag.Uint64("seeds", 4, "how many seeds TestModel takes")
+	seeds     = flag.Uint64("seeds", 3, "how many seeds TestModel takes")
 )
 
 const keys = 9

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	_ "github.com/duckdb/duckdb-go/v2" // evaluates queries on the views
@@ -77,6 +78,9 @@ type answer struct {
 	values  [][]sqldriver.Value
 }
 
+// answers serves all servers, since a query brings its views' rows with it and many tests start alike.
+var answers sync.Map
+
 var (
 	viewName   = regexp.MustCompile(`\b(G?V\$[A-Z_]+|all_[a-z_]+|session_privs|user_users|DUAL)\b`)
 	oracleOnly = regexp.MustCompile(`\b[a-z_]+#|\bUSER\b|\bSYSTIMESTAMP\b|SYS_CONTEXT\('USERENV', '\w+'\)`)
@@ -108,11 +112,11 @@ func (m *session) evaluate(ctx context.Context, query string) (a answer, err err
 		return `"` + word + `"`
 	})
 	translated = "WITH " + strings.Join(with, ", ") + " SELECT * FROM (" + translated + ")"
-	a, known := m.answers[translated]
-	if !known {
-		if a, err = m.ask(ctx, translated, query); err == nil {
-			m.answers[translated] = a
-		}
+	if known, has := answers.Load(translated); has {
+		return known.(answer), nil
+	}
+	if a, err = m.ask(ctx, translated, query); err == nil {
+		answers.Store(translated, a)
 	}
 	return a, err
 }

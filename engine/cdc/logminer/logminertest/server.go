@@ -56,11 +56,10 @@ type Server struct {
 	// Recording, if set, stands in for the redo. It fills in the rows of the JKM's query after one SCN, through another.
 	Recording func(after, through int64) func(row []sqldriver.Value) error
 
-	mu      sync.Mutex
-	random  *rand.Rand
-	engine  *sql.DB
-	answers map[string]answer
-	scn     int64
+	mu     sync.Mutex
+	random *rand.Rand
+	engine *sql.DB
+	scn    int64
 	// fresh means that the SCN may be given to another record, and committed that it may be to another commit.
 	fresh, committed bool
 	threads          []*thread
@@ -74,7 +73,7 @@ type Server struct {
 // New starts a server with no tables.
 func New(config Config) (*Server, error) {
 	config.Zone = cmp.Or(config.Zone, time.FixedZone("", 2*60*60))
-	s := &Server{Config: config, random: rand.New(rand.NewPCG(config.Seed, 0)), scn: 5000, open: map[int]*Tx{}, answers: map[string]answer{}, Database: map[string]sqldriver.Value{}}
+	s := &Server{Config: config, random: rand.New(rand.NewPCG(config.Seed, 0)), scn: 5000, open: map[int]*Tx{}, Database: map[string]sqldriver.Value{}}
 	for number := range max(config.Threads, 1) {
 		t := &thread{server: s, number: int64(number + 1), written: s.scn}
 		t.logs = []*logFile{{thread: t, sequence: 41, first: s.scn - 2000}}
