@@ -12,6 +12,7 @@ import (
 
 	"github.com/kmrun/kmrun/engine/diag"
 	"github.com/kmrun/kmrun/engine/dialect"
+	"github.com/kmrun/kmrun/engine/mapping"
 	"github.com/kmrun/kmrun/engine/store"
 )
 
@@ -136,6 +137,11 @@ func (w *workspace) readState(ctx context.Context) error {
 		}
 	}
 	w.job.Inherit(&w.setting, states)
+	if w.setting.State == nil && w.tables[tableKey{w.setting.Home, w.setting.Target}] != nil {
+		if err := w.findOtherTargets(ctx, with); err != nil {
+			return err
+		}
+	}
 	if w.job.Continues() && !w.isLake(w.setting.Home) {
 		with.Table = w.setting.Target.Quote(with.Names.Dialect)
 		if rows, err = w.ask(ctx, w.setting.Home, "identify", with); err != nil {
@@ -152,6 +158,19 @@ func (w *workspace) readState(ctx context.Context) error {
 		size, _ := strconv.ParseInt(row["bytes"], 10, 64) // the columns are bigint
 		modified, _ := strconv.ParseInt(row["modified_ns"], 10, 64)
 		w.setting.Loaded = append(w.setting.Loaded, store.File{Path: row["path"], Size: size, Modified: modified, Digest: row["digest"]})
+	}
+	return err
+}
+
+// findOtherTargets lists what the mapping has loaded before, under this name or one that has left the project.
+func (w *workspace) findOtherTargets(ctx context.Context, with store.Operands) error {
+	with.State = w.job.Origin()
+	rows, err := w.ask(ctx, w.ledger(), "other_targets", with)
+	for _, row := range rows {
+		another := func(m *mapping.Mapping) bool { return m != w.job.Mapping && m.Name == row["mapping"] }
+		if !slices.ContainsFunc(w.executor.Planner.Project.Mappings, another) {
+			w.setting.Elsewhere = append(w.setting.Elsewhere, strings.TrimSuffix(row["target"], "@"+w.setting.Lake))
+		}
 	}
 	return err
 }

@@ -73,7 +73,7 @@ func (d *Description) describeKM(ctx context.Context, env flow.Env) error {
 	}
 	errs.Add(h.Err())
 	errs.Add(d.describeOwn(ctx, env.Catalog, names...))
-	errs.Add(d.checkStates())
+	errs.Add(d.checkStates(ctx, env.Catalog))
 	return errs.Err()
 }
 

@@ -50,6 +50,8 @@ type Setting struct {
 	Former string
 	// Identity is the target's now, if the mapping Continues.
 	Identity store.Identity
+	// Elsewhere are the keys of the mapping's other targets, if it finds this one made but has no state for it.
+	Elsewhere []string
 	// Others are the states that other mappings have for the target, by name.
 	Others map[string]*store.State
 	// Loaded are the files that earlier runs have read.

@@ -81,7 +81,7 @@ func (d *Description) past() *store.State { return d.Past(d.State, d.target.Exis
 func (j *Job) Inherit(setting *Setting, states map[string]*store.State) {
 	name := j.Mapping.Name
 	if states[name] == nil {
-		if same := slices.DeleteFunc(j.departed(states), func(old string) bool { return states[old].Origin != j.origin() }); len(same) == 1 {
+		if same := slices.DeleteFunc(j.departed(states), func(old string) bool { return states[old].Origin != j.Origin() }); len(same) == 1 {
 			name, setting.Former = same[0], same[0]
 		}
 	}
@@ -98,7 +98,8 @@ func (j *Job) departed(states map[string]*store.State) []string {
 	return slices.Collect(maps.Keys(gone))
 }
 
-func (j *Job) origin() string {
+// Origin is a hash of the source and the slice, by which the mapping is known again under another name.
+func (j *Job) Origin() string {
 	parts := []string{j.Mapping.Target.Where.Text}
 	for _, source := range append([]mapping.Source{j.Mapping.Source}, j.Mapping.Source.Union...) {
 		parts = append(parts, source.Connection, source.Query.Text, sourceName(source))

@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"context"
 	"slices"
 	"strings"
 
 	"github.com/kmrun/kmrun/engine/diag"
+	"github.com/kmrun/kmrun/engine/dialect"
 	"github.com/kmrun/kmrun/engine/flow"
 )
 
@@ -43,18 +45,43 @@ func (d *Description) checkHistory() error {
 	return nil
 }
 
-// checkStates refuses a state table of the IKM's whose rows are stored under another key, and so would not be found.
-func (d *Description) checkStates() error {
+// checkStates makes sure that the IKM will find what it has kept about the target's keys.
+func (d *Description) checkStates(ctx context.Context, catalog flow.Catalog) error {
 	for _, state := range d.states {
-		for _, c := range state.columns {
-			if d.own[state.table] == nil || d.target.Empty || !slices.Contains(d.keyNames(), c.Name) {
-				continue
+		key := slices.DeleteFunc(slices.Clone(state.columns), func(c dialect.Column) bool { return !slices.Contains(d.keyNames(), c.Name) })
+		if len(key) == 0 || d.target.Empty {
+			continue
+		}
+		if d.own[state.table] == nil {
+			if err := d.checkLeftBehind(ctx, catalog, state); err != nil {
+				return err
 			}
+			continue
+		}
+		for _, c := range key {
 			if stored, _ := flow.StoredColumn(d.own[state.table], c.Name); stored == nil {
 				return diag.Errorf(diag.Refused, d.Mapping.Pos, "%s keeps rows for %s in %s, which has no key column %s", d.IKM.Title(), d.Target, state.table, c.Name).
 					WithHint("if the column was renamed, rename it there too; otherwise drop that table")
 			}
 		}
+	}
+	return nil
+}
+
+// checkLeftBehind refuses to adopt a target that may have been renamed or copied without its state table.
+func (d *Description) checkLeftBehind(ctx context.Context, catalog flow.Catalog, state stateTable) error {
+	for _, other := range d.Elsewhere {
+		_, name, _ := strings.Cut(other, ".")
+		found, err := catalog.Tables(ctx, d.Home, d.names.Owned(name, state.name, other))
+		if err != nil {
+			return err
+		}
+		if found[0] == nil {
+			continue
+		}
+		from, to := found[0].Name.Quote(d.home()), state.table.Quote(d.home())
+		return diag.Errorf(diag.Refused, d.Mapping.Target.Pos, "%s has rows that may come from %s, whose %s %s keeps in a table of their own", d.Target, other, state.name, d.IKM.Title()).
+			WithHint("if it was renamed: ALTER TABLE %s RENAME TO %s; if it was copied: CREATE TABLE %s AS SELECT * FROM %[1]s; if neither, add WHERE 1 = 0 to that", from, d.home().Ident(state.table.Name), to)
 	}
 	return nil
 }

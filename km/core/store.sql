@@ -74,6 +74,11 @@ SELECT 1 AS one FROM {{ .Table }} FETCH FIRST 1 ROWS ONLY
 -- step: read_state
 SELECT mapping, state FROM {{ .Own "state" }} WHERE target = {{ literal .Target }}
 
+-- The other targets of this mapping, or of one whose state holds the text .State.
+-- step: other_targets
+SELECT mapping, target FROM {{ .Own "state" }}
+WHERE target <> {{ literal .Target }} AND (mapping = {{ literal .Mapping }} OR state LIKE {{ literal (print "%" .State "%") }})
+
 -- step: identify
 {{ if eq .Dialect.Name "postgres" }}SELECT to_regclass({{ literal .Table }})::oid::text AS target, to_regclass({{ literal (.Own "state") }})::oid::text AS state{{ end }}
 
