@@ -36,6 +36,8 @@ type builder struct {
 	// view is the real-time view that the run leaves, and types lists those that its work tables rest on.
 	view  *store.View
 	types string
+	// findsMissing means that a step of the IKM stores the missing keys.
+	findsMissing bool
 	// shapesAside means that the target is made or altered beside its transaction.
 	shapesAside bool
 }

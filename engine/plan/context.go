@@ -17,6 +17,8 @@ type integrateContext struct {
 	Target targetView
 	// Flow holds the checked rows.
 	Flow string
+	// Snapshot means that the flow is all that the source has, so that any key of the slice which it lacks is missing.
+	Snapshot bool
 	// Small means that the flow is tiny, so that joining it to the target again costs less than making a work table.
 	Small bool
 	// Slice is the condition, over unqualified columns, that bounds the mapping's part of the target.

@@ -2,10 +2,15 @@ package plan
 
 import (
 	"slices"
+
+	"github.com/kmrun/kmrun/engine/diag"
 )
 
 // Unless max_deletes says otherwise, a run may remove half of the keys, or this many.
 const freeDeletes = 100
+
+// missingTable is the work table behind .Missing.
+const missingTable = "missing"
 
 // survey holds the steps that measure what a run would remove or double.
 type survey struct {
@@ -25,9 +30,6 @@ func (b *builder) guards() (survey, Step) {
 	var s survey
 	counts := b.tally.Counts
 	limit := b.IKM.Values.Limit("max_deletes")
-	countLive := func(upTo int64) []Step {
-		return b.core(b.Home, "guards", "count_live", operands{Condition: b.owned(), UpTo: upTo})
-	}
 	switch {
 	case b.Mapping.Target.File != nil:
 		return s, then(func() error {
@@ -36,40 +38,71 @@ func (b *builder) guards() (survey, Step) {
 			}
 			return nil
 		})
+	case b.findsMissing:
 	case b.context.missing != "":
-		// A journal's deletes are real events, so there is nothing to doubt in them.
-		doubtful := func() int64 {
-			if b.Window != nil && !b.guardsFeed() {
-				return 0
-			}
-			return counts["missing"]
-		}
-		many := func() bool { return doubtful() > freeDeletes || limit != nil && doubtful() > 0 }
-		// The default limit needs only to know whether twice as many keys are there.
-		count := b.late(func() []Step {
-			if limit != nil {
-				return countLive(0)
-			}
-			return countLive(2 * max(doubtful(), freeDeletes))
-		})
-		s.steps = slices.Concat(b.findMissing(), only("if many keys are missing", many, count...))
-		return s, then(func() error { return b.guardDeletes(doubtful(), "keys") })
+		count, guard := b.guardMissing()
+		s.steps = append(b.findMissing(), count...)
+		return s, guard
 	case b.context.Target.Empty:
 	case b.Strategy.Removes:
 		// Rows without a key have no identity, so all that can be said is by how many the target shrinks.
-		if s.beforeScripts = countLive(1); limit != nil {
-			s.beforeScripts = countLive(0)
+		if s.beforeScripts = b.countLive(1); limit != nil {
+			s.beforeScripts = b.countLive(0)
 		}
 		return s, then(func() error { return b.guardDeletes(counts["live"]-b.tally.checked(), "rows") })
 	case b.Strategy.Repeatable || b.Window != nil:
 	case b.rereadsUnasked():
-		s.steps = append(countLive(1), b.refuseIfLive(b.refuse("%s has rows, and no run has read this source with this filter; with no key, reading it all could double them", b.Target).
+		s.steps = append(b.countLive(1), b.refuseIfLive(b.refuse("%s has rows, and no run has read this source with this filter; with no key, reading it all could double them", b.Target).
 			WithHint("run with --reload to add only the rows whose values the target lacks, or give the mapping a key")))
 	case b.Strategy.Defaulted && b.Mapping.Source.Incremental == nil:
-		s.steps = append(countLive(1), b.refuseIfLive(b.refuse("%s already has rows, and appending the whole source again would double them", b.Target).
+		s.steps = append(b.countLive(1), b.refuseIfLive(b.refuse("%s already has rows, and appending the whole source again would double them", b.Target).
 			WithHint("give the mapping a `key` to merge, `ikm: {use: append, truncate: true}` to replace, `incremental` on its source, or `ikm: append` to add them anyway")))
 	}
 	return s, Step{}
+}
+
+func (b *builder) countLive(upTo int64) []Step {
+	return b.core(b.Home, "guards", "count_live", operands{Condition: b.owned(), UpTo: upTo})
+}
+
+// guardMissing gives the steps that follow the finding of the missing keys: one measures, and one may refuse the run.
+func (b *builder) guardMissing() (count []Step, guard Step) {
+	limit := b.IKM.Values.Limit("max_deletes")
+	// A journal's deletes are real events, so there is nothing to doubt in them.
+	doubtful := func() int64 {
+		if b.Window != nil && !b.guardsFeed() {
+			return 0
+		}
+		return b.tally.Counts["missing"]
+	}
+	many := func() bool { return doubtful() > freeDeletes || limit != nil && doubtful() > 0 }
+	// The default limit needs only to know whether twice as many keys are there.
+	count = b.late(func() []Step {
+		if limit != nil {
+			return b.countLive(0)
+		}
+		return b.countLive(2 * max(doubtful(), freeDeletes))
+	})
+	return only("if many keys are missing", many, count...), then(func() error { return b.guardDeletes(doubtful(), "keys") })
+}
+
+// takeMissing lets an IKM's own query give the missing keys, in place of findMissing.
+func (b *builder) takeMissing(step Step) []Step {
+	if !b.context.Snapshot {
+		b.errs.Add(diag.Invalidf(step.Pos, "step %s finds the missing keys, which it can only where .Snapshot is true", step.Name).
+			WithHint("put the step's text inside {{ if .Snapshot }}, and read .Missing in either case"))
+	}
+	b.findsMissing = true
+	count, guard := b.guardMissing()
+	return slices.Concat(b.storeMissing(step), count, []Step{guard})
+}
+
+func (b *builder) storeMissing(query Step) []Step {
+	stored := b.store(b.Home, b.context.missing, query.SQL, "missing")
+	for i := range stored {
+		stored[i].Pos = query.Pos
+	}
+	return named(query.Name, stored)
 }
 
 // rereadsUnasked reports whether an incremental source is read again in full, and nothing but its rows' values could
@@ -95,7 +128,7 @@ func (b *builder) findMissing() []Step {
 		if b.Window != nil {
 			with.Present, with.Changes = b.present(), b.unchecked
 		}
-		if counted := b.tally.Results[countResult]; len(counted) > 0 && counted[0]["gone"] == "0" {
+		if counted := b.tally.Results[countResult]; b.context.Target.Empty || len(counted) > 0 && counted[0]["gone"] == "0" {
 			with.Condition = "1 = 0"
 		}
 		if b.tally.Checked {
@@ -106,11 +139,7 @@ func (b *builder) findMissing() []Step {
 			steps = append(steps, b.note("nothing was deleted, since the key of %s could not be read and might be any", rows(nameless)))
 		}
 		for _, query := range b.core(b.Home, "guards", "missing", with) {
-			stored := b.store(b.Home, b.context.missing, query.SQL, "missing")
-			for i := range stored {
-				stored[i].Pos = query.Pos
-			}
-			steps = append(steps, named("missing", stored)...)
+			steps = append(steps, b.storeMissing(query)...)
 		}
 		return steps
 	})

@@ -123,6 +123,8 @@ func (k *binding) render(step *module.Step, connection string) ([]Step, error) {
 func (k *binding) finish(from *module.Step, step Step) []Step {
 	b := k.b
 	switch {
+	case from.Create == missingTable && k == b.ikm && b.context.missing != "":
+		return b.takeMissing(step)
 	case from.Create != "":
 		steps := b.store(step.Connection, b.workName(step.Connection, k.prefix+from.Create), step.SQL, step.Counter)
 		for i := range steps {

@@ -22,7 +22,8 @@ const (
 func (b *builder) writeTarget(header *module.Header) {
 	plan := b.plan
 	if b.Strategy.Removes && len(b.Flow.Key) > 0 && b.Mapping.Target.Table != nil {
-		b.context.missing = b.workName(b.Home, "missing")
+		b.context.missing = b.workName(b.Home, missingTable)
+		b.context.Snapshot = plan.Mode == Direct && b.Window == nil
 	}
 	b.ikm.pipe = b.pipeToTarget
 	if b.NewSchema {
@@ -54,6 +55,7 @@ func (b *builder) writeTarget(header *module.Header) {
 	if len(b.before) > 0 && IsLake(b.home()) {
 		b.errs.Add(secondWrite(b.before[0].Pos, "`before`", b.Home))
 	}
+	apply := b.ikm.steps(module.Apply)
 	survey, guard := b.guards()
 	var early, late []Step
 	if plan.Mode == Streamed {
@@ -63,7 +65,7 @@ func (b *builder) writeTarget(header *module.Header) {
 	}
 	tune, restore := b.walkIndexes()
 	plan.Write = slices.Concat(shape, b.pastNotes(), survey.beforeScripts, b.before, tune, survey.steps, early,
-		b.writeOnce(slices.Concat(b.ikm.steps(module.Apply), restore, late, deferred, createView, b.after, b.keepWaiting(), b.progress)),
+		b.writeOnce(slices.Concat(apply, restore, late, deferred, createView, b.after, b.keepWaiting(), b.progress)),
 		b.identifyNew(), b.remember(), b.forgetIntent())
 	plan.Publish = slices.Concat(b.ikm.steps(module.Publish), plan.Publish, b.analyzeTarget(), b.refreshViews(), b.purge())
 	plan.Cleanup = append(plan.Cleanup, b.ikm.steps(module.Cleanup)...)
