@@ -92,9 +92,14 @@ FROM {{ .Flow }} s
 --   km__closes   1 if it ends now; otherwise it is only overwritten
 --   km__deleted  1 if no version follows it
 -- step: changes create=changes if=filled,by_clock
+SELECT {{ include "change" . }}
+FROM {{ .Flow }} s
+LEFT JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "is_open" . }}
+WHERE {{ include "is_change" . }}
+
+-- The columns of such a row. A kept one has its stored value.
+-- fragment: change
 {{ $new := print "t." (first .Key) " IS NULL" }}
-{{ $marker := .Options.deleted_when }}
-SELECT
   {{ range .Columns }}
   {{ if eq .OnChange "keep" }}CASE WHEN {{ $new }}{{ if .New }} OR t.{{ . }} IS NULL{{ end }} THEN s.{{ . }} ELSE t.{{ . }} END AS {{ . }},
   {{ else }}s.{{ . }},
@@ -102,14 +107,16 @@ SELECT
   {{ end }}
   t.{{ column .Options.valid_from }} AS km__from,
   CASE WHEN {{ $new }} THEN 1 ELSE 0 END AS km__new,
-  CASE WHEN {{ $new }} THEN 0 WHEN {{ with $marker }}s.{{ . }} = 1 OR {{ end }}{{ include "needs_version" . }} THEN 1 ELSE 0 END AS km__closes,
+  CASE WHEN {{ $new }} THEN 0 WHEN {{ with .Options.deleted_when }}s.{{ . }} = 1 OR {{ end }}{{ include "needs_version" . }} THEN 1 ELSE 0 END AS km__closes,
   {{ include "delete_marker" . }} AS km__deleted
-FROM {{ .Flow }} s
-LEFT JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "is_open" . }}
-{{ if $marker }}
-WHERE {{ $new }} AND s.{{ $marker }} = 0 OR NOT {{ $new }} AND (s.{{ $marker }} = 1 OR {{ include "changed" . }})
+
+-- Holds for a key that is new or changed. A delete counts only if there is a version to close.
+-- fragment: is_change
+{{ $new := print "t." (first .Key) " IS NULL" }}
+{{ with .Options.deleted_when }}
+{{ $new }} AND s.{{ . }} = 0 OR NOT {{ $new }} AND (s.{{ . }} = 1 OR {{ include "changed" $ }})
 {{ else }}
-WHERE {{ $new }} OR {{ include "changed" . }}
+{{ $new }} OR {{ include "changed" . }}
 {{ end }}
 
 -- Holds if s has something to write over t. A kept column that is new to the target takes its first value.
@@ -130,6 +137,9 @@ UNION ALL
 SELECT {{ .Key | each "t.{col}" | join ", " }}, t.{{ column .Options.valid_from }}
 FROM {{ .Missing }} s JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "is_open" . }}
 {{ end }}
+
+-- On a lake, one join takes the place of these two steps.
+-- import: scd2/one_pass
 
 -- A key with no open version may be returning after a delete. This is its last version, which ended at km__to.
 -- step: returning create=returning if=filled,by_clock

@@ -61,8 +61,8 @@ NULL, NULL{{ if .Options.is_current }}, NULL{{ end }}{{ if include "numbered" . 
 -- fragment: clock_rows
 UNION ALL SELECT CASE WHEN km__deleted = 1 THEN 'close' WHEN km__closes = 1 THEN 'replace' ELSE 'overwrite' END,
   NULL, NULL, NULL, {{ names .Columns }}, {{ include "not_added" . }}
-FROM {{ work "changes" }}{{ if not (cols "overwrite_all") }} WHERE km__new = 0{{ end }}
-{{ if eq .Options.deletes "close" }}
+FROM {{ work "changes" }}{{ if not (cols "overwrite_all") }} WHERE km__new = 0 OR km__closes = 1{{ end }}
+{{ if and (eq .Options.deletes "close") (not (include "one_pass" .)) }}
 UNION ALL SELECT 'close', NULL, NULL, NULL, {{ range .Columns }}{{ if .Key }}{{ . }}{{ else }}NULL{{ end }}, {{ end }}{{ include "not_added" . }}
 FROM {{ .Missing }} m
 {{ end }}
