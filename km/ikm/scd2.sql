@@ -112,12 +112,12 @@ WHERE {{ include "is_change" . }}
 
 -- Holds for a key that is new or changed. A delete counts only if there is a version to close.
 -- fragment: is_change
-{{ $new := print "t." (first .Key) " IS NULL" }}
-{{ with .Options.deleted_when }}
+{{ $new := print "t." (first .Key) " IS NULL" -}}
+{{ with .Options.deleted_when -}}
 {{ $new }} AND s.{{ . }} = 0 OR NOT {{ $new }} AND (s.{{ . }} = 1 OR {{ include "changed" $ }})
-{{ else }}
+{{- else -}}
 {{ $new }} OR {{ include "changed" . }}
-{{ end }}
+{{- end }}
 
 -- Holds if s has something to write over t. A kept column that is new to the target takes its first value.
 -- fragment: changed

@@ -73,8 +73,7 @@ SELECT
 FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
 FROM "main"."src" "src") s
 LEFT JOIN "dw"."history" t ON s."id" = t."id" AND t."valid_to" IS NULL
-WHERE
-t."id" IS NULL OR (s."v" IS DISTINCT FROM t."v");
+WHERE t."id" IS NULL OR (s."v" IS DISTINCT FROM t."v");
 
 -- apply: closing on warehouse
 CREATE TABLE "kmrun"."w_closing" AS

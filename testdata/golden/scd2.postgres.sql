@@ -79,8 +79,7 @@ SELECT
 FROM (SELECT "src"."id" AS "id", "src"."v" AS "v"
 FROM "public"."src" "src") s
 LEFT JOIN "dw"."history" t ON s."id" = t."id" AND t."valid_to" IS NULL
-WHERE
-t."id" IS NULL OR (s."v" IS DISTINCT FROM t."v");
+WHERE t."id" IS NULL OR (s."v" IS DISTINCT FROM t."v");
 
 -- apply: changes analyze on warehouse
 DO 'DECLARE usual text := current_setting(''default_statistics_target''); BEGIN SET default_statistics_target = 2; ANALYZE "kmrun"."w_changes"; PERFORM set_config(''default_statistics_target'', usual, false); END';
