@@ -42,23 +42,24 @@ func (s screen) paint(st style, text string) string {
 }
 
 // printable spells out the characters with which data could move the cursor, or reorder what is shown.
-func printable(text string) string {
+func printable(text string) string { return spellOutControls(text, "") }
+
+// printableLines is printable for text that keeps its lines and tabs.
+func printableLines(text string) string {
+	return spellOutControls(strings.ReplaceAll(text, "\r\n", "\n"), "\n\t")
+}
+
+func spellOutControls(text, except string) string {
 	var out strings.Builder
+	out.Grow(len(text))
 	for _, r := range text { // an invalid byte arrives as U+FFFD
-		if unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+		if unicode.IsControl(r) && !strings.ContainsRune(except, r) || r > unicode.MaxASCII && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			out.WriteRune(r)
 		}
 	}
 	return out.String()
-}
-
-var withinLine = regexp.MustCompile(`[^\n\t]+`)
-
-// printableLines is printable for text that keeps its lines and tabs.
-func printableLines(text string) string {
-	return withinLine.ReplaceAllStringFunc(strings.ReplaceAll(text, "\r\n", "\n"), printable)
 }
 
 var plainWord = regexp.MustCompile(`^[\pL\d_./-]+$`)
