@@ -29,12 +29,15 @@ const tablesStatement = "kmrun_tables"
 // catalogTable is a row of tables.sql, which refers to columns by their numbers.
 type catalogTable struct {
 	dialect.Table
-	Attributes []struct {
-		dialect.Column
-		Number    int
-		OID       uint32
-		Modifier  int32
-		Described *describedType
+	Attributes struct {
+		// These four have an entry for each column.
+		Numbers   []int
+		Names     []string
+		OIDs      []uint32
+		Modifiers []int32
+
+		Described                      map[int]describedType
+		NotNull, HasDefault, Generated []int
 	}
 	MayHoldNulls         []int
 	Indexes, Constraints []struct {
@@ -126,20 +129,22 @@ func tablesQuery() string {
 func (c *catalogTable) table() *dialect.Table {
 	table := c.Table
 	nameOf := map[int]string{}
-	for _, attribute := range c.Attributes {
-		column := attribute.Column
-		if attribute.Described != nil {
-			column.Type = attribute.Described.parse()
+	all := c.Attributes
+	for i, number := range all.Numbers {
+		column := dialect.Column{Name: all.Names[i], NotNull: slices.Contains(all.NotNull, number),
+			HasDefault: slices.Contains(all.HasDefault, number), Generated: slices.Contains(all.Generated, number)}
+		if described, uncommon := all.Described[number]; uncommon {
+			column.Type = described.parse()
 		} else {
-			column.Type, _ = commonType(attribute.OID, attribute.Modifier)
+			column.Type, _ = commonType(all.OIDs[i], all.Modifiers[i])
 		}
-		if column.NotNull && slices.Contains(c.MayHoldNulls, attribute.Number) { // it still binds the rows that are written
+		if column.NotNull && slices.Contains(c.MayHoldNulls, number) { // it still binds the rows that are written
 			column.NotNull = false
 			table.Checks = append(table.Checks, dialect.Check{
 				Name: column.Name + "_not_null", Columns: []string{column.Name}, Condition: dialect.Postgres.Ident(column.Name) + " IS NOT NULL",
 			})
 		}
-		table.Columns, nameOf[attribute.Number] = append(table.Columns, column), column.Name
+		table.Columns, nameOf[number] = append(table.Columns, column), column.Name
 	}
 	named := func(numbers []int) (names []string) {
 		for _, number := range numbers {

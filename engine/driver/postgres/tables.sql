@@ -10,20 +10,24 @@ SELECT wanted.n - 1, (
         'Stored', c.relkind IN ('r', 'p', 'm'),
         'Rows', greatest(c.reltuples, 0)::bigint,
         'Small', c.relkind = 'r' AND NOT family.has_children AND pg_relation_size(c.oid) <= 131072,
+        -- A list for each property takes both sides a fraction of the time that an object for each column would.
         'Attributes', (
-            SELECT json_agg(json_build_object(
-                'Number', a.attnum,
-                'Name', a.attname,
-                'OID', a.atttypid::bigint,
-                'Modifier', a.atttypmod,
-                'Described', CASE WHEN a.atttypid <> ALL ('{/* common types */}'::oid[]) THEN (/* type.sql */) END,
-                'NotNull', a.attnotnull OR a.atttypid <> ALL ('{/* common types */}'::oid[])
-                    AND (SELECT t.typnotnull FROM pg_catalog.pg_type t WHERE t.oid = a.atttypid),
-                'HasDefault', a.atthasdef OR a.attidentity <> '' OR a.atttypid <> ALL ('{/* common types */}'::oid[])
-                    AND (SELECT t.typdefault IS NOT NULL FROM pg_catalog.pg_type t WHERE t.oid = a.atttypid),
-                'Generated', a.attgenerated <> '' OR a.attidentity = 'a') ORDER BY a.attnum)
-            FROM pg_catalog.pg_attribute a
-            WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
+            SELECT json_build_object(
+                'Numbers', array_agg(a.attnum),
+                'Names', array_agg(a.attname),
+                'OIDs', array_agg(a.atttypid::bigint),
+                'Modifiers', array_agg(a.atttypmod),
+                'Described', json_object_agg(a.attnum, (/* type.sql */)) FILTER (WHERE a.uncommon),
+                'NotNull', array_agg(a.attnum) FILTER (WHERE a.attnotnull
+                    OR a.uncommon AND (SELECT t.typnotnull FROM pg_catalog.pg_type t WHERE t.oid = a.atttypid)),
+                'HasDefault', array_agg(a.attnum) FILTER (WHERE a.atthasdef OR a.attidentity <> ''
+                    OR a.uncommon AND (SELECT t.typdefault IS NOT NULL FROM pg_catalog.pg_type t WHERE t.oid = a.atttypid)),
+                'Generated', array_agg(a.attnum) FILTER (WHERE a.attgenerated <> '' OR a.attidentity = 'a'))
+            FROM (
+                SELECT a.*, a.atttypid <> ALL ('{/* common types */}'::oid[]) AS uncommon
+                FROM pg_catalog.pg_attribute a
+                WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+                ORDER BY a.attnum) a),
         -- NOT NULL says nothing of the rows that were there before a NOT VALID one, nor of a child's by inheritance.
         'MayHoldNulls', ARRAY(
             SELECT k.conkey[1] FROM pg_catalog.pg_constraint k WHERE k.conrelid = c.oid AND k.contype = 'n' AND NOT k.convalidated
