@@ -39,15 +39,20 @@ type TrinoNode struct {
 
 // SmallTrino is a whole cluster in one process, set up to spend little CPU on each of many small statements.
 var SmallTrino = TrinoNode{
-	Java: []string{"-Xmx3g", "-Xms2g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=400m", "-XX:MetaspaceSize=512m"},
+	Java: []string{"-Xmx3g", "-Xms2g", "-Xmn1g", "-XX:+UseSerialGC", "-XX:+UseTransparentHugePages", "-XX:ReservedCodeCacheSize=400m", "-XX:MetaspaceSize=512m",
+		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"},
 	Settings: []string{"task.concurrency=1", "task.min-writer-count=1", "task.max-writer-count=1", "task.scale-writers.enabled=false", "scale-writers=false",
-		"query.max-history=20", "query.min-expire-age=30s", "enable-dynamic-filtering=false", "enable-stats-calculator=false",
+		"query.max-history=20", "query.min-expire-age=15s", "enable-dynamic-filtering=false", "enable-stats-calculator=false",
 		"collect-plan-statistics-for-all-queries=false", "optimizer.join-reordering-strategy=NONE",
 		// The server walks all the tasks that it remembers five times a second.
 		"task.info.max-age=5s", "task.per-operator-cpu-timer-enabled=false", "task.statistics-cpu-timer-enabled=false",
-		"redistribute-writes=false", "distributed-sort=false", "optimizer.optimize-hash-generation=false", "failure-detector.enabled=false"},
+		"redistribute-writes=false", "distributed-sort=false", "optimizer.optimize-hash-generation=false", "failure-detector.enabled=false",
+		// Most of a small statement's cost is in the requests between its stages.
+		"join-distribution-type=BROADCAST", "use-preferred-write-partitioning=false", "query.execution-policy=all-at-once", "exchange.acknowledge-pages=false",
+		"exchange.data-integrity-verification=NONE", "task.status-refresh-max-wait=5s", "task.max-worker-threads=2", "query-results.compression-enabled=false",
+		"compiler.specialized-aggregation-loops=false"},
 	Lakes: trinoLakes,
-	Lake:  []string{"iceberg.extended-statistics.enabled=false", "iceberg.table-statistics-enabled=false"},
+	Lake:  []string{"iceberg.extended-statistics.enabled=false", "iceberg.table-statistics-enabled=false", "iceberg.compression-codec=NONE"},
 }
 
 // StartTrino starts a Trino process with the Iceberg catalogs lake1, lake2 and so on, and the catalog tpch.
