@@ -118,8 +118,8 @@ func TestTrinoRunsTakeTurns(t *testing.T) {
 func TestTrinoStream(t *testing.T) {
 	t.Parallel()
 	lake := testdb.Trino(t)
-	j := newJournaled(t, lake, testdb.Postgres(t), "tables: [public.unit]", map[string]string{"unit": "source: {journal: j}\nkey: [id]\nfreshness: 1s"})
-	j.rewrite("kmrun.yaml", "}\njournals:", fmt.Sprintf(", control: %q}\nstate: control\njournals:", testdb.Postgres(t)))
+	j := newJournaled(t, testdb.Postgres(t), testdb.Postgres(t), "tables: [public.unit]", map[string]string{"unit": "source: {journal: j}\nkey: [id]\nfreshness: 1s"})
+	j.rewrite("kmrun.yaml", "connections: {warehouse:", fmt.Sprintf("state: control\nconnections: {warehouse: %q, control:", lake))
 	j.source("CREATE TABLE unit (id integer PRIMARY KEY, v text); INSERT INTO unit VALUES (1, 'a'), (2, 'b')")
 	j.start()
 	s := j.stream()

@@ -141,7 +141,7 @@ func (s *scenario) comparable(rows []string) []string {
 	return rows
 }
 
-var stateTable = regexp.MustCompile(`\bkmrun\.(state|files|runs|rule_results|journal\w+|subscribers)\b`)
+var stateTable = regexp.MustCompile(`\b(kmrun|elsewhere)\.(state|files|runs|rule_results|journal\w+|subscribers)\b`)
 
 // query gives a result's rows in sorted order.
 func (s *scenario) query(connection, sql string) []string {
