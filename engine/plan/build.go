@@ -63,6 +63,7 @@ func (d *Description) Build(atLeast Mode, tally *Tally) (*Plan, error) {
 	}
 	b.recordRun()
 	b.hoistDefinitions()
+	b.freeAliases()
 	b.errs.Add(header.Err())
 	return b.plan, b.errs.Err()
 }

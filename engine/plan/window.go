@@ -21,8 +21,9 @@ func (b *builder) loadFeed(in *flow.Input) {
 		plan.Load = append(plan.Load, b.note("the journal no longer had the changes since this mapping's last run, so it took a new copy"))
 	}
 	brought := slices.Concat(stored, flow.FeedColumns)
-	for i, field := range in.Used() {
-		if b.storedType(field).Kind == dialect.Text && field.Type.IsLongText() {
+	for _, field := range in.Used() {
+		i := slices.IndexFunc(stored, func(c dialect.Column) bool { return c.Name == field.Name })
+		if i >= 0 && b.storedType(field).Kind == dialect.Text && (field.Type.Kind == dialect.Text || field.Type.IsLongText()) {
 			brought[i].Type = field.Type
 		}
 	}
@@ -47,9 +48,11 @@ func (b *builder) usedOfFeed(in *flow.Input) []dialect.Column {
 	return append(columns, overflows...)
 }
 
-// storedType is a field's type in the store, or else the journal's own for it.
+// storedType is a field's type in the store, or else the journal's own for it. A field that is wanted as text on
+// another connection is that once it has travelled.
 func (b *builder) storedType(field *flow.Field) dialect.Type {
-	if i := slices.IndexFunc(b.Window.Stored, func(c dialect.Column) bool { return c.Name == field.Name }); i >= 0 {
+	travelsAsText := field.Type.Kind == dialect.Text && field.Input.At != b.Window.Connection
+	if i := slices.IndexFunc(b.Window.Stored, func(c dialect.Column) bool { return c.Name == field.Name }); i >= 0 && !travelsAsText {
 		return b.Window.Stored[i].Type
 	}
 	return field.Type
