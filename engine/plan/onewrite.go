@@ -15,6 +15,8 @@ import (
 type oneWrite struct {
 	*builder
 	held []Step
+	// heldFrom is the held statement's place among the KM's steps.
+	heldFrom int
 }
 
 // writeOnce gives the steps as they are, unless the target is on a lake.
@@ -24,21 +26,23 @@ func (b *builder) writeOnce(steps []Step) []Step {
 	}
 	// Previews show most mistakes before anything runs. What is rendered later is judged at its turn.
 	preview := &oneWrite{builder: b}
-	for _, step := range steps {
+	o := &oneWrite{builder: b}
+	var admitted []Step
+	for place, step := range steps {
+		inTurn, _ := o.admit(place, step) // its preview has the same mistakes
+		admitted = append(admitted, inTurn...)
 		step.Late = nil
-		_, err := preview.admit([]Step{step})
+		_, err := preview.admit(place, step)
 		b.errs.Add(err)
 	}
-	o := &oneWrite{builder: b}
-	steps, _ = o.admit(steps) // the previews have had the same mistakes
 	if len(o.held) > 0 {
-		return append(steps, o.held...)
+		return append(admitted, o.held...)
 	}
-	return append(steps, Step{Late: func() ([]Step, error) { return o.held, nil }})
+	return append(admitted, Step{Late: func() ([]Step, error) { return o.held, nil }})
 }
 
-// admit gives the steps that can run in their turn.
-func (o *oneWrite) admit(steps []Step) ([]Step, error) {
+// admit gives those of the steps at one place that can run in their turn.
+func (o *oneWrite) admit(place int, steps ...Step) ([]Step, error) {
 	var admitted []Step
 	for _, step := range steps {
 		if render := step.Late; render != nil {
@@ -47,13 +51,13 @@ func (o *oneWrite) admit(steps []Step) ([]Step, error) {
 				if err != nil {
 					return nil, err
 				}
-				return o.admit(rendered)
+				return o.admit(place, rendered...)
 			}
-		} else if err := o.judge(&step); err != nil {
+		} else if err := o.judge(place, &step); err != nil {
 			return nil, err
 		}
 		if step.Intend != nil {
-			o.held = append(o.held, step)
+			o.held, o.heldFrom = append(o.held, step), place
 		} else {
 			admitted = append(admitted, step)
 		}
@@ -62,7 +66,7 @@ func (o *oneWrite) admit(steps []Step) ([]Step, error) {
 }
 
 // judge finds out what a step changes, and refuses what could not be taken back.
-func (o *oneWrite) judge(step *Step) error {
+func (o *oneWrite) judge(place int, step *Step) error {
 	tokens := sqltext.Tokens(step.SQL)
 	table, changes := changedTable(tokens)
 	connection := step.Connection
@@ -76,7 +80,7 @@ func (o *oneWrite) judge(step *Step) error {
 		}
 		counter := step.Counter
 		step.Lasting, step.Intend = o.Target, func() (*store.Commit, error) { return o.intend(counter) }
-	case step.Connection == o.Home && len(o.held) > 0 && slices.ContainsFunc(namedTables(tokens), o.isTarget):
+	case step.Connection == o.Home && len(o.held) > 0 && place >= o.heldFrom && slices.ContainsFunc(namedTables(tokens), o.isTarget):
 		return diag.Invalidf(step.Pos, "step %s uses the target after step %s has changed it, which has to come last, since connection %s %w", step.Name, o.held[0].Name, o.Home, errOneCommit).
 			WithHint("put it before=%s, or give it phase=publish to run it after the commit", o.held[0].Name)
 	case !changes || connection == "" || !IsLake(o.dialects[connection]) || o.isScratch(connection, table):
