@@ -17,8 +17,15 @@ import (
 	"github.com/kmrun/kmrun/internal/testdb"
 )
 
-// usualOnTrino are the scenarios that run without KMRUN_TEST_TRINO_ALL: each way of writing a target, and each kind of state.
-var usualOnTrino = strings.Fields(`lake lake_refusals append merge_deletes scd2 scd2_effective_new_column recycle_duplicates`)
+// usualOnTrino are the scenarios that run without KMRUN_TEST_TRINO_ALL, since all of them take too long for every change.
+// Between them they have each IKM, each kind of source and each kind of state.
+var usualOnTrino = strings.Fields(`
+	lake lake_refusals validate_sql secrets timeouts
+	append merge merge_deletes scd2 scd2_effective_deletes scd2_effective_new_column scd2_unknown_member_key
+	vault_hub_link vault_satellite file_targets km_soft_delete km_load_and_check
+	file_values remote_target unions lookup_as_of lookup_combinations journal_batches journal_redefined
+	rules values_that_do_not_fit guard_max_deletes slice_window schema_types names_aliases
+	recycle_duplicates recycle_joins incremental_files_keyed watermark_rejects watermark_joins`)
 
 // TestTrinoScenarios runs the scenarios with an Iceberg warehouse, and their state on PostgreSQL.
 func TestTrinoScenarios(t *testing.T) {
@@ -75,6 +82,7 @@ var trinoSpellings = []struct {
 	{regexp.MustCompile(`(?i) smallint\b`), " integer"},
 	{regexp.MustCompile(`(?i) char\(\d+\)`), " varchar"},
 	{regexp.MustCompile(`(?i), primary key \([^)]*\)| primary key`), ""},
+	{regexp.MustCompile(`(?i)(alter table \S+ add)(?: column)? `), "$1 column "},
 	{regexp.MustCompile(`(?i)(alter column \w+) type`), "$1 set data type"},
 	{regexp.MustCompile(`(?i)generate_series\(([^()]*)\)`), "unnest(sequence($1))"},
 	{regexp.MustCompile(`(?i)(\w+|'[^']*')::(\w+)`), "CAST($1 AS $2)"},
