@@ -14,11 +14,11 @@ import (
 )
 
 // Each child meets what the earlier ones left, and gets one step further. Incremental append would show a row that was
-// lost or doubled. The last two take so long that only a full test has them.
+// lost or doubled. The others take so long that only a full test has them.
 func TestTrinoKillAtEveryStep(t *testing.T) {
 	for _, s := range []scenario{appending, merging, versioning, splicing, rejecting} {
 		t.Run(s.name, func(t *testing.T) {
-			if (s == splicing || s == rejecting) && os.Getenv(testdb.TrinoAllVariable) == "" {
+			if s != appending && os.Getenv(testdb.TrinoAllVariable) == "" {
 				t.Skip("it runs with " + testdb.TrinoAllVariable)
 			}
 			tr := s.startOnLake(t)
