@@ -131,13 +131,27 @@ func (b *builder) forgetIntent() []Step {
 	return b.bookkeeping("delete_state", with)
 }
 
-// addFilled adds a column to a lake's target under another name, which it takes only once every row has its value.
+// addColumn adds a column to a table. Iceberg would take a dot in its name for the path to a part of a row.
+func (b *builder) addColumn(table string, c module.Column) []Step {
+	if IsLake(b.home()) && strings.Contains(c.Name, ".") {
+		return b.addAside(table, c, "")
+	}
+	return b.core(b.Home, "tables", "add_column", operands{Table: table, These: []module.Column{c}})
+}
+
+// addFilled adds a column to a lake's target that shows only once every row has its value.
 func (b *builder) addFilled(added addedColumn) []Step {
-	unfinished := module.NewColumn(b.home(), flow.HiddenPrefix+"unfinished", module.Plain([]module.Column{added.Column})[0].Type)
+	return b.addAside(b.target.quoted, added.Column, added.fill)
+}
+
+// addAside adds a column under another name, fills it if there is a fill, and then gives it its own.
+func (b *builder) addAside(table string, c module.Column, fill string) []Step {
+	unfinished := module.NewColumn(b.home(), flow.HiddenPrefix+"unfinished", module.Plain([]module.Column{c})[0].Type)
 	var steps []Step
 	for _, statement := range []string{"drop_column", "add_column", "fill_column", "rename_column"} {
-		with := operands{Table: b.target.quoted, These: []module.Column{unfinished, added.Column}, Value: added.fill}
-		steps = append(steps, b.core(b.Home, "tables", statement, with)...)
+		if statement != "fill_column" || fill != "" {
+			steps = append(steps, b.core(b.Home, "tables", statement, operands{Table: table, These: []module.Column{unfinished, c}, Value: fill})...)
+		}
 	}
 	return steps
 }
