@@ -141,6 +141,26 @@ func identity(inputs []*Input) string {
 	return strings.Join(ids, ", ")
 }
 
+// KeyReadsLookup reports whether the key may take a value from a lookup, and so be arbitrary where that finds several rows.
+func (f *Flow) KeyReadsLookup() bool {
+	return slices.ContainsFunc(f.Key, func(c *Column) bool {
+		if c.Field != nil {
+			return c.Field.Input.IsLookup()
+		}
+		tokens := sqltext.Tokens(c.Expr)
+		for i, token := range tokens {
+			offers := func(in *Input) bool {
+				ofAnother := i > 1 && tokens[i-1].Is(".") && !strings.EqualFold(tokens[i-2].Text, in.Spec.As)
+				return in.IsLookup() && !ofAnother && in.lookUp(token.Text) != nil
+			}
+			if token.IsName() && slices.ContainsFunc(f.Inputs, offers) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
 // GuardsLookups reports whether a broken lookup has to stop the mapping. Where rows are computed from other rows,
 // rejecting one would leave a wrong total.
 func (f *Flow) GuardsLookups() bool { return f.Aggregates() || f.Windowed() }

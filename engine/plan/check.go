@@ -73,6 +73,9 @@ func (b *builder) verdict(errorTable string) []Step {
 		}
 	}
 	with := operands{Condition: strings.Join(doubtful, " OR "), Recycles: b.recycles() && !b.Static}
+	if b.Flow.KeyReadsLookup() {
+		with.Value = strings.Join(doubtful[1:], " OR ")
+	}
 	if past := b.past(); b.increment.past != nil && !b.increment.files && past.HadViolations {
 		with.Table, with.LastRun = errorTable, past.RunID
 		with.These = slices.DeleteFunc(slices.Clone(b.columns), func(c module.Column) bool { return c.OnChange == "ignore" && !c.Time })

@@ -72,7 +72,7 @@ func (b *builder) fit(name dialect.TableName, columns []dialect.Column, orText b
 		b.resumeRetyping(name, stored, c)
 		switch old, exists := stored[strings.ToLower(c.Name)]; {
 		case !exists:
-			change("add_column", c)
+			b.plan.Prepare = append(b.plan.Prepare, b.addColumn(name.Quote(b.home()), module.NewColumn(b.home(), c.Name, c.Type))...)
 		case b.home().Ident(old.Name) != b.home().Ident(c.Name):
 			change("rename_column", old, c)
 		}
@@ -109,7 +109,7 @@ func (b *builder) shapeTarget(header *module.Header) (steps, deferred []Step) {
 	for i, c := range b.Flow.Columns {
 		switch {
 		case c.Stored == nil:
-			change("add_column", "", b.columns[i])
+			steps = append(steps, b.addColumn(b.target.quoted, b.columns[i])...)
 			steps = append(steps, b.note("added column %s (%s) to %s", c.Name, c.Type, b.Target))
 			if b.increment.past != nil && b.Strategy.Repeatable {
 				steps = append(steps, b.note("the rows of earlier runs have no %s until a run with --reload", c.Name))

@@ -21,7 +21,8 @@ DELETE FROM {{ work "flow" }} WHERE km__row IN (SELECT km__row FROM {{ work "rej
 DELETE FROM {{ .Table }} WHERE km_run_id = {{ literal .RunID }}
 
 -- A row is rejected again if it was recycled, or if a watermark reads it again after the last run rejected it.
--- A nameless row is one whose key could not be worked out, so it might be any stored key.
+-- A nameless row is one whose key could not be worked out, so it might be any stored key. .Value holds for a row
+-- whose key, though it has one, came from a lookup that failed.
 -- step: count_rejected counts=query
 SELECT count(*) AS rejected,
   count(CASE WHEN {{ if .Recycles }}km__recycled > 0{{ else }}1 = 0{{ end }}
@@ -31,7 +32,7 @@ SELECT count(*) AS rejected,
       FROM (SELECT {{ include "recast" $.These }} FROM {{ $.Table }} WHERE km_run_id = {{ literal . }} AND km_severity = 'error') e)
     {{ end }}
     THEN 1 END) AS rejected_again,
-  count(CASE WHEN NOT ({{ or (include "complete" .Key) "1 = 1" }}) AND ({{ .Condition }}) THEN 1 END) AS nameless
+  count(CASE WHEN NOT ({{ or (include "complete" .Key) "1 = 1" }}) AND ({{ .Condition }}){{ with .Value }} OR {{ . }}{{ end }} THEN 1 END) AS nameless
 FROM (SELECT r.*, km__raw AS km_raw FROM {{ work "rejected" }} r) s
 
 -- step: first_reject
