@@ -20,12 +20,10 @@ import (
 // usualOnTrino are the scenarios that run without KMRUN_TEST_TRINO_ALL, since all of them take too long for every change.
 // Between them they have each IKM, each kind of source and each kind of state.
 var usualOnTrino = strings.Fields(`
-	lake lake_refusals validate_sql secrets timeouts
-	append merge merge_deletes scd2 scd2_effective_deletes scd2_effective_new_column scd2_unknown_member_key
-	vault_hub_link vault_satellite file_targets km_soft_delete km_load_and_check
-	file_values remote_target unions lookup_as_of lookup_combinations journal_batches journal_redefined
-	rules values_that_do_not_fit guard_max_deletes slice_window schema_types names_aliases
-	recycle_duplicates recycle_joins incremental_files_keyed watermark_rejects watermark_joins`)
+	lake lake_refusals validate_sql
+	append merge_deletes scd2 scd2_effective_new_column vault_hub_link vault_satellite file_targets km_soft_delete
+	file_values unions lookup_as_of journal_redefined rules slice_window
+	recycle_duplicates incremental_files_keyed watermark_rejects`)
 
 // TestTrinoScenarios runs the scenarios with an Iceberg warehouse, and their state on PostgreSQL.
 func TestTrinoScenarios(t *testing.T) {
