@@ -51,7 +51,9 @@ type previewing struct {
 	job   *plan.Job
 	index int
 	ahead *readAhead
-	done  chan struct{}
+	// next is the following batch, if this turn is to read it while the other workers go on.
+	next *readAhead
+	done chan struct{}
 
 	failed bool
 	// result is the target as it will be.
@@ -79,12 +81,16 @@ func (p *Previewer) Journal(ctx context.Context, spec *mapping.Journal) (preview
 func (p *Previewer) Mappings(ctx context.Context, jobs []*plan.Job, workers int, report func(index int, preview Preview, err error)) {
 	p.byName, p.writers = map[*mapping.Mapping]*previewing{}, map[tableKey][]*previewing{}
 	queue := make(chan *previewing, len(jobs))
-	var ahead *readAhead
+	var batches []*readAhead
+	for some := range slices.Chunk(jobs, readTogether) {
+		batches = append(batches, &readAhead{jobs: some})
+	}
 	for i, job := range jobs {
-		if i%readTogether == 0 {
-			ahead = &readAhead{jobs: jobs[i:min(i+readTogether, len(jobs))]}
+		batch := i / readTogether
+		turn := &previewing{job: job, index: i, ahead: batches[batch], done: make(chan struct{})}
+		if i%readTogether == 1 && batch+1 < len(batches) {
+			turn.next = batches[batch+1]
 		}
-		turn := &previewing{job: job, index: i, ahead: ahead, done: make(chan struct{})}
 		key := targetOf(job.Mapping.Target)
 		p.byName[job.Mapping], p.writers[key] = turn, append(p.writers[key], turn)
 		queue <- turn
@@ -164,6 +170,9 @@ func (turn *previewing) wait() *previewing {
 func (p *Previewer) catalog(ctx context.Context, w *workspace, turn *previewing) (plan.Catalog, error) {
 	if p.Offline {
 		return p.lookAtModels(ctx, w, turn)
+	}
+	if turn.next != nil {
+		turn.next.read(ctx, w)
 	}
 	turn.ahead.fill(ctx, w)
 	return foresight{w, p, turn}, w.lookKnowing(ctx, &p.stores)

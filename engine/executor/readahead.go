@@ -19,8 +19,14 @@ type readAhead struct {
 	tables map[tableKey]*dialect.Table
 }
 
-// fill gives a workspace the entries, after reading them through it if it is the first to ask.
+// fill gives a workspace the entries.
 func (r *readAhead) fill(ctx context.Context, w *workspace) {
+	r.read(ctx, w)
+	maps.Copy(w.tables, r.tables)
+}
+
+// read asks the catalogs through a workspace, unless another has.
+func (r *readAhead) read(ctx context.Context, w *workspace) {
 	r.once.Do(func() {
 		names := map[string][]dialect.TableName{}
 		for _, job := range r.jobs {
@@ -39,5 +45,4 @@ func (r *readAhead) fill(ctx context.Context, w *workspace) {
 		}
 		r.tables = maps.Clone(w.tables)
 	})
-	maps.Copy(w.tables, r.tables)
 }
