@@ -87,11 +87,14 @@ func TestAStreamFollowsItsTableAndIsFollowed(t *testing.T) {
 	s := j.stream()
 	s.awaitRows("SELECT * FROM src.most", "2")
 
-	// Batches leave the catalog alone.
+	// Batches leave the catalog alone, once each mapping has had one after its copy, which may have taken the new row.
 	const workTables = `SELECT oid FROM pg_class WHERE relname LIKE 'w\_%\_flow' AND relkind = 'r'`
 	j.source("INSERT INTO t VALUES (3, 3)")
 	s.awaitRows("SELECT * FROM src.most", "4")
 	s.awaitRows("SELECT count(*) FROM dw.twin", "3")
+	j.source("UPDATE t SET v = 4 WHERE id = 3")
+	s.awaitRows("SELECT * FROM src.most", "5")
+	s.awaitRows("SELECT v FROM dw.twin WHERE id = 3", "4")
 	before := j.query(workTables)
 	j.source("UPDATE t SET v = 5 WHERE id = 3")
 	s.awaitRows("SELECT * FROM src.most", "6")
