@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/revision"
 	"github.com/kmrun/kmrun/internal/diag"
 )
@@ -83,7 +83,7 @@ func (p *Project) changedSince(ref string, withTests bool) ([]string, error) {
 
 // version is a project at one time.
 type version struct {
-	planner    *plan.Planner
+	planner    *job.Planner
 	behaviours map[*module.Module]string
 }
 

@@ -9,13 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kmrun/kmrun/engine/internal/diff"
 	"github.com/kmrun/kmrun/engine/internal/executor"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/internal/diag"
+	"golang.org/x/sync/errgroup"
 )
 
 // defaultExamples is how many rows of each kind a diff shows, unless it is told otherwise.
@@ -69,7 +68,7 @@ type (
 )
 
 // compareFunc compares one mapping's target.
-type compareFunc func(*plan.Job) (DiffReport, error)
+type compareFunc func(*job.Job) (DiffReport, error)
 
 // Diff compares the live rows of the chosen mappings' targets with the rows that their sources give, or with other tables.
 // It changes no target, state or record. The result is never nil. If there are differences, the error's ExitCode is 3.
@@ -120,7 +119,7 @@ func (p *Project) Diff(ctx context.Context, opts DiffOptions) (*DiffResult, erro
 	return result, mask(err)
 }
 
-func (p *Project) diffOne(job *plan.Job, compare compareFunc, with string, mask func(error) error) (MappingDiff, error) {
+func (p *Project) diffOne(job *job.Job, compare compareFunc, with string, mask func(error) error) (MappingDiff, error) {
 	m := MappingDiff{Name: job.Mapping.Name, Status: Succeeded}
 	started := time.Now()
 	report, err := compare(job)
@@ -141,18 +140,18 @@ func (p *Project) diffOne(job *plan.Job, compare compareFunc, with string, mask 
 	return m, fmt.Errorf("mapping %s: %w", m.Name, err)
 }
 
-func (p *Project) againstSources(ctx context.Context, differ *diff.Differ, jobs []*plan.Job) (compareFunc, error) {
+func (p *Project) againstSources(ctx context.Context, differ *diff.Differ, jobs []*job.Job) (compareFunc, error) {
 	copied, err := mapping.Load(p.spec.Dir, mapping.Options{Context: p.options.Context, Vars: p.options.Vars})
 	if err != nil {
 		return nil, err
 	}
 	whole, err := differ.Whole(ctx, copied, jobs)
-	return func(job *plan.Job) (DiffReport, error) { return differ.Sources(ctx, job, whole) }, err
+	return func(job *job.Job) (DiffReport, error) { return differ.Sources(ctx, job, whole) }, err
 }
 
 // againstTargets compares the targets of another context with this one's.
 func (p *Project) againstTargets(ctx context.Context, differ *diff.Differ) compareFunc {
-	return func(job *plan.Job) (DiffReport, error) {
+	return func(job *job.Job) (DiffReport, error) {
 		twins, err := p.spec.Select([]string{job.Mapping.Name})
 		if err != nil {
 			return DiffReport{}, err
@@ -161,7 +160,7 @@ func (p *Project) againstTargets(ctx context.Context, differ *diff.Differ) compa
 	}
 }
 
-func (p *Project) againstTable(ctx context.Context, differ *diff.Differ, jobs []*plan.Job, written string) (compareFunc, error) {
+func (p *Project) againstTable(ctx context.Context, differ *diff.Differ, jobs []*job.Job, written string) (compareFunc, error) {
 	if len(jobs) != 1 {
 		return nil, diag.Invalidf(diag.Pos{}, "--against-table compares the target of one mapping, but %d mappings are chosen", len(jobs)).
 			WithHint("choose one mapping by its name")
@@ -179,7 +178,7 @@ func (p *Project) againstTable(ctx context.Context, differ *diff.Differ, jobs []
 	}
 	// The context must not move this name, or a target could not be compared with the table that it is going to replace.
 	table, err := new(mapping.Project).Table(connection, mapping.Name{Text: name})
-	return func(job *plan.Job) (DiffReport, error) {
+	return func(job *job.Job) (DiffReport, error) {
 		return differ.Against(ctx, job, diff.Other{Executor: p.executor, Table: table})
 	}, err
 }

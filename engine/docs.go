@@ -12,8 +12,8 @@ import (
 
 	"github.com/kmrun/kmrun/engine/internal/docs"
 	"github.com/kmrun/kmrun/engine/internal/executor"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 )
 
 // docsPatience is how long a connection may take to answer before the page does without it.
@@ -78,7 +78,7 @@ type pageFacts struct {
 	*Project
 	offline  bool
 	run      *executor.Run
-	jobs     []*plan.Job
+	jobs     []*job.Job
 	findings map[*mapping.Mapping]*docs.Findings
 	// down has an entry for each connection that was tried.
 	down  map[string]bool
@@ -120,7 +120,7 @@ func (s *pageFacts) reaches(ctx context.Context, reader *executor.Executor, m *m
 }
 
 func (s *pageFacts) planOnline(ctx context.Context, reader *executor.Executor) {
-	reachable := slices.DeleteFunc(slices.Clone(s.jobs), func(job *plan.Job) bool { return !s.reaches(ctx, reader, job.Mapping) })
+	reachable := slices.DeleteFunc(slices.Clone(s.jobs), func(job *job.Job) bool { return !s.reaches(ctx, reader, job.Mapping) })
 	s.plan(ctx, &executor.Previewer{Executor: reader}, reachable)
 	// A run also skips a mapping that reads a failed one through a view of the database.
 	s.Project = s.arranged(RunOptions{}, func(connection string, functions bool) (mapping.Layout, error) {
@@ -133,7 +133,7 @@ func (s *pageFacts) planOnline(ctx context.Context, reader *executor.Executor) {
 
 // planOffline makes up for the plans that are missing, as far as models allow.
 func (s *pageFacts) planOffline(ctx context.Context, previewer *executor.Previewer) {
-	planned := func(job *plan.Job) bool { return s.findings[job.Mapping].Description != nil }
+	planned := func(job *job.Job) bool { return s.findings[job.Mapping].Description != nil }
 	if len(slices.DeleteFunc(slices.Clone(s.jobs), planned)) == 0 {
 		return
 	}
@@ -144,7 +144,7 @@ func (s *pageFacts) planOffline(ctx context.Context, previewer *executor.Preview
 }
 
 // plan fills in the findings of those jobs that have no plan yet.
-func (s *pageFacts) plan(ctx context.Context, previewer *executor.Previewer, jobs []*plan.Job) {
+func (s *pageFacts) plan(ctx context.Context, previewer *executor.Previewer, jobs []*job.Job) {
 	previewer.Run = s.run
 	previewAll(ctx, previewer, jobs, func(i int, preview executor.Preview, err error) {
 		m := jobs[i].Mapping

@@ -11,8 +11,8 @@ import (
 
 	"github.com/kmrun/kmrun/engine/internal/docs"
 	"github.com/kmrun/kmrun/engine/internal/executor"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/store"
 )
 
@@ -68,7 +68,7 @@ func (s *pageFacts) readRuns(ctx context.Context, reader *executor.Executor) {
 }
 
 func (s *pageFacts) history(ctx context.Context, reader *executor.Executor) ([]*store.PastRun, error) {
-	if s.offline || slices.ContainsFunc(s.jobs, func(job *plan.Job) bool {
+	if s.offline || slices.ContainsFunc(s.jobs, func(job *job.Job) bool {
 		return job.Mapping.Target.Table != nil && s.down[job.Mapping.Target.Table.Connection]
 	}) {
 		return nil, errors.New("a connection that keeps them is out of reach")
@@ -107,7 +107,7 @@ func (s *pageFacts) historyOn(ctx context.Context, reader *executor.Executor, co
 }
 
 // wrote reports whether a record is of the job's target, and not of the same mapping's in another context's schema.
-func wrote(job *plan.Job, target string) bool {
+func wrote(job *job.Job, target string) bool {
 	table := job.Mapping.Target.Table
 	if table == nil || table.Name.Schema == "" {
 		return true

@@ -12,9 +12,9 @@ import (
 	"github.com/kmrun/kmrun/engine/internal/cdc/logminer"
 	"github.com/kmrun/kmrun/engine/internal/cdc/pgoutput"
 	"github.com/kmrun/kmrun/engine/internal/executor"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/service"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/driver"
@@ -29,7 +29,7 @@ import (
 // Project is a loaded project. It is safe for concurrent use, and opens each connection when it is first needed.
 type Project struct {
 	spec     *mapping.Project
-	planner  *plan.Planner
+	planner  *job.Planner
 	executor *executor.Executor
 	options  Options
 }
@@ -64,7 +64,7 @@ func Load(dir string, opts Options) (*Project, error) {
 	}
 	for _, journal := range spec.Journals {
 		// A journal's changes are state too.
-		if d, err := p.executor.Dialect(journal.Store); err == nil && plan.IsLake(d) && spec.State.Text != "" {
+		if d, err := p.executor.Dialect(journal.Store); err == nil && job.IsLake(d) && spec.State.Text != "" {
 			journal.Store = spec.State.Text
 		}
 		errs.Add(p.executor.Journals().Validate(journal))
@@ -80,8 +80,8 @@ func Load(dir string, opts Options) (*Project, error) {
 
 // newPlanner binds a project that has just been read to its KMs. Only they can say which mappings are views, whose rows
 // no run loads and which so get no load ID from the defaults.
-func newPlanner(spec *mapping.Project, library *module.Library) *plan.Planner {
-	planner := &plan.Planner{Project: spec, Library: library}
+func newPlanner(spec *mapping.Project, library *module.Library) *job.Planner {
+	planner := &job.Planner{Project: spec, Library: library}
 	for _, m := range spec.Mappings {
 		if m.Target == nil {
 			continue
@@ -131,7 +131,7 @@ func (p *Project) Validate(opts RunOptions) error {
 	return p.mask(err)
 }
 
-func (p *Project) jobs(opts RunOptions) ([]*plan.Job, error) {
+func (p *Project) jobs(opts RunOptions) ([]*job.Job, error) {
 	mappings, err := p.choose(opts.Select, opts.ChangedSince, false)
 	if err != nil {
 		return nil, err
@@ -142,9 +142,9 @@ func (p *Project) jobs(opts RunOptions) ([]*plan.Job, error) {
 	return p.jobsOf(mappings)
 }
 
-func (p *Project) jobsOf(mappings []*mapping.Mapping) ([]*plan.Job, error) {
+func (p *Project) jobsOf(mappings []*mapping.Mapping) ([]*job.Job, error) {
 	var errs diag.List
-	jobs := make([]*plan.Job, len(mappings))
+	jobs := make([]*job.Job, len(mappings))
 	for i, m := range mappings {
 		var err error
 		errs.Add(p.spec.NameMisfits(m.Pos.File, p.spec.Validate(m)))

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/kmrun/kmrun/engine/internal/executor"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/journal"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/internal/diag"
 )
 
@@ -38,7 +38,7 @@ func (p *Project) SkipChanges(ctx context.Context, journalName, mappingName stri
 }
 
 // jobsUpTo gives a subscriber's job, after those of its ancestors that commit together with it.
-func (p *Project) jobsUpTo(spec *mapping.Journal, name string) ([]*plan.Job, error) {
+func (p *Project) jobsUpTo(spec *mapping.Journal, name string) ([]*job.Job, error) {
 	subscribers, names := p.spec.Subscribers(spec), []string(nil)
 	for _, m := range subscribers {
 		names = append(names, m.Name)
@@ -48,7 +48,7 @@ func (p *Project) jobsUpTo(spec *mapping.Journal, name string) ([]*plan.Job, err
 		return nil, diag.Unknown(diag.Pos{}, "subscriber", name, names)
 	}
 	jobs, err := p.jobs(RunOptions{Select: []string{"+" + name}})
-	return slices.DeleteFunc(jobs, func(job *plan.Job) bool {
+	return slices.DeleteFunc(jobs, func(job *job.Job) bool {
 		return err != nil || job.Mapping != subscribers[at] && !slices.Contains(p.spec.Group(subscribers[at]), job.Mapping)
 	}), err
 }

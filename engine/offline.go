@@ -7,7 +7,7 @@ import (
 
 	"github.com/kmrun/kmrun/engine/internal/executor"
 	"github.com/kmrun/kmrun/engine/internal/flow"
-	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/dialect"
 	"github.com/kmrun/kmrun/internal/driver"
@@ -34,7 +34,7 @@ func (p *Project) offline(dialects map[string]string) (*Project, *executor.Previ
 	if err != nil {
 		return nil, nil, err
 	}
-	offline := &Project{spec: spec, planner: &plan.Planner{Project: spec, Library: p.planner.Library}}
+	offline := &Project{spec: spec, planner: &job.Planner{Project: spec, Library: p.planner.Library}}
 	reader := offline.reader()
 	open := reader.Open
 	reader.Open = func(url string) (driver.Database, error) {

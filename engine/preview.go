@@ -9,10 +9,10 @@ import (
 	"slices"
 
 	"github.com/kmrun/kmrun/engine/internal/executor"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/journal"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/internal/diag"
 )
 
@@ -40,7 +40,7 @@ func (p *Project) plan(ctx context.Context, opts RunOptions, previewer *executor
 	plans := []MappingPlan{}
 	var errs diag.List
 	for _, spec := range p.spec.Journals {
-		if !slices.ContainsFunc(jobs, func(job *plan.Job) bool { return slices.Contains(job.Mapping.Journals(), spec) }) {
+		if !slices.ContainsFunc(jobs, func(job *job.Job) bool { return slices.Contains(job.Mapping.Journals(), spec) }) {
 			continue
 		}
 		if preview, err := previewer.Journal(ctx, spec); err != nil {

@@ -5,13 +5,13 @@ import (
 	"errors"
 
 	"github.com/kmrun/kmrun/engine/internal/executor"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/internal/diag"
 )
 
 // previewAll plans every job that it can, whatever becomes of the others. A journal's failure is that of its readers.
-func previewAll(ctx context.Context, previewer *executor.Previewer, jobs []*plan.Job, report func(index int, preview executor.Preview, err error)) {
+func previewAll(ctx context.Context, previewer *executor.Previewer, jobs []*job.Job, report func(index int, preview executor.Preview, err error)) {
 	previewer.KeepGoing = true
 	journals := map[*mapping.Journal]error{}
 	for _, job := range jobs {

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/kmrun/kmrun/engine/internal/executor"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/revision"
 	"github.com/kmrun/kmrun/engine/internal/store"
 )
@@ -35,7 +35,7 @@ func newRun(opts RunOptions) *executor.Run {
 		Now: cmp.Or(opts.Now, started).UTC().Truncate(time.Microsecond), FixedClock: !opts.Now.IsZero(), Reload: opts.Reload,
 		WarnAsError: opts.WarnAsError,
 	}
-	run.Periods = plan.PeriodRequest{ID: run.ID, Now: run.Now, Range: opts.periodRange()}
+	run.Periods = job.PeriodRequest{ID: run.ID, Now: run.Now, Range: opts.periodRange()}
 	return run
 }
 
@@ -75,11 +75,11 @@ func (p *Project) executeInto(ctx context.Context, result *Result, opts RunOptio
 		return p.mask(err)
 	}
 	run.Unpublished, run.Periods.ID = last.unpublished, cmp.Or(last.Resumes, run.ID)
-	jobs = slices.DeleteFunc(jobs, func(job *plan.Job) bool {
+	jobs = slices.DeleteFunc(jobs, func(job *job.Job) bool {
 		return last.succeeded[job.Mapping.Name] || opts.DryRun && last.unpublished[job.Mapping.Name] != nil
 	})
 	if static {
-		jobs = slices.DeleteFunc(jobs, func(job *plan.Job) bool { return job.Mapping.Target.Table == nil })
+		jobs = slices.DeleteFunc(jobs, func(job *job.Job) bool { return job.Mapping.Target.Table == nil })
 	}
 	s := &schedule{project: p, run: run, progress: opts.Progress, mappingTimeout: opts.MappingTimeout, slots: cmp.Or(max(opts.Jobs, 0), runtime.GOMAXPROCS(0))}
 	if result.DryRun = opts.DryRun && !static; result.DryRun {
@@ -111,9 +111,9 @@ func (p *Project) executeInto(ctx context.Context, result *Result, opts RunOptio
 }
 
 // align adds the mappings that have to run so that each chosen one reads its streamed parents at one commit.
-func (s *schedule) align(ctx context.Context, jobs []*plan.Job) ([]*plan.Job, error) {
+func (s *schedule) align(ctx context.Context, jobs []*job.Job) ([]*job.Job, error) {
 	p := s.project
-	aligned, err := p.executor.Align(ctx, s.run, p.planner.Followers(p.spec), jobs, func(job *plan.Job, why string) {
+	aligned, err := p.executor.Align(ctx, s.run, p.planner.Followers(p.spec), jobs, func(job *job.Job, why string) {
 		(&entry{schedule: s, job: job}).Waiting(why)
 	})
 	if err != nil || len(aligned) == len(jobs) {
@@ -129,7 +129,7 @@ func (s *schedule) align(ctx context.Context, jobs []*plan.Job) ([]*plan.Job, er
 // entry is one mapping's part in a run.
 type entry struct {
 	schedule *schedule
-	job      *plan.Job
+	job      *job.Job
 	result   MappingResult
 	err      error
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/kmrun/kmrun/engine/internal/executor"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 )
 
 // schedule runs one run's mappings, a few at a time.
@@ -35,7 +35,7 @@ type node struct {
 	followers, dependants []*node
 }
 
-func (s *schedule) runAll(ctx context.Context, jobs []*plan.Job) ([]*entry, error) {
+func (s *schedule) runAll(ctx context.Context, jobs []*job.Job) ([]*entry, error) {
 	entries := make([]*entry, len(jobs))
 	work := make([]executor.Work, len(jobs))
 	for i, job := range jobs {

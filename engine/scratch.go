@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/engine/internal/trial"
 	"github.com/kmrun/kmrun/internal/diag"
@@ -64,7 +64,7 @@ func (p *Project) scratchServer(connection string) (scratchServer, error) {
 }
 
 // planner gives the project as the server can hold it.
-func (s scratchServer) planner(p *Project) (*plan.Planner, error) {
+func (s scratchServer) planner(p *Project) (*job.Planner, error) {
 	if !s.oneSchema {
 		return p.planner, nil
 	}
@@ -85,7 +85,7 @@ func (s scratchServer) equip(c trial.Case, library *module.Library, sandboxes *d
 
 // scratchProject opens a sealed database in memory in place of any DuckDB connection.
 func scratchProject(spec *mapping.Project, library *module.Library, openSealed func(dir string) (driver.Database, error)) *Project {
-	p := &Project{spec: spec, planner: &plan.Planner{Project: spec, Library: library}}
+	p := &Project{spec: spec, planner: &job.Planner{Project: spec, Library: library}}
 	p.executor = p.newExecutor(func(_, dir string) (driver.Database, error) { return openSealed(dir) })
 	return p
 }

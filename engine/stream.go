@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/kmrun/kmrun/engine/internal/executor"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/stream"
 )
 
@@ -42,11 +42,11 @@ func (p *Project) NewStream(opts StreamOptions) (*Stream, error) {
 	config := stream.Config{Executor: p.executor, Slots: max(opts.Jobs, 0), Unregulated: opts.Unregulated, Logger: cmp.Or(opts.Logger, slog.Default()),
 		NewRun: func() *executor.Run { return newRun(RunOptions{}) }}
 	chosen := RunOptions{Select: opts.Select}
-	config.Arrange = func(ctx context.Context) (*mapping.Project, []*plan.Job, error) {
+	config.Arrange = func(ctx context.Context) (*mapping.Project, []*job.Job, error) {
 		var failure error
 		arranged := p.arranged(chosen, func(connection string, functions bool) (mapping.Layout, error) {
 			layout, err := p.executor.Layout(ctx, connection, functions)
-			if slices.ContainsFunc(config.Jobs, func(job *plan.Job) bool {
+			if slices.ContainsFunc(config.Jobs, func(job *job.Job) bool {
 				table := job.Mapping.Target.Table
 				return table != nil && table.Connection == connection
 			}) {

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/kmrun/kmrun/engine/internal/executor"
-	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/driver"
 )
@@ -92,7 +92,7 @@ func (p *Project) ValidateSQL(ctx context.Context, opts RunOptions, offline bool
 
 // finding is what planning a mapping has met with.
 type finding struct {
-	job *plan.Job
+	job *job.Job
 	err error
 	// described means that its own SQL has passed, so that any error is about its KMs.
 	described bool
@@ -104,7 +104,7 @@ func (p *Project) findings(ctx context.Context, opts RunOptions, reader *executo
 	defer reader.Close()
 	mappings, _ := p.spec.Select(opts.Select) // they are the project's own names
 	previewer := &executor.Previewer{Executor: reader, Run: newRun(opts)}
-	var jobs []*plan.Job
+	var jobs []*job.Job
 	for _, m := range mappings {
 		if job, err := p.planner.Job(m); err == nil {
 			jobs = append(jobs, job)

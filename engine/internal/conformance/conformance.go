@@ -12,9 +12,9 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/trial"
 	"github.com/kmrun/kmrun/internal/diag"
 )
@@ -103,7 +103,7 @@ func (s Suite) cases(file string, data any) ([]trial.Case, error) {
 	default:
 		m.Walk(func(source *mapping.Source) bool { source.LKM = s.use(source.LKM); return true })
 	}
-	planner := &plan.Planner{Project: project, Library: s.Library}
+	planner := &job.Planner{Project: project, Library: s.Library}
 	var cases []trial.Case
 	for _, test := range m.Tests {
 		test.Programs = mapping.RunPrograms // they are part of the KM that is under test

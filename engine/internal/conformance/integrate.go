@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/internal/diag"
 )
 
@@ -27,7 +27,7 @@ var (
 
 // integration is what an IKM's scenarios see.
 type integration struct {
-	plan.Strategy
+	job.Strategy
 	behaviour
 	Target     string
 	File       bool

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kmrun/kmrun/engine/internal/executor"
 	"github.com/kmrun/kmrun/engine/internal/flow"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/module"
 	"github.com/kmrun/kmrun/engine/internal/plan"
@@ -38,7 +39,7 @@ type pairing struct {
 }
 
 // Against compares the live rows of a mapping's target with those of another table, which are taken to be the expected ones.
-func (d *Differ) Against(ctx context.Context, job *plan.Job, other Other) (Report, error) {
+func (d *Differ) Against(ctx context.Context, job *job.Job, other Other) (Report, error) {
 	p := &pairing{Differ: d}
 	if err := p.describe(ctx, job); err != nil {
 		return p.report, err
@@ -82,7 +83,7 @@ func (d *Differ) Against(ctx context.Context, job *plan.Job, other Other) (Repor
 	return p.report, err
 }
 
-func (p *pairing) describe(ctx context.Context, job *plan.Job) (err error) {
+func (p *pairing) describe(ctx context.Context, job *job.Job) (err error) {
 	var state *store.State
 	if p.target, state, err = p.Differ.target(ctx, job); err != nil {
 		return err
@@ -152,7 +153,7 @@ func (p *pairing) bring(ctx context.Context, from driver.Session, theirs dialect
 			return "", nil, err
 		}
 	}
-	work := store.Names{Dialect: p.speaks, Schema: project.WorkSchema}.Table(plan.WorkStart + "diff_" + store.Hash(p.described.RunID))
+	work := store.Names{Dialect: p.speaks, Schema: project.WorkSchema}.Table(job.WorkStart + "diff_" + store.Hash(p.described.RunID))
 	p.Expected, p.Columns = work.Quote(p.speaks), module.Columns(p.speaks, p.theirs)
 	// The work table is not committed if the database allows that, so that a killed command leaves nothing behind.
 	if features.Transactions && features.TransactionalDDL {

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/dialect"
 	"github.com/kmrun/kmrun/internal/driver"
@@ -56,7 +56,7 @@ type comparison struct {
 	Limit   int
 	Changed string
 
-	planner *plan.Planner
+	planner *job.Planner
 	speaks  dialect.Dialect
 	// mask hides the secrets in an example's value.
 	mask   func(string) string

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/kmrun/kmrun/engine/internal/executor"
-	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/dialect"
@@ -90,7 +90,7 @@ func (r *Report) note(format string, args ...any) {
 }
 
 // target finds a mapping's table, and its state if it has one.
-func (d *Differ) target(ctx context.Context, job *plan.Job) (*dialect.Table, *store.State, error) {
+func (d *Differ) target(ctx context.Context, job *job.Job) (*dialect.Table, *store.State, error) {
 	if job.Mapping.Target.Table == nil {
 		return nil, nil, Skipped("its target is a file, and only tables are compared")
 	}
@@ -112,4 +112,4 @@ func (d *Differ) runAsLast(state *store.State) *executor.Run {
 }
 
 // isLog reports whether the IKM only adds rows, and so may hold several for a key.
-func isLog(s plan.Strategy) bool { return !s.Repeatable && !s.Removes }
+func isLog(s job.Strategy) bool { return !s.Repeatable && !s.Removes }

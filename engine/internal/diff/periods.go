@@ -3,13 +3,13 @@ package diff
 import (
 	"context"
 
-	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/driver"
 )
 
 // comparePeriods compares the periods that are loaded, in the batches in which a run would load them.
-func (p *proof) comparePeriods(ctx context.Context, twin *plan.Job, state *store.State) error {
+func (p *proof) comparePeriods(ctx context.Context, twin *job.Job, state *store.State) error {
 	r, m := &p.report, p.job.Mapping
 	if state == nil || state.Periods == nil || len(state.Periods.Loaded) == 0 {
 		return Skipped("no period is loaded yet")
@@ -43,7 +43,7 @@ func (p *proof) comparePeriods(ctx context.Context, twin *plan.Job, state *store
 }
 
 // compareWithAllPeriods compares a batch with a target in which nothing tells one period's rows from another's.
-func (p *proof) compareWithAllPeriods(ctx context.Context, s driver.Session, c plan.Computed) error {
+func (p *proof) compareWithAllPeriods(ctx context.Context, s driver.Session, c job.Computed) error {
 	r := &p.report
 	// A key has the values of the last period that has it.
 	if byID := p.byID(); len(byID) > 0 && len(p.Key) > 0 {

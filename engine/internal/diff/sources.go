@@ -7,8 +7,8 @@ import (
 
 	"github.com/kmrun/kmrun/engine/internal/executor"
 	"github.com/kmrun/kmrun/engine/internal/flow"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/dialect"
 	"github.com/kmrun/kmrun/internal/driver"
@@ -20,7 +20,7 @@ type proof struct {
 	*Differ
 	comparison
 
-	job    *plan.Job
+	job    *job.Job
 	target *dialect.Table
 	// lastRun is the run that had loaded the target when it was compared.
 	lastRun string
@@ -28,7 +28,7 @@ type proof struct {
 
 // Sources compares a mapping's target with the rows that its sources give. It computes them with the mapping of the same
 // name in whole, a planner for the project that Whole has rewritten to read everything.
-func (d *Differ) Sources(ctx context.Context, job *plan.Job, whole *plan.Planner) (Report, error) {
+func (d *Differ) Sources(ctx context.Context, job *job.Job, whole *job.Planner) (Report, error) {
 	twin, err := whole.Job(byName(whole.Project, job.Mapping.Name))
 	if err != nil {
 		return Report{}, err
@@ -71,20 +71,20 @@ func (d *Differ) Sources(ctx context.Context, job *plan.Job, whole *plan.Planner
 }
 
 // compute passes a job's rows to visit. If the run ends without calling visit, that is an error and not an empty comparison.
-func (p *proof) compute(ctx context.Context, run *executor.Run, job *plan.Job, visit func(context.Context, driver.Session, plan.Computed) error) error {
+func (p *proof) compute(ctx context.Context, run *executor.Run, j *job.Job, visit func(context.Context, driver.Session, job.Computed) error) error {
 	visited := false
-	err := p.Executor.Compute(ctx, run, job, func(s driver.Session, c plan.Computed) error {
+	err := p.Executor.Compute(ctx, run, j, func(s driver.Session, c job.Computed) error {
 		visited = true
 		return visit(ctx, s, c)
 	})
 	if err == nil && !visited {
-		return diag.Errorf(diag.Failed, job.Mapping.Pos, "the mapping's rows cannot be computed now, so %s was not compared", p.target.Name).
+		return diag.Errorf(diag.Failed, j.Mapping.Pos, "the mapping's rows cannot be computed now, so %s was not compared", p.target.Name).
 			WithHint("run the mappings that it needs first")
 	}
 	return err
 }
 
-func (p *proof) compare(ctx context.Context, s driver.Session, c plan.Computed) error {
+func (p *proof) compare(ctx context.Context, s driver.Session, c job.Computed) error {
 	strategy := p.job.Strategy
 	p.lastRun, p.Rejected, p.Removes = c.LastRun, c.Rejected, (strategy.Removes || strategy.View) && !c.Nameless
 	p.Several, p.ExpectedUnique = strategy.Grain != "key" && strategy.Grain != "key_change", true
@@ -110,7 +110,7 @@ func (p *proof) compare(ctx context.Context, s driver.Session, c plan.Computed) 
 }
 
 // chooseFields decides how each column is compared, and reads the target's rows with the types of the flow.
-func (p *proof) chooseFields(c plan.Computed) error {
+func (p *proof) chooseFields(c job.Computed) error {
 	strategy := p.job.Strategy
 	unrepeatable := func(column *flow.Column) bool { return column.Volatile() || column.Reads(describesChange) }
 	keyed := !isLog(strategy) && len(c.Key) > 0 && !slices.ContainsFunc(c.Flow.Key, unrepeatable)

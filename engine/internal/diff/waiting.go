@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/internal/driver"
 )
 
@@ -25,7 +25,7 @@ func (p *proof) findWaiting(ctx context.Context, hasRun bool) error {
 			return err
 		}
 	}
-	err := p.Executor.Compute(ctx, p.NewRun(), p.job, func(s driver.Session, next plan.Computed) error { return p.excuseWaiting(ctx, s, next) })
+	err := p.Executor.Compute(ctx, p.NewRun(), p.job, func(s driver.Session, next job.Computed) error { return p.excuseWaiting(ctx, s, next) })
 	if err != nil && ctx.Err() == nil {
 		cause, _, _ := strings.Cut(err.Error(), "\n")
 		r.note("kmrun cannot tell which changes are waiting, since the next run would fail: %s", cause)
@@ -55,7 +55,7 @@ func (p *proof) noteUncertain() {
 	}
 }
 
-func (p *proof) excuseWaiting(ctx context.Context, s driver.Session, next plan.Computed) error {
+func (p *proof) excuseWaiting(ctx context.Context, s driver.Session, next job.Computed) error {
 	r, byID := &p.report, p.byID()
 	if next.LastRun != p.lastRun {
 		if err := p.excuseLoaded(ctx, s, byID); err != nil {

@@ -8,16 +8,16 @@ import (
 
 	"github.com/kmrun/kmrun/engine/internal/cdc"
 	"github.com/kmrun/kmrun/engine/internal/flow"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/journal"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/dialect"
 )
 
 // Whole turns a second copy of the project into one whose mappings read all of their sources, and a journal's tables at
 // the journal's source. They reject any number of rows, recycle none and add no placeholders.
-func (d *Differ) Whole(ctx context.Context, copied *mapping.Project, chosen []*plan.Job) (*plan.Planner, error) {
+func (d *Differ) Whole(ctx context.Context, copied *mapping.Project, chosen []*job.Job) (*job.Planner, error) {
 	for _, job := range chosen {
 		m := byName(copied, job.Mapping.Name)
 		if m.MainJournal() != nil {
@@ -43,7 +43,7 @@ func (d *Differ) Whole(ctx context.Context, copied *mapping.Project, chosen []*p
 			return nil, err
 		}
 	}
-	return &plan.Planner{Project: copied, Library: d.Executor.Planner.Library}, nil
+	return &job.Planner{Project: copied, Library: d.Executor.Planner.Library}, nil
 }
 
 // asTable gives a view's mapping a table that does not exist as its target, since only a table's rows are computed by a run.

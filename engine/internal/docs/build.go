@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/kmrun/kmrun/engine/internal/flow"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/internal/dialect"
@@ -14,7 +15,7 @@ import (
 
 // Findings are what is known about a mapping besides its file. Only Job is always set.
 type Findings struct {
-	Job         *plan.Job
+	Job         *job.Job
 	Description *plan.Description
 	Details
 	RunsUnknown bool

@@ -145,7 +145,7 @@ func ruleName(c mapping.Check) string {
 
 // addPlanned adds what only a plan knows: the IKM's columns, and the rules that the mapping does not spell out.
 func addPlanned(n *Node, m *mapping.Mapping, found *Findings, columns *scope) {
-	for _, added := range found.Description.Added() {
+	for _, added := range found.Description.AddedByIKM() {
 		c := n.addColumn(added.Name)
 		c.Type, c.Marks = module.Plain([]module.Column{added})[0].Type.String(), []string{"added by " + n.KM}
 		c.Lineage = Lineage{Via: []Origin{{Node: n.index}}, Unknown: "The KM " + n.KM + " fills it. Which columns of " + n.Name + " it uses for that is not known."}
@@ -153,7 +153,7 @@ func addPlanned(n *Node, m *mapping.Mapping, found *Findings, columns *scope) {
 			c.From = columns.name(s.Time).From
 		}
 	}
-	for _, rule := range found.Description.Rules() {
+	for _, rule := range found.Description.Rules {
 		if rule.OfKey || rule.Pos.File != "" && slices.ContainsFunc(m.Checks, func(c mapping.Check) bool { return c.Pos == rule.Pos }) {
 			continue
 		}

@@ -7,14 +7,15 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/source"
 	"github.com/kmrun/kmrun/engine/internal/store"
 )
 
 // Freeze keeps other runs and streams from loading some mappings until thaw is called, while the caller still can. It
 // calls waiting if another has one of them. It comes before the locks of journals and targets.
-func (e *Executor) Freeze(ctx context.Context, jobs []*plan.Job, waiting func()) (thaw func(), err error) {
+func (e *Executor) Freeze(ctx context.Context, jobs []*job.Job, waiting func()) (thaw func(), err error) {
 	w := e.bareWorkspace()
 	if err := w.lockMappings(ctx, "position", jobs, waiting); err != nil {
 		w.close()
@@ -31,8 +32,8 @@ const mixed = -1
 
 // alignment makes each mapping of a run find the streamed targets that it reads at one commit of their source.
 type alignment struct {
-	planner   *plan.Planner
-	followers *plan.Followers
+	planner   *job.Planner
+	followers *job.Followers
 	// loading holds the mappings that the run loads. It has added those in added by itself.
 	loading, added map[*mapping.Mapping]bool
 	// stored holds the commits of the others that they read.
@@ -48,7 +49,7 @@ type alignment struct {
 
 // Align gives a run's jobs, with any further ones that have to run so that no mapping reads targets at different commits
 // of a journal. Nothing else loads those targets until Finished has been called for their readers, or Thaw has.
-func (e *Executor) Align(ctx context.Context, run *Run, followers *plan.Followers, jobs []*plan.Job, waiting func(job *plan.Job, why string)) ([]*plan.Job, error) {
+func (e *Executor) Align(ctx context.Context, run *Run, followers *job.Followers, jobs []*job.Job, waiting func(job *job.Job, why string)) ([]*job.Job, error) {
 	a := &alignment{planner: e.Planner, followers: followers, loading: map[*mapping.Mapping]bool{}, added: map[*mapping.Mapping]bool{},
 		stored: map[*mapping.Mapping]commits{}, unfinished: map[string]bool{}}
 	chosen, frozen := map[*mapping.Mapping]bool{}, map[*mapping.Mapping]bool{}
@@ -68,7 +69,7 @@ func (e *Executor) Align(ctx context.Context, run *Run, followers *plan.Follower
 	if err != nil {
 		return nil, err
 	}
-	first := jobs[slices.IndexFunc(jobs, func(job *plan.Job) bool { return job.Mapping == involved[0] })]
+	first := jobs[slices.IndexFunc(jobs, func(job *job.Job) bool { return job.Mapping == involved[0] })]
 	tell := func(why string) { waiting(first, why) }
 	err = run.withRetries(ctx, tell, func(int) (retry, error) {
 		thaw, err := e.Freeze(ctx, ancestors, func() { tell("another run or a stream is loading or reading its streamed tables") })
@@ -95,7 +96,7 @@ func (e *Executor) Align(ctx context.Context, run *Run, followers *plan.Follower
 }
 
 // jobsOf gives the jobs of some mappings, in the project's order.
-func (a *alignment) jobsOf(mappings map[*mapping.Mapping]bool) (jobs []*plan.Job, err error) {
+func (a *alignment) jobsOf(mappings map[*mapping.Mapping]bool) (jobs []*job.Job, err error) {
 	for _, m := range a.followers.Mappings() {
 		if mappings[m] {
 			job, err := a.planner.Job(m)
@@ -119,8 +120,8 @@ func (a *alignment) readStored(ctx context.Context, e *Executor, readers []*mapp
 	if err != nil {
 		return err
 	}
-	for _, job := range jobs {
-		w, err := e.newWorkspace(job, plan.Setting{})
+	for _, j := range jobs {
+		w, err := e.newWorkspace(j, job.Setting{})
 		if err != nil {
 			return err
 		}
@@ -128,20 +129,20 @@ func (a *alignment) readStored(ctx context.Context, e *Executor, readers []*mapp
 		if w.close(); err != nil {
 			return err
 		}
-		a.stored[job.Mapping] = a.commitsIn(w.setting.State, job)
+		a.stored[j.Mapping] = a.commitsIn(w.setting.State, j)
 	}
 	return nil
 }
 
 // commitsIn reads a mapping's state. One that has never run has none, and so disagrees with no other.
-func (a *alignment) commitsIn(state *store.State, job *plan.Job) commits {
+func (a *alignment) commitsIn(state *store.State, job *job.Job) commits {
 	if state == nil {
 		return nil
 	}
 	found := commits{}
 	for _, j := range a.followers.Journals(job.Mapping) {
 		position, known := state.Commits[j.Name]
-		if own, subscribes := job.Position(state, j); subscribes {
+		if own, subscribes := source.Position(job, state, j); subscribes {
 			position, known = own, true
 		}
 		if found[j.Name] = position; !known {
@@ -224,7 +225,7 @@ func (r *Run) commitsOf(m *mapping.Mapping) commits {
 func (r *Run) Added(m *mapping.Mapping) bool { return r.alignment != nil && r.alignment.added[m] }
 
 // reloads reports whether a mapping has to read everything again. Nobody has asked that of one that Align added.
-func (r *Run) reloads(job *plan.Job) bool { return r.Reload && !r.Added(job.Mapping) }
+func (r *Run) reloads(job *job.Job) bool { return r.Reload && !r.Added(job.Mapping) }
 
 // Finished takes in that a mapping has ended or was skipped. The last one that needs frozen targets thaws them.
 func (r *Run) Finished(name string) {

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/kmrun/kmrun/engine/internal/flow"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/dialect"
@@ -34,7 +34,7 @@ type connection struct {
 }
 
 func (e *Executor) connection(name string) (*connection, error) {
-	name = plan.ProjectConnection(name)
+	name = job.ProjectConnection(name)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if c := e.connections[name]; c != nil {

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/kmrun/kmrun/engine/internal/cdc"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/local"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/step"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/driver"
@@ -21,7 +21,7 @@ var pauses = []time.Duration{200 * time.Millisecond, time.Second, 3 * time.Secon
 
 // Executor runs the mappings of one project. It is safe for concurrent use.
 type Executor struct {
-	Planner *plan.Planner
+	Planner *job.Planner
 	// Open makes a database from a connection's URL.
 	Open func(url string) (driver.Database, error)
 	// Readers are the log readers that a JKM can name.
@@ -49,7 +49,7 @@ type Run struct {
 	// WarnAsError fails a mapping for a rule or an audit of severity warn.
 	WarnAsError bool
 	// Periods is what it asks of the mappings that have a period.
-	Periods plan.PeriodRequest
+	Periods job.PeriodRequest
 	// Request says in JSON what the run was asked to do, for its records.
 	Request string
 	// Brief leaves the steps out of the run's record.
@@ -58,7 +58,7 @@ type Run struct {
 	Unpublished map[string]*store.PastRun
 
 	// feeds holds what each journal's subscribers get, once OpenJournals has run.
-	feeds map[*plan.Job][]*feed
+	feeds map[*job.Job][]*feed
 	// alignment is set if some of its mappings read several streamed targets, or are behind such a target.
 	alignment *alignment
 	// series is set in a stream.
@@ -66,7 +66,7 @@ type Run struct {
 	// dryRun is set in a dry run.
 	dryRun *dryRun
 	// onComputed is set in a dry run that only shows its rows.
-	onComputed func(plan.Computed) error
+	onComputed func(job.Computed) error
 	// found remembers, by connection, the work tables that were there when the first mapping had finished.
 	found sync.Map
 	// unordered holds, by connection, why its layout could not be read.
@@ -75,8 +75,8 @@ type Run struct {
 	gaveUp atomic.Bool
 }
 
-func (r *Run) setting() plan.Setting {
-	return plan.Setting{RunID: r.ID, Request: r.Request, Now: r.Now, Reload: r.Reload, CheckOnly: r.CheckOnly, WarnAsError: r.WarnAsError, Dry: r.Dry(), OnComputed: r.onComputed, Batch: r.series.batch()}
+func (r *Run) setting() job.Setting {
+	return job.Setting{RunID: r.ID, Request: r.Request, Now: r.Now, Reload: r.Reload, CheckOnly: r.CheckOnly, WarnAsError: r.WarnAsError, Dry: r.Dry(), OnComputed: r.onComputed, Batch: r.series.batch()}
 }
 
 // Observer hears how a mapping is getting on.
@@ -101,7 +101,7 @@ type Outcome struct {
 
 // Work is a mapping to run, and who hears of it.
 type Work struct {
-	Job      *plan.Job
+	Job      *job.Job
 	Observer Observer
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/kmrun/kmrun/engine/internal/record"
 	"github.com/kmrun/kmrun/engine/internal/step"
 )
 
@@ -26,5 +27,5 @@ func (t *task) cleanUp(ctx context.Context) error {
 
 // record keeps a record of a run that failed or was dry, if the database will take one.
 func (t *task) record(ctx context.Context, failure error) {
-	_ = t.do(ctx, t.onState().RecordRun(t.job.Record(t.setting, t.tally, failure))...) // the user has to hear of the failure itself
+	_ = t.do(ctx, t.onState().RecordRun(record.Run(t.job, t.setting, t.tally, failure))...) // the user has to hear of the failure itself
 }

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/driver"
 	"github.com/kmrun/kmrun/internal/driver/duckdb"
@@ -37,7 +37,7 @@ func newFixture(t *testing.T, definitions ...string) *fixture {
 	project, err := mapping.Load(dir, mapping.Options{})
 	f.must(err)
 	f.Executor = &Executor{
-		Planner: &plan.Planner{Project: project, Library: library},
+		Planner: &job.Planner{Project: project, Library: library},
 		Open: func(url string) (driver.Database, error) {
 			db, err := duckdb.Open(url, dir)
 			return faultyDatabase{db, f}, err

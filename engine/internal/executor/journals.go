@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/journal"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/source"
 	"github.com/kmrun/kmrun/engine/internal/store"
 )
 
@@ -33,9 +34,9 @@ func (f *feed) subscriber(position int64) store.Subscriber {
 }
 
 // windows gives what the journals offer a mapping in this run.
-func (r *Run) windows(job *plan.Job) (plan.Windows, error) {
-	windows := plan.Windows{}
-	for _, f := range r.feeds[job] {
+func (r *Run) windows(j *job.Job) (job.Windows, error) {
+	windows := job.Windows{}
+	for _, f := range r.feeds[j] {
 		if f.err != nil {
 			return nil, f.err
 		}
@@ -63,7 +64,7 @@ func (e *Executor) TableNames(ctx context.Context, connection string) ([]string,
 // mappings of a journal that fails will fail with its error.
 func (e *Executor) OpenJournals(ctx context.Context, run *Run, work []Work) OpenedJournals {
 	opened, feeds := OpenedJournals{}, map[*mapping.Journal][]*feed{}
-	run.feeds = map[*plan.Job][]*feed{}
+	run.feeds = map[*job.Job][]*feed{}
 	for i, w := range work {
 		for _, source := range w.Job.Mapping.Feeds() {
 			if f := (&feed{Work: w, source: source, index: i}); !run.CheckOnly {
@@ -148,18 +149,18 @@ func (e *Executor) catchUp(ctx context.Context, run *Run, j *journal.Journal, fe
 }
 
 // resume finds the subscriber's window and its place in it. What goes wrong there fails no other subscriber.
-func (f *feed) resume(ctx context.Context, j *journal.Journal, state *store.State, reload bool) (resumption plan.Resumption) {
+func (f *feed) resume(ctx context.Context, j *journal.Journal, state *store.State, reload bool) (resumption source.Resumption) {
 	if f.err == nil {
 		f.window, f.err = j.Window(ctx, f.table())
 	}
 	if f.err == nil {
-		resumption, f.err = f.Job.Resume(state, f.source, f.window, reload)
+		resumption, f.err = source.Resume(f.Job, state, f.source, f.window, reload)
 	}
 	return resumption
 }
 
 // stateOf reads a mapping's state, which is nil if its target is new. Holding its journal keeps the state still.
-func (e *Executor) stateOf(ctx context.Context, run *Run, job *plan.Job) (*store.State, error) {
+func (e *Executor) stateOf(ctx context.Context, run *Run, job *job.Job) (*store.State, error) {
 	w, err := e.newWorkspace(job, run.setting())
 	if err != nil {
 		return nil, err
@@ -182,7 +183,7 @@ func (e *Executor) stateOf(ctx context.Context, run *Run, job *plan.Job) (*store
 		}
 	}
 	err = w.readState(ctx)
-	return job.Past(w.setting.State, exists, !filled), err
+	return job.PastOf(w.setting.State, exists, !filled), err
 }
 
 // Close purges what has been applied, and lets go of the journals. Its notes are keyed by the index of the work that

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/dialect"
@@ -16,7 +16,7 @@ import (
 // isLake reports whether a connection can be written but has no transactions.
 func (w *workspace) isLake(connection string) bool {
 	d, err := w.Dialect(connection)
-	return err == nil && plan.IsLake(d)
+	return err == nil && job.IsLake(d)
 }
 
 // stateConnOf names the connection that holds the state and the locks for what is written on another.
@@ -121,7 +121,7 @@ func (w *workspace) identifyLake(ctx context.Context) error {
 		return err
 	} else if !known {
 		return diag.Invalidf(w.executor.Planner.Project.State.Pos, "earlier runs kept the state for connection %s somewhere other than on %s",
-			targetConn, plan.ProjectConnection(w.stateConn())).
+			targetConn, job.ProjectConnection(w.stateConn())).
 			WithHint("set `state` to the connection that they used; if that database is lost, run DROP TABLE %s on %s, "+
 				"and each mapping will treat its target as one that another tool filled", sql.Names.Table("format"), targetConn)
 	}

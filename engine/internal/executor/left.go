@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/store"
@@ -28,28 +29,28 @@ type output struct {
 
 // withoutLeft is a catalog that lacks the columns which some mappings no longer write.
 type withoutLeft struct {
-	plan.Catalog
+	job.Catalog
 	outputs map[*mapping.Mapping][]output
 	// hidden says in words what has been left out of the answers so far.
 	hidden map[string]bool
 }
 
 // describe describes the workspace's mapping. Planned holds the outputs of parents that have not run as they are now.
-func (w *workspace) describe(ctx context.Context, catalog plan.Catalog, planned map[*mapping.Mapping][]output) (*plan.Description, error) {
+func (w *workspace) describe(ctx context.Context, catalog job.Catalog, planned map[*mapping.Mapping][]output) (*plan.Description, error) {
 	outputs, err := w.parentOutputs(ctx, planned)
 	if err != nil {
 		return nil, err
 	}
 	if !slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(outputs))...), func(o output) bool { return len(o.left) > 0 }) {
-		return w.job.Describe(ctx, catalog, w.setting)
+		return plan.Describe(ctx, w.job, catalog, w.setting)
 	}
 	without := withoutLeft{catalog, outputs, map[string]bool{}}
-	description, err := w.job.Describe(ctx, without, w.setting)
+	description, err := plan.Describe(ctx, w.job, without, w.setting)
 	mistake, placed := errors.AsType[*diag.Error](err)
 	if !placed || mistake.Kind != diag.Invalid || len(without.hidden) == 0 {
 		return description, err
 	}
-	if _, err := w.job.Describe(ctx, catalog, w.setting); err != nil {
+	if _, err := plan.Describe(ctx, w.job, catalog, w.setting); err != nil {
 		return nil, err
 	}
 	return nil, diag.Invalidf(mistake.Pos, "this SQL reads a column whose values are out of date: %s", strings.Join(slices.Sorted(maps.Keys(without.hidden)), "; ")).

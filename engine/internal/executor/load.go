@@ -41,7 +41,7 @@ func (t *task) load(ctx context.Context, description *plan.Description) error {
 func (t *task) abandonQuickPlan(ctx context.Context) error {
 	clear(t.tally.Counts)
 	t.tally.Notes = nil
-	if t.plan.Mode != plan.Streamed {
+	if t.plan.Mode != step.Streamed {
 		return nil
 	}
 	if t.enclosed() { // the bad row has ended the enclosing transaction

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/diag"
 )
@@ -16,7 +16,7 @@ import (
 // takes the target's lock, reads the state and commits.
 type backfill struct {
 	// last is the batch that has committed last, and record sums up the commits so far.
-	last   *plan.PeriodBatch
+	last   *job.PeriodBatch
 	record *store.Run
 	// first is where the first of them started, and count how many periods they had.
 	first time.Time
@@ -76,12 +76,12 @@ func (b *backfill) summary() []string {
 	if b.count == 1 {
 		periods = "1 period"
 	}
-	return []string{fmt.Sprintf("loaded %s from %s to %s", periods, plan.Moment(b.first), plan.Moment(b.last.To))}
+	return []string{fmt.Sprintf("loaded %s from %s to %s", periods, job.Moment(b.first), job.Moment(b.last.To))}
 }
 
 // inPeriods says which periods a failure is about.
 func inPeriods(err error, span store.Span) error {
-	where := fmt.Sprintf("loading %s to %s", plan.Moment(span.From), plan.Moment(span.To))
+	where := fmt.Sprintf("loading %s to %s", job.Moment(span.From), job.Moment(span.To))
 	if placed, ok := errors.AsType[*diag.Error](err); ok {
 		placed.Err = fmt.Errorf("%s: %w", where, placed.Err)
 		return err

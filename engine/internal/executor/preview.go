@@ -6,9 +6,11 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/journal"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/step"
 	"github.com/kmrun/kmrun/internal/dialect"
 	"github.com/kmrun/kmrun/internal/driver"
 )
@@ -42,13 +44,13 @@ type Preview struct {
 	// Description is set as soon as the mapping has been described.
 	Description *plan.Description
 	// Plan is the one that a run tries first. Statements are all that the run may send, starting with those of its scripts.
-	Plan       *plan.Plan
+	Plan       *step.Plan
 	Statements []plan.Listed
 }
 
 // previewing is one mapping's turn. Its other fields can be read once done is closed.
 type previewing struct {
-	job   *plan.Job
+	job   *job.Job
 	index int
 	ahead *readAhead
 	// next is the following batch, if this turn is to read it while the other workers go on.
@@ -79,7 +81,7 @@ func (p *Previewer) Journal(ctx context.Context, spec *mapping.Journal) (preview
 
 // Mappings plans jobs, which are in the order of a run, so many at a time. Each sees the targets of those before it,
 // as if they were planned one by one. It calls report once for each, from several goroutines.
-func (p *Previewer) Mappings(ctx context.Context, jobs []*plan.Job, workers int, report func(index int, preview Preview, err error)) {
+func (p *Previewer) Mappings(ctx context.Context, jobs []*job.Job, workers int, report func(index int, preview Preview, err error)) {
 	p.byName, p.writers = map[*mapping.Mapping]*previewing{}, map[tableKey][]*previewing{}
 	queue := make(chan *previewing, len(jobs))
 	var batches []*readAhead
@@ -117,20 +119,20 @@ func (p *Previewer) Mappings(ctx context.Context, jobs []*plan.Job, workers int,
 }
 
 func (p *Previewer) preview(ctx context.Context, turn *previewing, sessions map[sessionKey]driver.Session) (preview Preview, err error) {
-	job := turn.job
-	if !p.KeepGoing && slices.ContainsFunc(p.Executor.Planner.Project.Parents(job.Mapping), func(m *mapping.Mapping) bool {
+	j := turn.job
+	if !p.KeepGoing && slices.ContainsFunc(p.Executor.Planner.Project.Parents(j.Mapping), func(m *mapping.Mapping) bool {
 		parent := p.byName[m]
 		return parent != nil && parent.index < turn.index && parent.wait().failed
 	}) {
 		return preview, ErrNotPreviewed
 	}
-	w, err := p.Executor.newWorkspace(job, p.Run.setting())
+	w, err := p.Executor.newWorkspace(j, p.Run.setting())
 	if err != nil {
 		return preview, err
 	}
 	w.sessions = sessions
-	w.setting.Windows = plan.Windows{}
-	for _, source := range job.Mapping.Feeds() {
+	w.setting.Windows = job.Windows{}
+	for _, source := range j.Mapping.Feeds() {
 		if p.journals[source.Journal] == nil {
 			return preview, ErrNotPreviewed
 		}
@@ -140,13 +142,13 @@ func (p *Previewer) preview(ctx context.Context, turn *previewing, sessions map[
 	if err != nil {
 		return preview, err
 	}
-	preview.Target = job.TargetKey(w.setting.Target)
+	preview.Target = j.TargetKey(w.setting.Target)
 	// What its parents are going to load cannot be known, so their states stay unread.
-	if w.setting.Periods, err = job.NextPeriods(ctx, struct{ plan.Catalog }{catalog}, w.setting, p.Run.Periods, nil); err != nil {
+	if w.setting.Periods, err = j.NextPeriods(ctx, struct{ job.Catalog }{catalog}, w.setting, p.Run.Periods, nil); err != nil {
 		return preview, err
 	}
 	w.setting.Periods.Sample()
-	scripts, err := job.Scripts(ctx, catalog, w.setting)
+	scripts, err := j.Scripts(ctx, catalog, w.setting)
 	if err != nil {
 		return preview, err
 	}
@@ -156,7 +158,7 @@ func (p *Previewer) preview(ctx context.Context, turn *previewing, sessions map[
 		return preview, err
 	}
 	preview.Description = description
-	if turn.result = (&dialect.Table{Columns: description.Flow.Plain()}); job.Mapping.Target.Table != nil {
+	if turn.result = (&dialect.Table{Columns: description.Flow.Plain()}); j.Mapping.Target.Table != nil {
 		turn.result = description.Result()
 		turn.output = output{turn.result.Name.String(), description.Written(), description.Left()}
 	}
@@ -184,7 +186,7 @@ func (turn *previewing) wait() *previewing {
 }
 
 // catalog finds the target, and gives what the mapping is described through.
-func (p *Previewer) catalog(ctx context.Context, w *workspace, turn *previewing) (plan.Catalog, error) {
+func (p *Previewer) catalog(ctx context.Context, w *workspace, turn *previewing) (job.Catalog, error) {
 	if p.Offline {
 		return p.lookAtModels(ctx, w, turn)
 	}

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/kmrun/kmrun/engine/internal/flow"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/journal"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/step"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/dialect"
@@ -37,7 +37,7 @@ func (offlineCatalog) Functions(context.Context, string, []string) (flow.Functio
 	return nil, nil
 }
 
-func (p *Previewer) lookAtModels(ctx context.Context, w *workspace, turn *previewing) (plan.Catalog, error) {
+func (p *Previewer) lookAtModels(ctx context.Context, w *workspace, turn *previewing) (job.Catalog, error) {
 	catalog := offlineCatalog{predictedTables{modelCatalog{w, p.SpelledFor}, p, turn}}
 	target := w.job.Mapping.Target.Table
 	if target == nil {

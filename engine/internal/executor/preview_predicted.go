@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/kmrun/kmrun/engine/internal/flow"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/dialect"
 	"github.com/kmrun/kmrun/internal/driver/file"
@@ -18,7 +18,7 @@ import (
 
 // predictedTables is a catalog in which the targets of earlier mappings exist.
 type predictedTables struct {
-	plan.Catalog
+	job.Catalog
 	previewer *Previewer
 	turn      *previewing
 }

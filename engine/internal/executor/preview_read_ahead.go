@@ -5,7 +5,7 @@ import (
 	"maps"
 	"sync"
 
-	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/internal/dialect"
 )
 
@@ -14,7 +14,7 @@ const readTogether = 25
 
 // readAhead holds the catalogs' entries for some mappings that are previewed one after another.
 type readAhead struct {
-	jobs   []*plan.Job
+	jobs   []*job.Job
 	once   sync.Once
 	tables map[tableKey]*dialect.Table
 }

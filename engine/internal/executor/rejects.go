@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kmrun/kmrun/engine/internal/check"
 	"github.com/kmrun/kmrun/engine/internal/flow"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/dialect"
@@ -28,8 +29,8 @@ type RejectsQuery struct {
 }
 
 // Rejects reads a mapping's error table.
-func (e *Executor) Rejects(ctx context.Context, job *plan.Job, query RejectsQuery, to driver.Receiver) error {
-	w, err := e.newWorkspace(job, plan.Setting{RunID: query.RunID})
+func (e *Executor) Rejects(ctx context.Context, j *job.Job, query RejectsQuery, to driver.Receiver) error {
+	w, err := e.newWorkspace(j, job.Setting{RunID: query.RunID})
 	if err != nil {
 		return err
 	}
@@ -37,7 +38,7 @@ func (e *Executor) Rejects(ctx context.Context, job *plan.Job, query RejectsQuer
 	if err := w.look(ctx); err != nil {
 		return err
 	}
-	sql, name := w.onTarget(), job.Mapping.Name
+	sql, name := w.onTarget(), j.Mapping.Name
 	tables, err := w.Tables(ctx, sql.Connection, sql.Names.Errors(name))
 	if err != nil {
 		return err
@@ -70,7 +71,7 @@ func (e *Executor) Rejects(ctx context.Context, job *plan.Job, query RejectsQuer
 		}
 	}
 	if withWaiting {
-		if list.Waiting, err = job.LoggedWaiting(ctx, w, sql.Names, w.setting); err != nil {
+		if list.Waiting, err = check.LoggedWaiting(ctx, j, w, sql.Names, w.setting); err != nil {
 			return err
 		}
 	}
@@ -91,16 +92,16 @@ func (e *Executor) Rejects(ctx context.Context, job *plan.Job, query RejectsQuer
 }
 
 // LatestRejects gives a query for the error table's rows about all that a mapping's latest run has rejected.
-func (e *Executor) LatestRejects(ctx context.Context, job *plan.Job, runID string) (string, error) {
-	w, err := e.newWorkspace(job, plan.Setting{RunID: runID})
+func (e *Executor) LatestRejects(ctx context.Context, j *job.Job, runID string) (string, error) {
+	w, err := e.newWorkspace(j, job.Setting{RunID: runID})
 	if err != nil {
 		return "", err
 	}
 	defer w.close()
 	sql, waiting := w.onTarget(), ""
-	if job.Recycles() {
+	if j.Recycles() {
 		if err = w.look(ctx); err == nil {
-			waiting, err = job.LoggedWaiting(ctx, w, sql.Names, w.setting)
+			waiting, err = check.LoggedWaiting(ctx, j, w, sql.Names, w.setting)
 		}
 	}
 	query := sql.RunErrors(waiting)

@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/step"
 	"github.com/kmrun/kmrun/internal/dialect"
 )
@@ -20,7 +20,7 @@ type sequenceOperands struct {
 // unquoted leaves out of a default what a catalog may spell in its own way.
 var unquoted = strings.NewReplacer(`"`, "", " ", "", "\n", "")
 
-func (w *workspace) Sequence(ctx context.Context, connection string, name, table dialect.TableName, column string) (*plan.Sequence, error) {
+func (w *workspace) Sequence(ctx context.Context, connection string, name, table dialect.TableName, column string) (*job.Sequence, error) {
 	d, err := w.Dialect(connection)
 	if err != nil {
 		return nil, err
@@ -35,13 +35,13 @@ func (w *workspace) Sequence(ctx context.Context, connection string, name, table
 		return nil, err
 	}
 	row := rows[0]
-	return &plan.Sequence{
+	return &job.Sequence{
 		Name:      dialect.TableName{Schema: d.Fold(row["owner"]), Name: d.Fold(row["name"])},
 		IsDefault: strings.EqualFold(unquoted.Replace(row["stored"]), unquoted.Replace(row["wanted"])),
 	}, nil
 }
 
 // Sequence takes every sequence to exist, since no model lists them.
-func (modelCatalog) Sequence(_ context.Context, _ string, name, _ dialect.TableName, _ string) (*plan.Sequence, error) {
-	return &plan.Sequence{Name: name}, nil
+func (modelCatalog) Sequence(_ context.Context, _ string, name, _ dialect.TableName, _ string) (*job.Sequence, error) {
+	return &job.Sequence{Name: name}, nil
 }

@@ -7,7 +7,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/job"
+	"github.com/kmrun/kmrun/engine/internal/source"
 	"github.com/kmrun/kmrun/internal/dialect"
 )
 
@@ -35,20 +36,20 @@ func (e *Executor) NewSeries(work []Work) *Series {
 	return s
 }
 
-func (s *Series) batch() *plan.Batch {
+func (s *Series) batch() *job.Batch {
 	if s == nil {
 		return nil
 	}
-	return &plan.Batch{Series: fmt.Sprint(s.id, s.generation), Records: s.records}
+	return &job.Batch{Series: fmt.Sprint(s.id, s.generation), Records: s.records}
 }
 
 // Resume says where each mapping takes up its window.
-func (s *Series) Resume(ctx context.Context, run *Run, windows []plan.Windows) ([]plan.Resumption, error) {
-	resumptions := make([]plan.Resumption, len(s.work))
+func (s *Series) Resume(ctx context.Context, run *Run, windows []job.Windows) ([]source.Resumption, error) {
+	resumptions := make([]source.Resumption, len(s.work))
 	for i, w := range s.work {
 		state, err := s.executor.stateOf(ctx, run, w.Job)
 		if err == nil {
-			resumptions[i], err = w.Job.ResumeAll(state, windows[i])
+			resumptions[i], err = source.ResumeAll(w.Job, state, windows[i])
 		}
 		if err != nil {
 			return nil, err
@@ -61,7 +62,7 @@ func (s *Series) Resume(ctx context.Context, run *Run, windows []plan.Windows) (
 func (s *Series) Positions(ctx context.Context) ([]int64, error) {
 	positions := make([]int64, len(s.work))
 	for i, work := range s.work {
-		w, err := s.executor.newWorkspace(work.Job, plan.Setting{})
+		w, err := s.executor.newWorkspace(work.Job, job.Setting{})
 		if err != nil {
 			return nil, err
 		}
@@ -75,7 +76,7 @@ func (s *Series) Positions(ctx context.Context) ([]int64, error) {
 			return nil, err
 		}
 		if state := w.setting.State; state != nil {
-			positions[i], _ = work.Job.Position(state, work.Job.Mapping.Journals()[0])
+			positions[i], _ = source.Position(work.Job, state, work.Job.Mapping.Journals()[0])
 		}
 	}
 	return positions, nil
@@ -83,8 +84,8 @@ func (s *Series) Positions(ctx context.Context) ([]int64, error) {
 
 // Built reports whether the one mapping's target has been loaded, by a run or by another tool.
 func (s *Series) Built(ctx context.Context) (bool, error) {
-	job := s.work[0].Job
-	w, err := s.executor.newWorkspace(job, plan.Setting{})
+	j := s.work[0].Job
+	w, err := s.executor.newWorkspace(j, job.Setting{})
 	if err != nil {
 		return false, err
 	}
@@ -92,9 +93,9 @@ func (s *Series) Built(ctx context.Context) (bool, error) {
 	if err := w.look(ctx); err != nil {
 		return false, err
 	}
-	table := job.Mapping.Target.Table
+	table := j.Mapping.Target.Table
 	if table == nil {
-		_, err := os.Stat(job.TargetPath())
+		_, err := os.Stat(j.TargetPath())
 		return err == nil, nil
 	}
 	if w.tables[tableKey{w.setting.TargetConn, w.setting.Target}] == nil {
@@ -102,15 +103,15 @@ func (s *Series) Built(ctx context.Context) (bool, error) {
 	}
 	filled, err := w.HasRows(ctx, w.setting.TargetConn, w.setting.Target)
 	// In a shared target, the rows may be another mapping's.
-	return job.Past(w.setting.State, true, !filled) != nil || filled && len(s.executor.Planner.Project.Writers(table)) == 1, err
+	return j.PastOf(w.setting.State, true, !filled) != nil || filled && len(s.executor.Planner.Project.Writers(table)) == 1, err
 }
 
 // Run runs the mappings once. Those that read a journal are given a window each.
-func (s *Series) Run(ctx context.Context, run *Run, windows []plan.Windows) []Outcome {
+func (s *Series) Run(ctx context.Context, run *Run, windows []job.Windows) []Outcome {
 	if time.Since(s.recordedAt) > recordSpan {
 		s.records, s.recordedAt = map[string]string{}, time.Now()
 	}
-	run.series, run.Brief, run.feeds = s, len(s.records) > 0, map[*plan.Job][]*feed{}
+	run.series, run.Brief, run.feeds = s, len(s.records) > 0, map[*job.Job][]*feed{}
 	for i, offered := range windows {
 		work := s.work[i]
 		for _, source := range work.Job.Mapping.Feeds() {

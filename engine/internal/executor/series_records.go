@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/store"
 )
 
@@ -24,7 +24,7 @@ func (r pastRun) broke(severity string) bool {
 
 // keepRecords keeps a mapping's records few. Clean batches share one. A batch that is tried again, or that only rejects
 // recycled rows again, has those rejects found again by the next, whose record then takes the place of its own.
-func (s *Series) keepRecords(ctx context.Context, job *plan.Job, run pastRun) {
+func (s *Series) keepRecords(ctx context.Context, job *job.Job, run pastRun) {
 	name, failed := job.Mapping.Name, run.Err != nil
 	if run.idle || transient(run.Err) || ctx.Err() != nil {
 		return // it may have left no record
@@ -51,8 +51,8 @@ func (s *Series) keepRecords(ctx context.Context, job *plan.Job, run pastRun) {
 
 // supersede removes a run's record and rejects, and adds the rows that it wrote to the record of another. Whatever it
 // cannot remove goes with the old records.
-func (s *Series) supersede(ctx context.Context, job *plan.Job, old pastRun, by string) {
-	w, err := s.executor.newWorkspace(job, plan.Setting{RunID: old.id})
+func (s *Series) supersede(ctx context.Context, j *job.Job, old pastRun, by string) {
+	w, err := s.executor.newWorkspace(j, job.Setting{RunID: old.id})
 	defer w.close()
 	if err == nil {
 		err = w.do(ctx, w.onState().ForgetRun()...)
@@ -64,9 +64,9 @@ func (s *Series) supersede(ctx context.Context, job *plan.Job, old pastRun, by s
 		return
 	}
 	_ = w.do(ctx, w.onState().ForRun(by).FoldRun(old.Run))
-	if latest, kept := s.repeatable[job.Mapping.Name]; kept {
+	if latest, kept := s.repeatable[j.Mapping.Name]; kept {
 		old.Rejected = 0
 		latest.Counts, latest.Duration = latest.Plus(old.Counts), latest.Duration+old.Duration
-		s.repeatable[job.Mapping.Name] = latest
+		s.repeatable[j.Mapping.Name] = latest
 	}
 }

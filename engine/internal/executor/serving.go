@@ -4,14 +4,16 @@ import (
 	"context"
 	"time"
 
+	"github.com/kmrun/kmrun/engine/internal/check"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/internal/driver"
 )
 
 // TargetRules says how a mapping keeps its target, which must exist, and names the lock that the target's writers take.
 // It only reads. The rules see the database's clock.
-func (e *Executor) TargetRules(ctx context.Context, job *plan.Job) (rules plan.TargetRules, lock string, err error) {
-	w, err := e.newWorkspace(job, plan.Setting{Now: time.Now(), CheckOnly: true, OutlivesRun: true})
+func (e *Executor) TargetRules(ctx context.Context, j *job.Job) (rules check.TargetRules, lock string, err error) {
+	w, err := e.newWorkspace(j, job.Setting{Now: time.Now(), CheckOnly: true, OutlivesRun: true})
 	if err != nil {
 		return rules, "", err
 	}
@@ -19,11 +21,11 @@ func (e *Executor) TargetRules(ctx context.Context, job *plan.Job) (rules plan.T
 	if err := w.look(ctx); err != nil {
 		return rules, "", err
 	}
-	description, err := job.Describe(ctx, w, w.setting)
+	description, err := plan.Describe(ctx, j, w, w.setting)
 	if err != nil {
 		return rules, "", err
 	}
-	rules, err = description.TargetRules()
+	rules, err = check.RulesOfTarget(description.Description)
 	return rules, w.lockName(), err
 }
 

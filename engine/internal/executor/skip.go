@@ -7,8 +7,10 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/journal"
 	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/source"
 	"github.com/kmrun/kmrun/engine/internal/step"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/diag"
@@ -47,12 +49,12 @@ type search struct {
 
 // SkipChanges makes the last of some jobs pass over the first waiting changes that it fails on, up to a limit. It also
 // reports whether it would still fail.
-func (e *Executor) SkipChanges(ctx context.Context, j *journal.Journal, newRun func() *Run, jobs []*plan.Job, limit int) (skipped []Skipped, more bool, err error) {
+func (e *Executor) SkipChanges(ctx context.Context, j *journal.Journal, newRun func() *Run, jobs []*job.Job, limit int) (skipped []Skipped, more bool, err error) {
 	if err := j.Capture(ctx, false); err != nil {
 		return nil, false, err
 	}
 	s := &search{executor: e, journal: j, newRun: newRun}
-	var from plan.Resumption
+	var from source.Resumption
 	for _, job := range jobs {
 		f := &feed{Work: Work{Job: job, Observer: silent{}}, source: job.Mapping.Feeds()[0]}
 		var state *store.State
@@ -128,7 +130,7 @@ func (s *search) find(ctx context.Context, after int64) (skip store.Skip, cause,
 func (s *search) try(ctx context.Context, upTo int64, without ...store.Skip) (failure, err error) {
 	run := s.newRun()
 	run.MakeDry()
-	run.dryRun.unrecorded, run.feeds = true, map[*plan.Job][]*feed{}
+	run.dryRun.unrecorded, run.feeds = true, map[*job.Job][]*feed{}
 	for i, f := range s.feeds {
 		window := *f.window
 		window.Head, window.Trial, window.Skips = upTo, true, slices.Concat(window.Skips, without)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/step"
 )
@@ -29,7 +30,7 @@ func (t *task) Claim(ctx context.Context, claim step.Claim) error {
 }
 
 // askOwner reads another mapping's flow through this task's sessions, under its lock.
-func (t *task) askOwner(ctx context.Context, owner *plan.Job, into string) error {
+func (t *task) askOwner(ctx context.Context, owner *job.Job, into string) error {
 	// Another ID gives its work tables other names.
 	run := &Run{ID: t.run.ID + " " + owner.Mapping.Name, Now: t.setting.Now, Reload: t.run.Reload, Brief: true, dryRun: t.run.dryRun}
 	asked := &task{executor: t.executor, run: run, job: owner, observer: t.observer, started: t.started, unit: t.unit}
@@ -44,7 +45,7 @@ func (t *task) askOwner(ctx context.Context, owner *plan.Job, into string) error
 	if err := asked.readState(ctx); err != nil || asked.setting.State == nil {
 		return err
 	}
-	description, err := owner.Describe(ctx, asked.workspace, asked.setting)
+	description, err := plan.Describe(ctx, owner, asked.workspace, asked.setting)
 	if err != nil {
 		return err
 	}
@@ -59,12 +60,12 @@ func (t *task) askOwner(ctx context.Context, owner *plan.Job, into string) error
 }
 
 // windowsOf is what the journals offer another mapping in this run. It may lack some.
-func (t *task) windowsOf(other *plan.Job) plan.Windows {
+func (t *task) windowsOf(other *job.Job) job.Windows {
 	windows, _ := t.run.windows(other) // its own turn reports a journal's failure
 	if len(windows) > 0 {
 		return windows
 	}
-	windows = plan.Windows{}
+	windows = job.Windows{}
 	for _, feed := range other.Mapping.Feeds() {
 		if ours := t.setting.Windows[feed.Table]; ours != nil {
 			windows[feed.Table] = ours

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/dialect"
@@ -155,7 +155,7 @@ func (w *workspace) findOtherTargets(ctx context.Context) error {
 // StateOf implements plan.StateReader.
 func (w *workspace) StateOf(ctx context.Context, connection string, target dialect.TableName, name string) (*store.State, error) {
 	theirs := *w
-	theirs.setting = plan.Setting{TargetConn: connection}
+	theirs.setting = job.Setting{TargetConn: connection}
 	// kmrun may never have written to another connection.
 	if theirs.stateConn() != w.stateConn() {
 		if stored, err := w.knowsStore(ctx, theirs.stateConn()); !stored {

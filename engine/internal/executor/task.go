@@ -4,7 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/job"
+	"github.com/kmrun/kmrun/engine/internal/record"
 	"github.com/kmrun/kmrun/engine/internal/step"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/diag"
@@ -15,18 +16,18 @@ import (
 type task struct {
 	executor *Executor
 	run      *Run
-	job      *plan.Job
+	job      *job.Job
 	observer Observer
 	started  time.Time
 	unit     *unit
 	// backfill is set for a mapping that has a period, and periods once the task has chosen its batch of them.
 	backfill *backfill
-	periods  *plan.PeriodBatch
+	periods  *job.PeriodBatch
 
 	// The fields below belong to the current attempt.
 	*workspace
 	tally *step.Tally
-	plan  *plan.Plan
+	plan  *step.Plan
 	// open holds the sessions that have joined the current transaction, with their connections. It is nil outside one.
 	open map[driver.Session]string
 
@@ -47,12 +48,12 @@ type task struct {
 	// sent is the attempt whose commit was sent last.
 	sent struct {
 		tally *step.Tally
-		plan  *plan.Plan
+		plan  *step.Plan
 	}
 }
 
 // startingSetting is what is known before an attempt has looked at anything.
-func (t *task) startingSetting() plan.Setting {
+func (t *task) startingSetting() job.Setting {
 	setting := t.run.setting()
 	if t.backfill != nil {
 		setting.Periods, setting.Earlier = t.periods, t.backfill.record
@@ -90,7 +91,7 @@ func (t *task) outcome(err error) Outcome {
 	if t.tally == nil {
 		t.tally = step.NewTally(t.started)
 	}
-	outcome := Outcome{Run: t.job.Record(t.startingSetting(), t.tally, err), Err: err, idle: t.idle, newlyWaiting: t.tally.Counts[step.NewlyWaiting] > 0}
+	outcome := Outcome{Run: record.Run(t.job, t.startingSetting(), t.tally, err), Err: err, idle: t.idle, newlyWaiting: t.tally.Counts[step.NewlyWaiting] > 0}
 	for _, feed := range t.run.feeds[t.job] {
 		outcome.Notes, feed.applied = append(outcome.Notes, feed.notes...), t.unit.committed && t.commit.isFinal() && t.resumed() == nil
 	}

@@ -3,7 +3,6 @@ package executor
 import (
 	"context"
 
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/step"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/driver"
@@ -24,7 +23,7 @@ func (t *task) Transaction(ctx context.Context, kind step.TransactionKind, body 
 	if commit, err := body(); !commit || err != nil {
 		return err
 	}
-	if !final || t.plan.Mode != plan.Staged { // or it has read no source
+	if !final || t.plan.Mode != step.Staged { // or it has read no source
 		for s, connection := range t.open {
 			if err := t.checkSnapshot(ctx, s, connection); err != nil {
 				return err

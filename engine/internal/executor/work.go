@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/driver"
 )
@@ -48,7 +48,7 @@ func (t *task) namedWork(ctx context.Context, s driver.Session, connection strin
 		return nil, false
 	}
 	once, _ := t.run.found.LoadOrStore(connection, sync.OnceValues(func() ([]driver.Listed, error) {
-		return s.List(ctx, t.executor.Planner.Project.WorkSchema, plan.WorkStart)
+		return s.List(ctx, t.executor.Planner.Project.WorkSchema, job.WorkStart)
 	}))
 	found, err := once.(func() ([]driver.Listed, error))()
 	prefix := t.job.WorkPrefix(t.setting, connection)

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/dialect"
@@ -21,8 +21,8 @@ import (
 // workspace holds one attempt's sessions. It is the catalog through which the mapping is described.
 type workspace struct {
 	executor *Executor
-	job      *plan.Job
-	setting  plan.Setting
+	job      *job.Job
+	setting  job.Setting
 	// commit is nil in a workspace for no mapping.
 	commit protocol
 
@@ -50,16 +50,16 @@ func (e *Executor) bareWorkspace() *workspace {
 	return &workspace{executor: e, sessions: map[sessionKey]driver.Session{}, tables: map[tableKey]*dialect.Table{}}
 }
 
-func (e *Executor) newWorkspace(job *plan.Job, setting plan.Setting) (*workspace, error) {
+func (e *Executor) newWorkspace(j *job.Job, setting job.Setting) (*workspace, error) {
 	w := e.bareWorkspace()
-	w.job, w.setting = job, setting
+	w.job, w.setting = j, setting
 	var err error
-	w.setting.Staging, w.setting.TargetConn, err = job.Connections(e.Dialect)
+	w.setting.Staging, w.setting.TargetConn, err = j.Connections(e.Dialect)
 	w.commit = w.chooseProtocol()
 	// On a lake, recovery needs a record of each batch, and a kept work table would only pile up snapshots. A mapping with a
 	// period may commit several times in one batch of a stream.
-	if (w.isLake(w.setting.TargetConn) || job.Mapping.Period != nil) && w.setting.Batch != nil {
-		w.setting.Batch = &plan.Batch{}
+	if (w.isLake(w.setting.TargetConn) || j.Mapping.Period != nil) && w.setting.Batch != nil {
+		w.setting.Batch = &job.Batch{}
 	}
 	return w, err
 }

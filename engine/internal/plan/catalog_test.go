@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/kmrun/kmrun/engine/internal/flow"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/internal/dialect"
 	"github.com/kmrun/kmrun/internal/driver/file"
 )
@@ -14,7 +14,7 @@ import (
 // fakeCatalog has two source tables and some files, and no server behind it. Connection crm is always PostgreSQL, and so
 // is meta, which keeps the state of a lake.
 type fakeCatalog struct {
-	plan.Catalog // which is nil, since no golden plan asks the rest
+	job.Catalog // which is nil, since no golden plan asks the rest
 
 	warehouse dialect.Dialect
 	// target is nil until the mapping has run. Once it has, kmrun's own tables are there too.

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/module"
 	"github.com/kmrun/kmrun/engine/internal/plan"
@@ -98,14 +99,14 @@ type golden struct {
 	seen        []string
 }
 
-func newJob(t *testing.T, definition string) (*plan.Job, error) {
+func newJob(t *testing.T, definition string) (*job.Job, error) {
 	dir := t.TempDir()
 	must(t, os.Mkdir(filepath.Join(dir, "mappings"), 0o755))
 	must(t, os.WriteFile(filepath.Join(dir, "kmrun.yaml"), []byte(goldenProject), 0o644))
 	must(t, os.WriteFile(filepath.Join(dir, "mappings", "m.yaml"), []byte(definition), 0o644))
 	project, err := mapping.Load(dir, mapping.Options{})
 	must(t, err)
-	return (&plan.Planner{Project: project, Library: library}).Job(project.Mappings[0])
+	return (&job.Planner{Project: project, Library: library}).Job(project.Mappings[0])
 }
 
 var (
@@ -113,10 +114,10 @@ var (
 	clock   = time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 )
 
-func newSetting(job *plan.Job, d dialect.Dialect) plan.Setting {
-	s := plan.Setting{RunID: "run1", Now: clock, TargetConn: mapping.DefaultConnection, Staging: mapping.DefaultConnection,
-		Target: dialect.TableName{Schema: "dw", Name: "product"}, Windows: plan.Windows{}}
-	for _, feed := range job.Mapping.Feeds() {
+func newSetting(j *job.Job, d dialect.Dialect) job.Setting {
+	s := job.Setting{RunID: "run1", Now: clock, TargetConn: mapping.DefaultConnection, Staging: mapping.DefaultConnection,
+		Target: dialect.TableName{Schema: "dw", Name: "product"}, Windows: job.Windows{}}
+	for _, feed := range j.Mapping.Feeds() {
 		window := &store.Window{Connection: mapping.DefaultConnection, Changes: dialect.TableName{Schema: "kmrun", Name: "journal_item"},
 			Columns: itemColumns(dialect.Postgres), Stored: itemColumns(dialect.Postgres), Key: []string{"id"}, Head: 10, Last: 10,
 			Copy: &store.Copy{Table: dialect.TableName{Schema: "kmrun", Name: "copy_item"}, Position: 10, TakenAt: "2026-01-02 03:00:00+00"}}
@@ -138,7 +139,7 @@ func (g *golden) addRuns(t *testing.T, ikm, definition string, d dialect.Dialect
 	catalog, setting := &fakeCatalog{warehouse: d, files: []file.Entry{{Path: "in/1.csv", Size: 10, Modified: clock}}}, newSetting(job, d)
 	for _, target := range []string{"new", "filled"} {
 		var lines []plan.Listed
-		description, err := job.Describe(t.Context(), catalog, setting)
+		description, err := plan.Describe(t.Context(), job, catalog, setting)
 		if err == nil {
 			_, lines, err = description.List()
 		}

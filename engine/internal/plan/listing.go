@@ -27,13 +27,13 @@ var lastPhases = []string{"apply", "publish", "cleanup"}
 
 // List plans the mapping without running it. It gives the plan that a run tries first, and all that the run may send.
 // That plan's Contexts are those of its fallback, if it has one, since they show the stored flow.
-func (d *Description) List() (*Plan, []Listed, error) {
+func (d *Description) List() (*step.Plan, []Listed, error) {
 	first, err := d.Build(step.NewTally(d.Now))
 	if err != nil {
 		return first, nil, err
 	}
 	var next step.List
-	if first.fallsBack {
+	if first.FallsBack {
 		// The fallback writes only once its checks have run.
 		checked := step.NewTally(d.Now)
 		checked.Checked = true
@@ -42,11 +42,11 @@ func (d *Description) List() (*Plan, []Listed, error) {
 			return first, nil, err
 		}
 		first.Contexts = fallback.Contexts
-		next = slices.Concat(fallback.Body, fallback.ending())
+		next = slices.Concat(fallback.Body, ending(fallback))
 	}
 	whole := slices.Concat(step.List{step.Phase{Name: "prepare", Body: slices.Concat(first.Prepare, first.Watch)}}, first.Body)
-	if !first.fallsBack || !first.mustCheck {
-		whole = append(whole, first.ending()...)
+	if !first.FallsBack || !first.MustCheck {
+		whole = append(whole, ending(first)...)
 	}
 	lines := step.Outline(whole, next)
 	// A fallback's statement is shown where it would run: its checks before the write, and its own write after the usual one.
@@ -64,7 +64,7 @@ func (d *Description) List() (*Plan, []Listed, error) {
 	})), nil
 }
 
-func (p *Plan) ending() step.List {
+func ending(p *step.Plan) step.List {
 	return step.List{step.Phase{Name: "publish", Body: p.Publish}, step.Phase{Name: "cleanup", Body: p.Cleanup}}
 }
 

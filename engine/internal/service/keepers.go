@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kmrun/kmrun/engine/internal/check"
 	"github.com/kmrun/kmrun/engine/internal/executor"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/dialect"
 )
@@ -19,7 +19,7 @@ func (r *resource) heed(ctx context.Context, e *executor.Executor, m *mapping.Ma
 	if err != nil {
 		return err
 	}
-	var declared plan.TargetRules
+	var declared check.TargetRules
 	if declared, r.lock, err = e.TargetRules(ctx, job); err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (r *resource) heed(ctx context.Context, e *executor.Executor, m *mapping.Ma
 	return nil
 }
 
-func sameRule(a, b plan.RowRule) bool {
+func sameRule(a, b check.RowRule) bool {
 	sameName := func(x, y module.Column) bool { return x.Name == y.Name }
 	return a.Name == b.Name && a.Kind == b.Kind && a.Applies == b.Applies && a.Condition == b.Condition && a.Parent == b.Parent &&
 		slices.Equal(a.To, b.To) && slices.Equal(a.Values, b.Values) && slices.EqualFunc(a.Columns, b.Columns, sameName)

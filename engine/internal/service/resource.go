@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/kmrun/kmrun/engine/internal/executor"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/dialect"
 	"github.com/kmrun/kmrun/internal/driver"
@@ -74,10 +74,10 @@ func Validate(library *module.Library, spec *mapping.Service) error {
 	return err
 }
 
-func bindSKM(library *module.Library, spec *mapping.Service) (plan.Bound, error) {
+func bindSKM(library *module.Library, spec *mapping.Service) (job.Bound, error) {
 	skm, err := library.Get(module.Service, spec.SKM.Name)
 	if err != nil {
-		return plan.Bound{}, err
+		return job.Bound{}, err
 	}
 	needed := append([]string{"get", "list"}, spec.Writes...)
 	if spec.Journal != nil {
@@ -87,11 +87,11 @@ func bindSKM(library *module.Library, spec *mapping.Service) (plan.Bound, error)
 	}
 	for _, action := range needed {
 		if action != "" && !slices.ContainsFunc(skm.Steps, func(s *module.Step) bool { return slices.Contains(s.Actions, action) }) {
-			return plan.Bound{}, diag.Invalidf(spec.SKM.Name.Pos, "%s has no step with action=%s", skm.Title(), action).WithHint("add one, or `extends: rest`")
+			return job.Bound{}, diag.Invalidf(spec.SKM.Name.Pos, "%s has no step with action=%s", skm.Title(), action).WithHint("add one, or `extends: rest`")
 		}
 	}
 	options, err := skm.Bind(spec.SKM)
-	return plan.Bound{Module: skm, Values: options}, err
+	return job.Bound{Module: skm, Values: options}, err
 }
 
 func describeAll(ctx context.Context, e *executor.Executor) ([]*resource, error) {

@@ -4,9 +4,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kmrun/kmrun/engine/internal/check"
 	"github.com/kmrun/kmrun/engine/internal/flow"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/step"
 	"github.com/kmrun/kmrun/internal/dialect"
 	"github.com/kmrun/kmrun/internal/driver"
@@ -23,7 +24,7 @@ type serviceContext struct {
 	// Slice is the service's `where`, and Live the condition for the rows t that are neither old versions nor deleted.
 	Slice, Live        string
 	ValidFrom, ValidTo module.Column
-	Rules              []plan.RowRule
+	Rules              []check.RowRule
 
 	// The rest is the request's. KeyValues are empty in an insert that leaves the key to the database.
 	KeyValues, After, Given []assignmentView
@@ -72,7 +73,7 @@ type statements struct {
 	slots  []int
 }
 
-func newStatements(skm plan.Bound, d dialect.Dialect) *statements {
+func newStatements(skm job.Bound, d dialect.Dialect) *statements {
 	s := &statements{dialect: d, byShape: map[string]step.List{}}
 	s.context = serviceContext{Scope: module.NewScope(d, d.Ident), Slice: "1 = 1", Live: "1 = 1"}
 	s.context.Options, s.context.Now = skm.Values, flow.DatabaseClock

@@ -5,10 +5,10 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kmrun/kmrun/engine/internal/check"
 	"github.com/kmrun/kmrun/engine/internal/executor"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/internal/dialect"
 )
 
@@ -55,7 +55,7 @@ func (r *resource) describeTable(ctx context.Context, e *executor.Executor, s se
 			return err
 		}
 	}
-	if catalogKey(table) == nil && !slices.ContainsFunc(c.Rules, func(rule plan.RowRule) bool { return rule.Name == keyUnique }) {
+	if catalogKey(table) == nil && !slices.ContainsFunc(c.Rules, func(rule check.RowRule) bool { return rule.Name == keyUnique }) {
 		r.requireKey(c.Key) // the table is known to have no other
 	}
 	return r.checkInsertable(table)
@@ -63,15 +63,15 @@ func (r *resource) describeTable(ctx context.Context, e *executor.Executor, s se
 
 // requireKey makes rules of a key that holds in the whole table, and not only among the rows that the service shows.
 func (r *resource) requireKey(key []module.Column) {
-	r.addRule(plan.RowRule{Name: keyUnique, Kind: string(mapping.Unique), Message: "another row has this key", Applies: "1 = 1", Columns: key})
+	r.addRule(check.RowRule{Name: keyUnique, Kind: string(mapping.Unique), Message: "another row has this key", Applies: "1 = 1", Columns: key})
 	for i, c := range key {
-		r.addRule(plan.RowRule{Name: "not_null:" + c.Name, Kind: string(mapping.NotNull), Message: c.Name + " needs a value", Applies: "1 = 1", Columns: key[i : i+1]})
+		r.addRule(check.RowRule{Name: "not_null:" + c.Name, Kind: string(mapping.NotNull), Message: c.Name + " needs a value", Applies: "1 = 1", Columns: key[i : i+1]})
 	}
 }
 
 // addRule takes each rule once, since a model's come with every mapping of the table.
-func (r *resource) addRule(rule plan.RowRule) {
-	if c := &r.statements.context; !slices.ContainsFunc(c.Rules, func(known plan.RowRule) bool { return sameRule(known, rule) }) {
+func (r *resource) addRule(rule check.RowRule) {
+	if c := &r.statements.context; !slices.ContainsFunc(c.Rules, func(known check.RowRule) bool { return sameRule(known, rule) }) {
 		c.Rules = append(c.Rules, rule)
 	}
 }

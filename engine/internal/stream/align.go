@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/job"
 )
 
 // postponement is how long a batch waits before it looks again whether a run still has its targets.
@@ -18,7 +18,7 @@ var errPostponed = errors.New("a run is loading or reading its streamed tables")
 // freeze keeps runs from moving those of some units that a mapping reads together. It does not wait for a run that has
 // them, since the batch would keep other mappings from its slot.
 func (s *Stream) freeze(ctx context.Context, units []*unit) (thaw func(), err error) {
-	var jobs []*plan.Job
+	var jobs []*job.Job
 	for _, u := range units {
 		for _, m := range u.members {
 			if u.feeds {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/kmrun/kmrun/engine/internal/executor"
-	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/store"
 )
 
@@ -83,7 +83,7 @@ func releaseAncestors(b *batch, changes int64) bool {
 type turn struct {
 	unit *unit
 	// windows has an entry for each member, and they all end at upTo.
-	windows []plan.Windows
+	windows []job.Windows
 	upTo    int64
 	changes int64
 	// partial means that it leaves changes waiting.
@@ -116,8 +116,8 @@ func (s *Stream) turns(b *batch) []turn {
 	return turns
 }
 
-func (m *member) windows(upTo int64) plan.Windows {
-	windows := plan.Windows{}
+func (m *member) windows(upTo int64) job.Windows {
+	windows := job.Windows{}
 	for _, t := range m.tables {
 		window := t.window
 		window.Head, window.Copy, window.Partial = upTo, m.copies[t], true

@@ -3,12 +3,12 @@ package stream
 import (
 	"context"
 
-	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/job"
 )
 
 // claim stands in for a journal's lock in a stream that has no journal, so that a second instance stands by.
 func (s *Stream) claim(ctx context.Context) {
-	var jobs []*plan.Job
+	var jobs []*job.Job
 	for _, u := range s.units {
 		if u.view == nil {
 			jobs = append(jobs, u.members[0].job)

@@ -7,14 +7,14 @@ import (
 	"strings"
 
 	"github.com/kmrun/kmrun/engine/internal/executor"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/journal"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/internal/diag"
 )
 
 // link makes the units of some jobs, which are in dependency order.
-func (s *Stream) link(jobs []*plan.Job) error {
+func (s *Stream) link(jobs []*job.Job) error {
 	followed, needed := s.choose(jobs)
 	followers := s.Executor.Planner.Followers(s.project)
 	unitOf := map[*mapping.Mapping]*unit{}
@@ -58,7 +58,7 @@ func (s *Stream) link(jobs []*plan.Job) error {
 }
 
 // choose gives the mappings that the stream keeps up to date, and those that they need, directly or not.
-func (s *Stream) choose(jobs []*plan.Job) (followed, needed map[*mapping.Mapping]bool) {
+func (s *Stream) choose(jobs []*job.Job) (followed, needed map[*mapping.Mapping]bool) {
 	followed, needed = map[*mapping.Mapping]bool{}, map[*mapping.Mapping]bool{}
 	for _, job := range jobs {
 		followed[job.Mapping] = s.follows(job, s.hasParent(job.Mapping, followed))
@@ -107,7 +107,7 @@ func (s *Stream) linkSources() {
 }
 
 // follows reports whether the stream keeps a mapping up to date.
-func (s *Stream) follows(job *plan.Job, downstream bool) bool {
+func (s *Stream) follows(job *job.Job, downstream bool) bool {
 	m := job.Mapping
 	if len(m.Feeds()) > 0 || m.Streaming.Freshness.Given() {
 		return true
@@ -132,7 +132,7 @@ func (s *Stream) newUnit(name, connection string, freshness mapping.Freshness, p
 }
 
 // join adds a mapping to a unit, which is as urgent as the most urgent of its members.
-func (s *Stream) join(u *unit, job *plan.Job) {
+func (s *Stream) join(u *unit, job *job.Job) {
 	m := &member{name: job.Mapping.Name, job: job}
 	u.members = append(u.members, m)
 	u.within, u.priority = min(u.within, u.warehouse.allows(job.Mapping.Streaming.Freshness)), max(u.priority, job.Mapping.Streaming.Priority)

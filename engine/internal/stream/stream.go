@@ -10,13 +10,12 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kmrun/kmrun/engine/internal/executor"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/journal"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/internal/diag"
+	"golang.org/x/sync/errgroup"
 )
 
 // stopTime is how long a stream that is stopping gives its batches to commit, and then its journals to be checkpointed.
@@ -26,10 +25,10 @@ const stopTime = 5 * time.Second
 type Config struct {
 	Executor *executor.Executor
 	// Jobs are the mappings to choose from, in dependency order. Journals are captured even if none of them reads one.
-	Jobs     []*plan.Job
+	Jobs     []*job.Job
 	Journals []*mapping.Journal
 	// Arrange gives the project and its Jobs again, with the dependencies that only the databases know, such as views.
-	Arrange func(context.Context) (*mapping.Project, []*plan.Job, error)
+	Arrange func(context.Context) (*mapping.Project, []*job.Job, error)
 	// NewRun starts the run of one batch.
 	NewRun func() *executor.Run
 	Logger *slog.Logger
@@ -65,7 +64,7 @@ func New(config Config) (*Stream, error) {
 }
 
 // build makes the sources and the units, in place of any that the stream has.
-func (s *Stream) build(project *mapping.Project, jobs []*plan.Job) error {
+func (s *Stream) build(project *mapping.Project, jobs []*job.Job) error {
 	s.project, s.units, s.sources, s.warehouses = project, nil, nil, map[string]*warehouse{}
 	for _, spec := range s.Journals {
 		s.sourceOf(spec)

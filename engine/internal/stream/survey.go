@@ -4,12 +4,12 @@ import (
 	"context"
 	"time"
 
-	"github.com/kmrun/kmrun/engine/internal/plan"
+	"github.com/kmrun/kmrun/engine/internal/job"
 )
 
 // survey finds out where a unit's mappings take up their journal, and whether they need a copy.
 func (s *Stream) survey(ctx context.Context, u *unit) error {
-	windows := make([]plan.Windows, len(u.members))
+	windows := make([]job.Windows, len(u.members))
 	s.update(func() {
 		u.surveyed = true // a change of shape from here on calls for another survey
 		for i, m := range u.members {

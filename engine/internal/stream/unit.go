@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/kmrun/kmrun/engine/internal/executor"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/store"
 )
 
@@ -62,7 +62,7 @@ type unit struct {
 // member is one mapping of a unit, or stands for its view.
 type member struct {
 	name string
-	job  *plan.Job
+	job  *job.Job
 	// tables are its journal's, of which it has applied all up to a position. The store has been told of noted.
 	tables         []*table
 	applied, noted int64

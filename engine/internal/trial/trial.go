@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/kmrun/kmrun/engine/internal/executor"
+	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/journal"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/module"
-	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/dialect"
@@ -21,7 +21,7 @@ import (
 
 // Case is a test, and what it takes to run it.
 type Case struct {
-	*plan.Planner
+	*job.Planner
 	Mapping *mapping.Mapping
 	Test    mapping.Test
 	// OwnKMs keeps the LKMs and JKMs that the project names, where they would be replaced for needing a real source.
