@@ -65,7 +65,8 @@ func (r *Renderer) Fragment(name string, data any) (string, error) {
 func (r *Renderer) execute(name string, data any) (string, error) {
 	m := r.Module.machine()
 	defer r.Module.machines.Put(m)
-	m.Renderer, m.bound, m.budget = r, *r.scope, templating.Budget{}
+	m.Renderer, m.bound = r, *r.scope
+	m.budget.Reset()
 	return m.include(name, data)
 }
 

@@ -29,11 +29,15 @@ func Select(columns []Column, selector string) ([]Column, error) {
 	if p.err != nil {
 		return nil, fmt.Errorf("selector %q: %w", selector, p.err)
 	}
-	var picked []Column
+	places := make([]int, 0, 64) // a Column is large, so the result is made at its final size
 	for i := range columns {
 		if picks(&columns[i]) {
-			picked = append(picked, columns[i])
+			places = append(places, i)
 		}
+	}
+	picked := slices.Grow([]Column(nil), len(places))
+	for _, i := range places {
+		picked = append(picked, columns[i])
 	}
 	return picked, nil
 }

@@ -30,7 +30,11 @@ func tidy(text string) (statement string, single bool) {
 		}
 		to = token.End
 	}
-	return out.String() + text[max(from, 0):to], true
+	if out.Len() == 0 {
+		return text[max(from, 0):to], true
+	}
+	out.WriteString(text[from:to])
+	return out.String(), true
 }
 
 // isProcedural holds for PL/SQL, and for a routine whose body is BEGIN ATOMIC. It only says where a statement ends: the

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 	"text/template"
 	"text/template/parse"
 )
@@ -67,7 +66,14 @@ func meterAssignment(pipe *parse.PipeNode) {
 }
 
 // Budget keeps one rendering within the limits. The zero Budget has spent nothing.
-type Budget struct{ actions, depth int }
+type Budget struct {
+	actions, depth int
+	// text holds what the templates under way have written so far, the innermost last.
+	text []byte
+}
+
+// Reset starts a new rendering, which reuses the memory of the last.
+func (b *Budget) Reset() { *b = Budget{text: b.text[:0]} }
 
 // NewSet starts a set of templates that spend this budget. They can call the pure functions, and some more.
 func (b *Budget) NewSet(functions template.FuncMap) *template.Template {
@@ -80,17 +86,17 @@ func (b *Budget) Execute(t *template.Template, data any, valid func() Vocabulary
 	if b.depth >= maxDepth {
 		return "", errTooDeep
 	}
+	out := meteredWriter{Budget: b, start: len(b.text)}
 	b.depth++
-	defer func() { b.depth-- }()
+	defer func() { b.depth, b.text = b.depth-1, b.text[:out.start] }()
 	b.actions += includeActions
 	if _, err := b.weigh(data); err != nil {
 		return "", err
 	}
-	out := meteredWriter{Budget: b}
 	if err := t.Execute(&out, data); err != nil {
 		return "", locate(err, t.ParseName, valid())
 	}
-	return out.text.String(), nil
+	return string(b.text[out.start:]), nil
 }
 
 func (b *Budget) spend(actions int) error {
@@ -158,16 +164,17 @@ func weight(value any, sum int) int {
 }
 
 type meteredWriter struct {
-	text strings.Builder
 	*Budget
+	start int // of its own text
 }
 
 func (w *meteredWriter) Write(p []byte) (int, error) {
 	if err := w.spend(1); err != nil {
 		return 0, err
 	}
-	if w.text.Len()+len(p) > maxRendered {
+	if len(w.text)-w.start+len(p) > maxRendered {
 		return 0, errTooLarge
 	}
-	return w.text.Write(p)
+	w.text = append(w.text, p...)
+	return len(p), nil
 }
