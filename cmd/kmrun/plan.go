@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -82,22 +83,21 @@ func (a *app) writePlans(plans []engine.MappingPlan) error {
 		}
 		return a.writeTable(textColumns("mapping", "target", "phase", "step", "place", "connection", "only", "into", "sql"), rows)
 	}
-	var text strings.Builder
+	text := bufio.NewWriterSize(a.stdout, 64<<10)
 	for _, plan := range plans {
 		kind := "mapping"
 		if plan.Journal {
 			kind = "journal"
 		}
-		fmt.Fprintf(&text, "%s\n\n", a.stdout.paint(bold, printable("-- "+kind+" "+plan.Name+" -> "+plan.Target)))
+		fmt.Fprintf(text, "%s\n\n", a.stdout.paint(bold, printable("-- "+kind+" "+plan.Name+" -> "+plan.Target)))
 		if plan.Explanation != "" {
-			fmt.Fprintf(&text, "%s\n\n", printable("-- "+plan.Explanation))
+			fmt.Fprintf(text, "%s\n\n", printable("-- "+plan.Explanation))
 		}
 		for _, s := range plan.Statements {
-			fmt.Fprintf(&text, "%s\n%s\n\n", a.stdout.paint(dim, printable(statementHeading(s))), printableLines(asScript(s)))
+			fmt.Fprintf(text, "%s\n%s\n\n", a.stdout.paint(dim, printable(statementHeading(s))), printableLines(asScript(s)))
 		}
 	}
-	_, err := io.WriteString(a.stdout, text.String())
-	return err
+	return text.Flush()
 }
 
 func statementHeading(s engine.Statement) string {

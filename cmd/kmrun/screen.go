@@ -50,6 +50,13 @@ func printableLines(text string) string {
 }
 
 func spellOutControls(text, except string) string {
+	plain := 0 // most text is ASCII with nothing to spell out
+	for plain < len(text) && (' ' <= text[plain] && text[plain] <= '~' || strings.IndexByte(except, text[plain]) >= 0) {
+		plain++
+	}
+	if plain == len(text) {
+		return text
+	}
 	var out strings.Builder
 	out.Grow(len(text))
 	for _, r := range text { // an invalid byte arrives as U+FFFD
