@@ -68,7 +68,10 @@ func Squeeze(name string) string {
 
 // quote encloses text in a mark, which it doubles inside.
 func quote(mark, text string) string {
-	return mark + strings.ReplaceAll(text, mark, mark+mark) + mark
+	if strings.Contains(text, mark) {
+		text = strings.ReplaceAll(text, mark, mark+mark)
+	}
+	return mark + text + mark
 }
 
 // quoteName shows a NUL byte as its symbol: no database allows one in a name, and it would end the statement.

@@ -113,7 +113,7 @@ func (b *binder) columnSpecs() []mapping.Column {
 			others = append(others, spec)
 		}
 	}
-	var specs []mapping.Column
+	specs := make([]mapping.Column, 0, len(source.Fields)+len(others))
 	for _, field := range source.Fields {
 		spec, ok := listed[field]
 		if !ok && !b.flow.automapped(field) {

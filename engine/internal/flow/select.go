@@ -109,7 +109,7 @@ func columnsOf(items []item) []dialect.Column {
 }
 
 func (f *Flow) items(shape Shape, recycled bool) []item {
-	var items []item
+	items := make([]item, 0, len(f.Columns))
 	add := func(name string, t dialect.Type, expr string) {
 		items = append(items, item{dialect.Column{Name: name, Type: t}, expr})
 	}

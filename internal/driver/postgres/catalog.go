@@ -132,8 +132,8 @@ func tablesQuery() string {
 
 func (c *catalogTable) table() *dialect.Table {
 	table := c.Table
-	nameOf := map[int]string{}
 	all := c.Attributes
+	table.Columns = slices.Grow(table.Columns, len(all.Numbers))
 	for i, number := range all.Numbers {
 		column := dialect.Column{Name: all.Names[i], NotNull: slices.Contains(all.NotNull, number),
 			HasDefault: slices.Contains(all.HasDefault, number), Generated: slices.Contains(all.Generated, number), Identity: slices.Contains(all.Identity, number)}
@@ -151,12 +151,12 @@ func (c *catalogTable) table() *dialect.Table {
 				Name: column.Name + "_not_null", Columns: []string{column.Name}, Condition: dialect.Postgres.Ident(column.Name) + " IS NOT NULL",
 			})
 		}
-		table.Columns, nameOf[number] = append(table.Columns, column), column.Name
+		table.Columns = append(table.Columns, column)
 	}
 	named := func(numbers []int) (names []string) {
 		for _, number := range numbers {
-			if name, found := nameOf[number]; found { // a check may also read the whole row, or a system column
-				names = append(names, name)
+			if i := slices.Index(all.Numbers, number); i >= 0 { // a check may also read the whole row, or a system column
+				names = append(names, all.Names[i])
 			}
 		}
 		return names

@@ -83,13 +83,24 @@ func (s *session) note(tag pgconn.CommandTag, hasRows bool) int64 {
 
 // readsStdin finds the one statement that would make the server wait for ever. A mistaken match only refuses a COPY.
 func readsStdin(sql string) bool {
-	if !strings.Contains(strings.ToLower(sql), "stdin") {
+	if !mentionsStdin(sql) {
 		return false
 	}
 	return slices.ContainsFunc(sqltext.Statements(sql), func(statement string) bool {
 		tokens := sqltext.Tokens(statement)
 		return tokens[0].Is("copy") && slices.ContainsFunc(tokens, func(t sqltext.Token) bool { return t.Is("stdin") })
 	})
+}
+
+// mentionsStdin looks in any letter case, without a copy of the text.
+func mentionsStdin(sql string) bool {
+	const word = "stdin"
+	for i := range len(sql) - len(word) + 1 {
+		if sql[i]|0x20 == 's' && sql[i+1]|0x20 == 't' && strings.EqualFold(sql[i:i+len(word)], word) {
+			return true
+		}
+	}
+	return false
 }
 
 func deliver(result *pgconn.ResultReader, to driver.Receiver) error {
