@@ -57,7 +57,7 @@ func reportProcedure(p *repository.Procedure, entry item) {
 		entry.Status = project.Differs
 		entry.notef("The built-in IKM %s does its work. The importer goes by the name, so changes to your copy's steps are not imported.", builtIn(p))
 		return
-	case stockKM.MatchString(p.Name):
+	case stockKM().MatchString(p.Name):
 		entry.Status = project.Differs
 		entry.notef("kmrun's built-in KMs do its work. The importer goes by the name, so changes to your copy's steps are not imported.")
 		return

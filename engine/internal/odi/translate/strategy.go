@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kmrun/kmrun/engine/internal/odi/project"
 	"github.com/kmrun/kmrun/engine/internal/odi/repository"
@@ -26,22 +27,27 @@ const (
 
 // stockIKMs recognises the IKMs that come with ODI by their names.
 var stockIKMs = []struct {
-	name *regexp.Regexp
+	name func() *regexp.Regexp
 	ikm  string
 }{
 	{stockIKM(`(?:Control Append|Append|Insert)`), "append"},
 	{stockIKM(`(?:Incremental Update \(MERGE\)|Merge)`), "merge"},
 	{stockIKM(`Incremental Update`), "scd1"},
 	{stockIKM(`Slowly Changing Dimension`), "scd2"},
-	{regexp.MustCompile(`(?i)^IKM SQL to Hive-HBase-File \(SQOOP\)$`), "append"},
+	{onFirstUse(`(?i)^IKM SQL to Hive-HBase-File \(SQOOP\)$`), "append"},
 }
 
-func stockIKM(strategy string) *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^IKM ` + stockTechnology + `(?: to ` + stockTechnology + `)? ` + strategy + stockVariant)
+func stockIKM(strategy string) func() *regexp.Regexp {
+	return onFirstUse(`(?i)^IKM ` + stockTechnology + `(?: to ` + stockTechnology + `)? ` + strategy + stockVariant)
+}
+
+// onFirstUse puts off compiling a large pattern, which would slow the start of every command.
+func onFirstUse(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
 // stockKM recognises the other KMs that come with ODI.
-var stockKM = regexp.MustCompile(`(?i)^[LCRJS]KM ` + stockTechnology + `(?: to ` + stockTechnology + `)?` +
+var stockKM = onFirstUse(`(?i)^[LCRJS]KM ` + stockTechnology + `(?: to ` + stockTechnology + `)?` +
 	`(?: (?:1[012][gc] )?(?:Simple|Consistent|Multi-Connect|SQOOP|Direct|Pull|Push|LOAD DATA))*` + stockVariant)
 
 // hasFlowControl recognises the stock IKMs that have flow control, which is on unless a mapping turns it off.
@@ -52,7 +58,7 @@ var declaredStrategies = map[string]string{"CONTROLAPPEND": "append", "INCREMENT
 // builtIn names the IKM of the same strategy as a stock IKM.
 func builtIn(km *repository.Procedure) string {
 	for _, stock := range stockIKMs {
-		if stock.name.MatchString(km.Name) {
+		if stock.name().MatchString(km.Name) {
 			return stock.ikm
 		}
 	}
@@ -74,7 +80,7 @@ func (l *load) chooseStrategy(odi *repository.Load) strategy {
 	case km == nil:
 		l.todof("The export names no IKM for %s. Choose an ikm.", l.target.Name)
 		return s
-	case odi.Direct && !stockKM.MatchString(km.Name):
+	case odi.Direct && !stockKM().MatchString(km.Name):
 		l.todof("The custom KM %s writes the target, and its steps are not imported. If it only appends rows, remove this line.", km.Name)
 	case odi.Direct:
 	case builtIn(km) != "":
