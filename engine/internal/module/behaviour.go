@@ -21,11 +21,14 @@ func (m *Module) walk(visit func(template, text string)) {
 	var reach func(templates ...string)
 	reach = func(templates ...string) {
 		for _, template := range templates {
-			tree := m.templates[template]
-			if tree == nil || reached[template] {
+			if m.templates[template] == nil || reached[template] {
 				continue
 			}
 			reached[template] = true
+			tree, err := m.templates[template].tree()
+			if err != nil { // rendering reports it
+				continue
+			}
 			text := tree.Root.String()
 			visit(template, text)
 			reach(variants(template, attributeValues["dialect"])...)

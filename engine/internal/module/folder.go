@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"text/template/parse"
 	"unicode/utf8"
 
 	"github.com/kmrun/kmrun/engine/internal/mapping"
@@ -96,7 +95,7 @@ func (f kmFolder) read(kind Kind, name string, folders []kmFolder) (*Module, err
 
 // fragments reads the fragments that every KM can include, as if they were in one file.
 func (f kmFolder) fragments() (*Module, error) {
-	all := &Module{templates: map[string]*parse.Tree{}, written: map[string]Written{}}
+	all := &Module{templates: map[string]*lazyTemplate{}, written: map[string]Written{}}
 	var errs diag.List
 	for _, name := range names(fragmentFolder, []kmFolder{f}) {
 		m, err := f.read(fragmentFolder, name, []kmFolder{f})

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/template/parse"
 
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/templating"
@@ -43,7 +42,7 @@ func (m *Module) addFragment(s *templating.Section, start diag.Pos) error {
 			return diag.Invalidf(s.Pos, "there are two fragments named %q", name)
 		}
 		m.written[name] = s.Written()
-		if err := parseTemplate(m.templates, name, strings.TrimRight(s.Body(), " \t\n"), start); err != nil {
+		if err := m.addTemplate(name, strings.TrimRight(s.Body(), " \t\n"), start); err != nil {
 			return err
 		}
 	}
@@ -56,7 +55,7 @@ func (m *Module) fragments() []string {
 }
 
 // over lays m's templates over those of base. As with steps, a fragment for all databases replaces every variant too.
-func (m *Module) over(base *Module) (map[string]*parse.Tree, map[string]Written) {
+func (m *Module) over(base *Module) (map[string]*lazyTemplate, map[string]Written) {
 	templates, written := overlay(base.templates, nil), overlay(base.written, nil)
 	for name := range base.written {
 		if plain, _, isVariant := strings.Cut(name, variantMark); isVariant && m.templates[plain] != nil {

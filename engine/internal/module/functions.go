@@ -4,21 +4,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"text/template"
-	"text/template/parse"
 
-	"github.com/kmrun/kmrun/engine/internal/templating"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/dialect"
 )
-
-// functionNames is every function that a template can call, for the parser.
-var functionNames = sync.OnceValue(func() map[string]any { return templating.FunctionNames((&machine{}).functions()) })
-
-func parseTemplate(trees map[string]*parse.Tree, name, text string, start diag.Pos) error {
-	return templating.Parse(trees, name, text, start, functionNames())
-}
 
 func (m *machine) functions() template.FuncMap {
 	s := &m.bound

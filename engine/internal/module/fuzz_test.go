@@ -48,6 +48,24 @@ func expectPlaces(t *testing.T, text string, err error) {
 	}
 }
 
+// A built-in template is parsed on first use, so reading its KM does not show that it is right.
+func TestEveryBuiltInTemplateParses(t *testing.T) {
+	library := LibraryOf(nil)
+	for _, kind := range append([]Kind{Core}, Kinds...) {
+		for _, name := range names(kind, library.folders) {
+			m, err := library.Get(kind, mapping.Name{Text: name})
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, template := range m.templates {
+				if _, err := template.tree(); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+	}
+}
+
 // Any text is a KM or has mistakes at places in it. A KM's steps and fragments, written out again, are the same KM.
 func FuzzKM(f *testing.F) {
 	for _, name := range []string{"ikm/append.sql", "ikm/file.sql", "ikm/link.sql"} {

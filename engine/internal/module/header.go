@@ -135,7 +135,7 @@ func (m *Module) declare(field mapping.Field, form shape) error {
 	template := func(value mapping.Value) string {
 		text, err := scalar(value)
 		errs.Add(err)
-		errs.Add(parseTemplate(m.templates, templateName(value.Pos), text, value.Pos))
+		errs.Add(m.addTemplate(templateName(value.Pos), text, value.Pos))
 		return templateName(value.Pos)
 	}
 	d := declaration{pos: field.Value.Pos}

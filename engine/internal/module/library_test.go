@@ -67,6 +67,11 @@ func TestAProjectsKMsOfEveryKindLoad(t *testing.T) {
 	expect(t, "the project's KMs", own, "[LKM mine CKM mine IKM mine JKM mine RKM mine SKM mine]")
 }
 
+func TestATemplateActionReachesABuiltInFragment(t *testing.T) {
+	m := files{"ikm/x": `-- step: a` + "\n" + `{{ template "rows" (list (list 1 2)) }}`}.ikm(t, "x")
+	expect(t, "the statement", statements(t, m, "postgres", ""), "VALUES (1, 2)")
+}
+
 func TestAVariantOfABuiltInStep(t *testing.T) {
 	m := files{"ikm/x": oracleSCD2}.ikm(t, "x")
 	ownSteps := func(database string) (rendered []string) {

@@ -3,7 +3,6 @@ package module
 import (
 	"slices"
 	"sync"
-	"text/template/parse"
 
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 )
@@ -45,7 +44,7 @@ type Module struct {
 	parts       []file
 	testOptions [][]mapping.Field
 	declared    map[string]declaration
-	templates   map[string]*parse.Tree
+	templates   map[string]*lazyTemplate
 	written     map[string]Written // the fragments
 	machines    sync.Pool
 	// readsMissing means that the KM's own file mentions .Missing.

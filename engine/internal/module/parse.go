@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"text/template/parse"
 
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/templating"
@@ -26,7 +25,7 @@ var (
 // parseFile reads one file and the parts that it imports, leaving its inheritance unresolved.
 func parseFile(kind Kind, name string, from file, findPart func(mapping.Name) (file, error)) (*Module, error) {
 	m := &Module{Kind: kind, Name: name, File: from.path, BuiltIn: from.builtIn, Source: from.text,
-		declared: map[string]declaration{}, templates: map[string]*parse.Tree{}, written: map[string]Written{}}
+		declared: map[string]declaration{}, templates: map[string]*lazyTemplate{}, written: map[string]Written{}}
 	var errs diag.List
 	text, line := from.text, 1
 	if at := headerPattern.FindStringSubmatchIndex(text); at != nil {
@@ -97,7 +96,7 @@ func (m *Module) addSection(s *templating.Section) error {
 		return diag.Invalidf(pos, "a trim marker ({{- or -}}) would pull the next line's SQL into this comment").WithHint("put the comment on a line of its own")
 	}
 	m.readsMissing = m.readsMissing || strings.Contains(body, ".Missing")
-	m.digests = m.digests || callsDigest.MatchString(body)
+	m.digests = m.digests || strings.Contains(body, "digest") && callsDigest.MatchString(body)
 	start := diag.Pos{File: s.Pos.File, Line: s.Pos.Line + 1}
 	if s.Kind == "fragment" {
 		return m.addFragment(s, start)
@@ -122,7 +121,7 @@ func (m *Module) addSection(s *templating.Section) error {
 	if slices.ContainsFunc(m.Steps, step.clashes) {
 		errs.Add(diag.Invalidf(s.Pos, "there are two steps named %q", name).WithHint("rename one, or give each its own dialect="))
 	}
-	errs.Add(parseTemplate(m.templates, step.template, body, start))
+	errs.Add(m.addTemplate(step.template, body, start))
 	m.Steps = append(m.Steps, step)
 	return errs.Err()
 }

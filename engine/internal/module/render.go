@@ -1,7 +1,6 @@
 package module
 
 import (
-	"cmp"
 	"fmt"
 	"reflect"
 	"strings"
@@ -75,30 +74,57 @@ type machine struct {
 	*Renderer // whose turn it is
 	// bound is a copy of that renderer's scope, in the one place from which the functions read it.
 	bound  Scope
-	set    *template.Template
+	set    *template.Template // holds those that have been used
 	budget templating.Budget
+	// found holds the answers of lookUp, by name and database.
+	found map[[2]string]*template.Template
 }
 
 func (m *Module) machine() *machine {
 	if idle, ok := m.machines.Get().(*machine); ok {
 		return idle
 	}
-	made := &machine{}
+	made := &machine{found: map[[2]string]*template.Template{}}
 	made.set = made.budget.NewSet(made.functions())
-	for name, tree := range m.templates {
-		_, _ = made.set.AddParseTree(name, tree) // never fails
-	}
 	return made
 }
 
 func (m *machine) include(name string, data any) (string, error) {
-	fragment := cmp.Or(m.set.Lookup(name+variantMark+m.bound.Dialect.Name), m.set.Lookup(name))
-	if fragment == nil {
-		return "", fmt.Errorf("unknown fragment %q; %s", name, diag.Suggest(name, m.Module.fragments()))
+	fragment, err := m.lookUp(name)
+	if err != nil {
+		return "", err
 	}
 	return m.budget.Execute(fragment, data, func() templating.Vocabulary {
 		return templating.Vocabulary{Fields: members(reflect.TypeOf(m.data)), Keys: m.scope.mapKeys()}
 	})
+}
+
+// lookUp finds a template, or its variant for the database.
+func (m *machine) lookUp(name string) (*template.Template, error) {
+	key := [2]string{name, m.bound.Dialect.Name}
+	if found := m.found[key]; found != nil {
+		return found, nil
+	}
+	all := m.Module.templates
+	if variant := name + variantMark + m.bound.Dialect.Name; all[variant] != nil {
+		name = variant
+	}
+	if all[name] == nil {
+		return nil, fmt.Errorf("unknown fragment %q; %s", name, diag.Suggest(name, m.Module.fragments()))
+	}
+	needed := []string{name}
+	if all[name].callsOthers {
+		needed = keys(all)
+	}
+	for _, name := range needed {
+		tree, err := all[name].tree()
+		if err != nil {
+			return nil, err
+		}
+		_, _ = m.set.AddParseTree(name, tree) // never fails
+	}
+	m.found[key] = m.set.Lookup(name)
+	return m.found[key], nil
 }
 
 func members(t reflect.Type) []string {

@@ -42,7 +42,7 @@ func Split(text string, pos diag.Pos) (sections []*Section, stray *diag.Pos) {
 	var comment []string
 	for line := range strings.SplitSeq(text, "\n") {
 		var marker []string
-		if isComment(line) {
+		if isComment(line) && strings.Contains(line, ":") {
 			marker = markerPattern.FindStringSubmatch(line)
 		}
 		switch {
