@@ -82,7 +82,7 @@ func typeName(f flavor, t Type) string {
 }
 
 func cast(f flavor, expr string, t Type) string {
-	return fmt.Sprintf("CAST(%s AS %s)", expr, typeName(f, t))
+	return "CAST(" + expr + " AS " + typeName(f, t) + ")"
 }
 
 // when is value if all the conditions hold, and otherwise NULL.

@@ -104,14 +104,16 @@ func blankLength(s string) int {
 	switch {
 	case s[0] > '/':
 		return 0
-	case s[0] == ' ' && len(s) > 1 && s[1] > ' ':
-		return 1
 	case strings.HasPrefix(s, "--"):
 		return through(s, 2, "\n")
 	case strings.HasPrefix(s, "/*"):
 		return commentLength(s)
 	}
-	return len(s) - len(strings.TrimLeft(s, " \t\r\n\f"))
+	n := 0
+	for n < len(s) && (s[n] == ' ' || s[n] == '\n' || s[n] == '\t' || s[n] == '\r' || s[n] == '\f') {
+		n++
+	}
+	return n
 }
 
 // commentLength measures a block comment, in which others can nest.

@@ -70,6 +70,7 @@ func (c Caution) route(name string, t dialect.Type, from, to dialect.Dialect) Ro
 // planRoutes gives each column that may hold an unfit value its hidden column.
 func (b *binder) planRoutes() {
 	var plan func(in *Input)
+	hides := false
 	plan = func(in *Input) {
 		for _, member := range in.Members {
 			plan(member)
@@ -79,10 +80,14 @@ func (b *binder) planRoutes() {
 				slices.ContainsFunc(field.parts, func(part *Field) bool { return part.Unfit != nil }) {
 				field.addUnfit()
 			}
+			hides = hides || field.Unfit != nil
 		}
 	}
 	for _, in := range b.flow.Inputs {
 		plan(in)
+	}
+	if !hides {
+		return
 	}
 	// The hidden columns must not show up in a whole row.
 	b.rewritePieces(func(p piece) {
@@ -221,7 +226,7 @@ func (f *Flow) rescue(ts nodes, i int) (field *Field, lacks string) {
 	default:
 		argument = ts[i : i+1]
 	}
-	if field = argument[0].field; field == nil {
+	if field = argument[0].field; field == nil || field.Unfit == nil && !field.source.Type.IsMoney() {
 		return nil, ""
 	}
 	t, err := d.ParseType(to)
