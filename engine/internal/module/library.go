@@ -25,7 +25,9 @@ type Library struct {
 	own int
 
 	mu     sync.Mutex
-	loaded map[string]loaded
+	loaded map[string]loaded // by file
+	// found holds the answers of Get, by kind and name, which spares a look in each folder.
+	found map[[2]string]*Module
 	// The engine's own statements never see the project's fragments.
 	fragments, coreFragments func() (*Module, error)
 }
@@ -40,7 +42,7 @@ func NewLibrary(projectDir string) *Library { return LibraryOf(mapping.KMFolders
 
 // LibraryOf reads KMs from the first of some folders that has them.
 func LibraryOf(folders []mapping.Folder) *Library {
-	l := &Library{loaded: map[string]loaded{}, own: len(folders)}
+	l := &Library{loaded: map[string]loaded{}, found: map[[2]string]*Module{}, own: len(folders)}
 	for _, folder := range folders {
 		l.folders = append(l.folders, kmFolder{files: os.DirFS(folder.Dir), prefix: folder.Shown + "/"})
 	}
@@ -68,11 +70,19 @@ func (l *Library) Add(files fs.FS) *Library {
 func (l *Library) Get(kind Kind, name mapping.Name) (*Module, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	key := [2]string{string(kind), name.Text}
+	if m := l.found[key]; m != nil {
+		return m, nil
+	}
 	folders := l.folders
 	if kind == Core {
 		folders = folders[l.own:]
 	}
-	return l.find(kind, name, folders, nil)
+	m, err := l.find(kind, name, folders, nil)
+	if err == nil {
+		l.found[key] = m
+	}
+	return m, err
 }
 
 // All returns every KM that a mapping can name, and the mistakes in those that cannot be read.
