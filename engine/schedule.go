@@ -61,13 +61,20 @@ func (s *schedule) runNodes(ctx context.Context, nodes []*node) {
 			ready = append(ready, n)
 		}
 	}
-	finished := make(chan *node)
-	for left, running := len(nodes), 0; left > 0; left-- {
-		for ; running < s.slots && len(ready) > 0; running++ {
-			go func(n *node) {
+	started, finished := make(chan *node), make(chan *node)
+	defer close(started)
+	// A worker keeps its stack, which a goroutine for each node would have to grow again.
+	for range min(s.slots, len(nodes)) {
+		go func() {
+			for n := range started {
 				s.execute(ctx, n)
 				finished <- n
-			}(ready[0])
+			}
+		}()
+	}
+	for left, running := len(nodes), 0; left > 0; left-- {
+		for ; running < s.slots && len(ready) > 0; running++ {
+			started <- ready[0]
 			ready = ready[1:]
 		}
 		n := <-finished

@@ -19,10 +19,10 @@ type readAhead struct {
 	tables map[tableKey]*dialect.Table
 }
 
-// fill gives a workspace the entries.
+// fill gives a workspace the entries in place of its own.
 func (r *readAhead) fill(ctx context.Context, w *workspace) {
 	r.read(ctx, w)
-	maps.Copy(w.tables, r.tables)
+	w.tables = maps.Clone(r.tables)
 }
 
 // read asks the catalogs through a workspace, unless another has.
