@@ -70,7 +70,6 @@ func (c Caution) route(name string, t dialect.Type, from, to dialect.Dialect) Ro
 // planRoutes gives each column that may hold an unfit value its hidden column.
 func (b *binder) planRoutes() {
 	var plan func(in *Input)
-	hides := false
 	plan = func(in *Input) {
 		for _, member := range in.Members {
 			plan(member)
@@ -80,13 +79,12 @@ func (b *binder) planRoutes() {
 				slices.ContainsFunc(field.parts, func(part *Field) bool { return part.Unfit != nil }) {
 				field.addUnfit()
 			}
-			hides = hides || field.Unfit != nil
 		}
 	}
 	for _, in := range b.flow.Inputs {
 		plan(in)
 	}
-	if !hides {
+	if !anyField(b.flow.Inputs, func(field *Field) bool { return field.Unfit != nil }) {
 		return
 	}
 	// The hidden columns must not show up in a whole row.
@@ -156,6 +154,9 @@ func (m misfit) message(d dialect.Dialect) string {
 // rescueMisfits lets a round or a cast work on the text of an unfit value, and notes every other use of such a value.
 func (b *binder) rescueMisfits() {
 	f := b.flow
+	if !anyField(f.Inputs, (*Field).mayNeedRescue) {
+		return
+	}
 	// unmatched are the conditions for a row that a left join or a lookup could not be tried for.
 	var unmatched []string
 	b.rewritePieces(func(p piece) {
@@ -195,6 +196,13 @@ func (b *binder) rescueMisfits() {
 	})
 }
 
+func (f *Field) mayNeedRescue() bool { return f.Unfit != nil || f.source.Type.IsMoney() }
+
+// anyField reports whether a test holds for a column of some inputs, or of their members.
+func anyField(inputs []*Input, test func(*Field) bool) bool {
+	return slices.ContainsFunc(inputs, func(in *Input) bool { return slices.ContainsFunc(in.Fields, test) || anyField(in.Members, test) })
+}
+
 // needsMatch reports whether a row that finds no match in a joined input changes which rows there are.
 func (in *Input) needsMatch() bool {
 	return in.Join.Type == mapping.Inner || in.Join.Type == mapping.Full
@@ -226,7 +234,7 @@ func (f *Flow) rescue(ts nodes, i int) (field *Field, lacks string) {
 	default:
 		argument = ts[i : i+1]
 	}
-	if field = argument[0].field; field == nil || field.Unfit == nil && !field.source.Type.IsMoney() {
+	if field = argument[0].field; field == nil || !field.mayNeedRescue() {
 		return nil, ""
 	}
 	t, err := d.ParseType(to)
