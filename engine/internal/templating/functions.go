@@ -22,12 +22,19 @@ const sprigAllowed = `add sub mul div mod max min add1 int int64 atoi toString t
 
 var pureFunctions = sync.OnceValue(func() template.FuncMap {
 	all := sprig.TxtFuncMap()
-	functions := template.FuncMap{"printf": fmt.Sprintf, "index": index, "fail": fail}
+	functions := template.FuncMap{"index": index, "fail": fail}
 	for name := range strings.FieldsSeq(sprigAllowed) {
 		functions[name] = all[name]
 	}
-	for _, name := range []string{"replace", "regexReplaceAll", "join", "printf"} {
-		functions[name] = multiplying(functions[name])
+	for _, name := range []string{"replace", "regexReplaceAll"} {
+		replace := all[name].(func(a, b, c string) string)
+		functions[name] = func(a, b, c string) string { guardProduct(a, b, c); return replace(a, b, c) }
+	}
+	join := all["join"].(func(string, any) string)
+	functions["join"] = func(separator string, list any) string { guardProduct(separator, list); return join(separator, list) }
+	functions["printf"] = func(format string, args ...any) string {
+		guardProduct(format, args)
+		return fmt.Sprintf(format, args...)
 	}
 	return functions
 })

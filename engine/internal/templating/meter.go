@@ -2,7 +2,6 @@ package templating
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"text/template"
 	"text/template/parse"
@@ -118,25 +117,17 @@ func (b *Budget) weigh(value any) (any, error) {
 	return value, b.spend(size / bytesPerAction)
 }
 
-// multiplying guards a function that can repeat one argument for each piece of another. Its result could fill the
+// guardProduct stops a function that can repeat one argument for each piece of another. Its result could fill the
 // memory before anything had weighed it.
-func multiplying(function any) any {
-	inner := reflect.ValueOf(function)
-	call := inner.Call
-	if inner.Type().IsVariadic() {
-		call = inner.CallSlice
-	}
-	return reflect.MakeFunc(inner.Type(), func(args []reflect.Value) []reflect.Value {
-		heaviest := 0
-		for _, arg := range args {
-			size := weight(arg.Interface(), 0)
-			if size*heaviest > itemBytes*maxRendered {
-				panic(errTooLarge) // text/template turns a function's panic into its error
-			}
-			heaviest = max(heaviest, size)
+func guardProduct(args ...any) {
+	heaviest := 0
+	for _, arg := range args {
+		size := weight(arg, 0)
+		if size*heaviest > itemBytes*maxRendered {
+			panic(errTooLarge) // text/template turns a function's panic into its error
 		}
-		return call(args)
-	}).Interface()
+		heaviest = max(heaviest, size)
+	}
 }
 
 // weight adds to sum about what a value takes when it is written out. It stops once past the limit.
