@@ -29,11 +29,13 @@ func (postgres) Ident(name string) string { return quoteName(`"`, name) }
 
 // Literal uses the escape syntax for a backslash, since only that ignores standard_conforming_strings. PostgreSQL's
 // text cannot hold a NUL byte, and the server refuses its escape.
+var postgresEscapes = strings.NewReplacer(`'`, `''`, `\`, `\\`, "\x00", `\000`)
+
 func (postgres) Literal(text string) string {
-	if !strings.ContainsAny(text, "\\\x00") {
+	if !strings.Contains(text, `\`) && !strings.Contains(text, "\x00") {
 		return quote("'", text)
 	}
-	return "E" + quote("'", strings.NewReplacer(`\`, `\\`, "\x00", `\000`).Replace(text))
+	return "E'" + postgresEscapes.Replace(text) + "'"
 }
 
 func (p postgres) typed(literal string, t Type) string { return cast(p, literal, t) }

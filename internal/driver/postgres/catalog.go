@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/kmrun/kmrun/internal/dialect"
 	"github.com/kmrun/kmrun/internal/driver"
@@ -117,9 +116,14 @@ func (s *session) lookUp(ctx context.Context, names []dialect.TableName) ([][][]
 	return results[1].Rows, nil
 }
 
+var arrayEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
 func textArray(values []string) []byte {
-	spelled, _ := pgtype.NewMap().Encode(pgtype.TextArrayOID, pgtype.TextFormatCode, values, nil) // any strings make a text[]
-	return spelled
+	quoted := make([]string, len(values))
+	for i, value := range values {
+		quoted[i] = `"` + arrayEscapes.Replace(value) + `"`
+	}
+	return []byte("{" + strings.Join(quoted, ",") + "}")
 }
 
 func tablesQuery() string {
