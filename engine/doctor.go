@@ -16,7 +16,7 @@ type Finding struct {
 	// Subject is what has the problem, such as "connection crm" or "journal plant".
 	Subject string `json:"subject"`
 	Problem string `json:"problem"`
-	// Fix is the statement that mends it, or else what to do.
+	// Fix is the statement that fixes it, or else what to do.
 	Fix string `json:"fix,omitempty"`
 }
 

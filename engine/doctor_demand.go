@@ -71,16 +71,16 @@ func (p *Project) demands() map[string]*demand {
 // workConnections are where a mapping keeps its work tables and its state.
 func (p *Project) workConnections(m *mapping.Mapping) []string {
 	if job, err := p.planner.Job(m); err == nil {
-		if staging, home, err := job.Connections(p.dialect); err == nil {
-			return []string{staging, home}
+		if staging, targetConn, err := job.Connections(p.dialect); err == nil {
+			return []string{staging, targetConn}
 		}
 	}
 	// One of them has a wrong URL or cannot be written to, which its examination will show.
-	home := mapping.DefaultConnection
+	targetConn := mapping.DefaultConnection
 	if m.Target.Table != nil {
-		home = m.Target.Table.Connection
+		targetConn = m.Target.Table.Connection
 	}
-	return []string{cmp.Or(m.Staging.Text, home), home}
+	return []string{cmp.Or(m.Staging.Text, targetConn), targetConn}
 }
 
 func (p *Project) dialect(connection string) (dialect.Dialect, error) {

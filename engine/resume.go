@@ -45,7 +45,8 @@ func (r request) String() string {
 // that their variables have the same values.
 func (r request) covers(earlier request) bool {
 	sameRange := r.From.Equal(earlier.From) && r.To.Equal(earlier.To)
-	return sameRange && (r.Reload || !earlier.Reload) && (r.Rebuild || !earlier.Rebuild) && r.Now.Equal(earlier.Now) && r.Defer == earlier.Defer && slices.Equal(r.Vars, earlier.Vars)
+	asThorough := (r.Reload || !earlier.Reload) && (r.Rebuild || !earlier.Rebuild)
+	return sameRange && asThorough && r.Now.Equal(earlier.Now) && r.Defer == earlier.Defer && slices.Equal(r.Vars, earlier.Vars)
 }
 
 // recordedRun is one of the context's runs, with its records by mapping.

@@ -109,7 +109,7 @@ func outcomeOf(r store.Run) (Status, string) {
 
 // stateConnections names the connections that keep the records of the project's mappings.
 func (p *Project) stateConnections(reader *executor.Executor) ([]string, error) {
-	homes := map[string]bool{}
+	stateConns := map[string]bool{}
 	for _, m := range p.spec.Mappings {
 		if m.Target == nil {
 			continue
@@ -118,17 +118,17 @@ func (p *Project) stateConnections(reader *executor.Executor) ([]string, error) 
 		if err != nil {
 			return nil, err
 		}
-		_, home, err := job.Connections(reader.Dialect)
+		_, targetConn, err := job.Connections(reader.Dialect)
 		if err != nil {
 			return nil, err
 		}
-		d, err := reader.Dialect(home)
+		d, err := reader.Dialect(targetConn)
 		if err != nil {
 			return nil, err
 		}
-		homes[p.planner.StateConn(home, d)] = true
+		stateConns[p.planner.StateConn(targetConn, d)] = true
 	}
-	return slices.Sorted(maps.Keys(homes)), nil
+	return slices.Sorted(maps.Keys(stateConns)), nil
 }
 
 func (p *Project) records(ctx context.Context, opts RunsOptions) ([]store.PastRun, error) {

@@ -104,12 +104,12 @@ func (p *Project) runInScratch(ctx context.Context, now time.Time, reload bool) 
 	}
 	var outcomes []trial.Outcome
 	for _, e := range entries {
-		_, home, err := e.job.Connections(p.executor.Dialect)
+		_, targetConn, err := e.job.Connections(p.executor.Dialect)
 		if err != nil {
 			return nil, err
 		}
 		r := e.result
-		outcomes = append(outcomes, trial.Outcome{Mapping: r.Name, RunID: s.run.ID, TargetConn: home, Err: errors.Unwrap(e.err), Counts: map[string]int64{
+		outcomes = append(outcomes, trial.Outcome{Mapping: r.Name, RunID: s.run.ID, TargetConn: targetConn, Err: errors.Unwrap(e.err), Counts: map[string]int64{
 			"read": r.Read, "inserted": r.Inserted, "updated": r.Updated, "deleted": r.Deleted, "unchanged": r.Unchanged, "superseded": r.Superseded, "rejected": r.Rejected}})
 	}
 	return outcomes, ctx.Err()

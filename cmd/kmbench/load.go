@@ -57,11 +57,11 @@ type stagedLoad struct {
 }
 
 func (w load) stage(ctx context.Context, l *lab, p *project) (*contest, error) {
-	data, home := w.data.sized(l.rows), postgres
+	data, warehouse := w.data.sized(l.rows), postgres
 	if w.onDuckDB {
-		home = duckdb
+		warehouse = duckdb
 	}
-	from, err := l.source(ctx, data, cmp.Or(w.from, home))
+	from, err := l.source(ctx, data, cmp.Or(w.from, warehouse))
 	if err != nil {
 		return nil, err
 	}

@@ -15,5 +15,6 @@ func Alters(d Dialect, from, to Type) bool {
 	if d.Features().OnlyWidens {
 		return from.Kind == to.Kind || Widens(from, to)
 	}
-	return d != Trino || from.Kind == to.Kind && (from.Kind == Integer || from.Kind == Float || from.Kind == Decimal && from.Scale == to.Scale)
+	gainsDigits := from.Kind == Integer || from.Kind == Float || from.Kind == Decimal && from.Scale == to.Scale
+	return d != Trino || from.Kind == to.Kind && gainsDigits
 }

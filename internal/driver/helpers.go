@@ -32,10 +32,7 @@ var hostsAndPorts = regexp.MustCompile(`^((\[[^]]*\]|[^:,]*)(:\d{0,5})?(,|$))+$`
 // ParseURL reads a server's URL. Its errors quote nothing, since any part of a mistyped URL may be the password.
 func ParseURL(address string, schemes ...string) (*url.URL, error) {
 	u, err := url.Parse(address)
-	// An unescaped / ? or # in a password pushes its rest, up to the @, out of the login.
-	if err != nil || strings.Contains(address, "#") || u.Opaque != "" || strings.Contains(u.EscapedPath(), "@") ||
-		u.User == nil && u.Path == "" && u.Host != "" && strings.Contains(u.RawQuery, "@") ||
-		!hostsAndPorts.MatchString(u.Host) || strings.Contains(strings.ToLower(u.Path), "password=") {
+	if err != nil || strings.Contains(address, "#") || u.Opaque != "" || !hostsAndPorts.MatchString(u.Host) || spillsPassword(u) {
 		return nil, fmt.Errorf("the URL is not of the form %s://user:password@host:port/database, "+
 			"with any special character percent-encoded", schemes[0])
 	}
@@ -46,6 +43,14 @@ func ParseURL(address string, schemes ...string) (*url.URL, error) {
 		return nil, errors.New("the URL's parameters are not of the form name=value&name=value, percent-encoded")
 	}
 	return u, nil
+}
+
+// spillsPassword reports whether a part of a password may stand outside a URL's login. An unescaped / or ? in it pushes its
+// rest, up to the @, into the path or the query.
+func spillsPassword(u *url.URL) bool {
+	inPath := strings.Contains(u.EscapedPath(), "@") || strings.Contains(strings.ToLower(u.Path), "password=")
+	hasOnlyHost := u.User == nil && u.Path == "" && u.Host != ""
+	return inPath || hasOnlyHost && strings.Contains(u.RawQuery, "@")
 }
 
 // Subquery encloses a query in parentheses, even if it ends with a semicolon or a line comment.

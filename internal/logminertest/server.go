@@ -109,7 +109,8 @@ func (s *Server) IdleUntil(at time.Time) {
 	const perSecond, fiveMinutes = 4, 4 * 300
 	end := s.scn + perSecond*int64(at.Sub(TimeOf(s.scn)).Seconds())
 	// Months of it would only slow a test down.
-	for s.scn = max(s.scn, end-36*fiveMinutes); s.scn+fiveMinutes < end; {
+	s.scn = max(s.scn, end-36*fiveMinutes)
+	for s.scn+fiveMinutes < end {
 		s.scn += fiveMinutes
 		s.threads[0].write(&entry{scn: s.scn, xid: "0A00000000000001", operation: 7, foreign: s.Pluggable})
 	}

@@ -42,8 +42,10 @@ func (s *session) ask(verb, text string) (result, error) {
 	var r result
 	r.written, _ = strconv.ParseInt(answer[0].String, 10, 64)
 	width, _ := strconv.Atoi(answer[1].String)
-	for answer = answer[2:]; len(r.columns) < width; answer = answer[2:] {
+	answer = answer[2:]
+	for range width {
 		r.columns = append(r.columns, oracleColumn(answer[0].String, answer[1].String))
+		answer = answer[2:]
 	}
 	for ; len(answer) > 0; answer = answer[width:] {
 		r.rows = append(r.rows, answer[:width])

@@ -91,7 +91,7 @@ WHERE {{ include "complete" $.Key }} AND NOT EXISTS (
 {{ end }}
 
 -- A change that breaks a rule, .Condition, lends no values to a later one.
--- step: drop_mended
+-- step: drop_fixed
 {{ with .Condition }}
 DELETE FROM {{ work "flow" }} WHERE km__row IN (
   SELECT km__row FROM {{ work "flow" }} f

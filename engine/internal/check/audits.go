@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -119,7 +118,7 @@ func (d auditSink) Keep(tally *step.Tally, found store.Result) error {
 		result.Severity = "warn"
 	}
 	if len(found.Rows) > 0 {
-		result.Violations, _ = strconv.ParseInt(found.FirstValues()[0], 10, 64) // it is a count
+		result.Violations = store.Bigint(found.FirstValues()[0])
 		if message := d.auditMessage(a, found, result.Violations); a.Warn && !d.WarnAsError {
 			tally.Notes = append(tally.Notes, "warning: "+message)
 		} else {

@@ -183,7 +183,11 @@ func (p *Guard) guardDeletes(n int64, what string) error {
 	if err := p.guardEmptying(); err != nil && empties {
 		return err
 	}
-	if limit != nil && limit.Allows(n, live) || limit == nil && (n <= freeDeletes || 2*n <= live || empties) {
+	allowed := n <= freeDeletes || 2*n <= live || empties
+	if limit != nil {
+		allowed = limit.Allows(n, live)
+	}
+	if allowed {
 		return nil
 	}
 	return p.Refuse("the run would remove %d of the %d %s in %s, which is more than max_deletes allows", n, live, what, p.Target).

@@ -157,7 +157,8 @@ func (p *Checker) storedRivals(rule *flow.Rule, afterRejects bool) string {
 		return ""
 	}
 	// An IKM that updates by key, or that skips what it has, may clear the way. The database then decides.
-	if keyed && flow.Covers(rule.Columns, f.Key) || !keyed && p.Context.Reload || rule.OfKey && !rule.Enforced {
+	updates, skips := keyed && flow.Covers(rule.Columns, f.Key), !keyed && p.Context.Reload
+	if updates || skips || rule.OfKey && !rule.Enforced {
 		return ""
 	}
 	// A row that an IKM flags or closes still counts for the database.

@@ -73,7 +73,7 @@ func (c SQL) TruncateFlow(at *Feed, stored, condition string) step.List {
 }
 
 func (c SQL) DropFixed(broken string) step.List {
-	return c.render("feed", "drop_mended", operands{Condition: broken})
+	return c.render("feed", "drop_fixed", operands{Condition: broken})
 }
 
 func (c SQL) DropMisjudged(broken, upTo string) step.List {

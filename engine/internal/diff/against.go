@@ -44,14 +44,14 @@ func (d *Differ) Against(ctx context.Context, job *job.Job, other Other) (Report
 	if err := p.describe(ctx, job); err != nil {
 		return p.report, err
 	}
-	home := p.described.TargetConn
+	targetConn := p.described.TargetConn
 	p.mask = func(text string) string { return other.Executor.Planner.Project.Mask(p.planner.Project.Mask(text)) }
-	s, err := d.Executor.Session(ctx, home)
+	s, err := d.Executor.Session(ctx, targetConn)
 	if err != nil {
 		return p.report, err
 	}
 	defer s.Close()
-	ourURL, _ := d.Executor.Planner.Project.URL(home) // the session has read it
+	ourURL, _ := d.Executor.Planner.Project.URL(targetConn) // the session has read it
 	theirURL, err := other.Executor.Planner.Project.URL(other.Table.Connection)
 	if err != nil {
 		return p.report, err

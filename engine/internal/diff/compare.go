@@ -3,7 +3,6 @@ package diff
 import (
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/kmrun/kmrun/engine/internal/job"
@@ -133,12 +132,6 @@ func (c *comparison) query(ctx context.Context, s driver.Session, name string, e
 	return store.Failure(step.Name, step.Pos, sql, false, err)
 }
 
-// number reads a count, which the statements always give as digits.
-func number(v driver.Value) int64 {
-	n, _ := strconv.ParseInt(v.Text, 10, 64)
-	return n
-}
-
 // run adds to the report and the findings. It reads the rows a second time only if some differ.
 func (c *comparison) run(ctx context.Context, s driver.Session) error {
 	before := c.report.Differences()
@@ -157,9 +150,9 @@ func (c *comparison) count(ctx context.Context, s driver.Session) error {
 	counts := map[string]int64{}
 	err := c.query(ctx, s, "count", func(row []driver.Value) {
 		kind, flags := strings.TrimSpace(row[0].Text), row[2:]
-		counts[kind] = number(row[1])
+		counts[kind] = store.Bigint(row[1].Text)
 		for i, f := range c.Flagged {
-			switch n := number(flags[i]); {
+			switch n := store.Bigint(flags[i].Text); {
 			case n > 0 && kind == different && !f.Kept:
 				differing = append(differing, f)
 				r.column(f.name()).Different += n
@@ -176,7 +169,7 @@ func (c *comparison) count(ctx context.Context, s driver.Session) error {
 	case c.ExpectedUnique && c.StoredUnique && !c.Removes && c.Marker == "":
 		counts[kept] += unpaired
 	default:
-		err = c.query(ctx, s, "count_unpaired", func(row []driver.Value) { counts[strings.TrimSpace(row[0].Text)] += number(row[1]) })
+		err = c.query(ctx, s, "count_unpaired", func(row []driver.Value) { counts[strings.TrimSpace(row[0].Text)] += store.Bigint(row[1].Text) })
 	}
 	delete(counts, expected)
 	for kind, n := range counts {

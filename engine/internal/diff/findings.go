@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kmrun/kmrun/engine/internal/store"
+
 	"github.com/kmrun/kmrun/internal/driver"
 )
 
@@ -47,7 +49,7 @@ func (c *comparison) list(ctx context.Context, s driver.Session) error {
 	return c.query(ctx, s, "list", func(row []driver.Value) {
 		flags, rest := row[2:2+len(c.Flagged)], row[2+len(c.Flagged):]
 		key, values := rest[2:2+len(c.KeyFields)], rest[2+len(c.KeyFields):]
-		f := &finding{kind: strings.TrimSpace(row[0].Text), rows: number(row[1]), fields: c.Flagged, id: strings.Clone(rest[0].Text), was: strings.Clone(rest[1].Text)}
+		f := &finding{kind: strings.TrimSpace(row[0].Text), rows: store.Bigint(row[1].Text), fields: c.Flagged, id: strings.Clone(rest[0].Text), was: strings.Clone(rest[1].Text)}
 		if c.findings = append(c.findings, f); f.kind != different {
 			flags = nil
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kmrun/kmrun/engine/internal/store"
+
 	"github.com/kmrun/kmrun/engine/internal/executor"
 	"github.com/kmrun/kmrun/engine/internal/flow"
 	"github.com/kmrun/kmrun/engine/internal/job"
@@ -102,7 +104,7 @@ func (p *proof) compare(ctx context.Context, s driver.Session, c job.Computed) e
 		p.Expected, p.Rejected = "(SELECT "+names+" FROM "+c.Rows+" s UNION ALL SELECT "+names+" FROM "+c.Rejected+" s)", ""
 	default:
 		p.report.note("some source rows break a rule, so their keys were not compared")
-		if err := p.query(ctx, s, "count_rejected", func(row []driver.Value) { p.report.Rejected += number(row[0]) }); err != nil {
+		if err := p.query(ctx, s, "count_rejected", func(row []driver.Value) { p.report.Rejected += store.Bigint(row[0].Text) }); err != nil {
 			return err
 		}
 	}

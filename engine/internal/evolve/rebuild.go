@@ -131,10 +131,12 @@ func (r rebuilder) isReplaceable() bool {
 		identifying = append(identifying, r.State.Key...)
 	}
 	other := func(name string) bool { return !slices.Contains(identifying, name) }
-	return !r.found.customized && len(r.found.referrers)+len(r.old.Checks)+len(r.old.ForeignKeys)+len(r.OtherWriters()) == 0 &&
-		(r.found.partitionedBy == "" || r.PastDesign().Partitioned || r.Stored.Partitioning != nil) &&
-		!slices.ContainsFunc(r.old.Uniques, func(u dialect.Unique) bool { return slices.ContainsFunc(u.Columns, other) }) &&
-		!slices.ContainsFunc(r.old.Columns, func(c dialect.Column) bool { return c.HasDefault || c.Generated || c.NotNull && other(c.Name) })
+	shared := len(r.found.referrers)+len(r.OtherWriters()) > 0
+	partitionedByOwner := r.found.partitionedBy != "" && !r.PastDesign().Partitioned && r.Stored.Partitioning == nil
+	constrained := len(r.old.Checks)+len(r.old.ForeignKeys) > 0 ||
+		slices.ContainsFunc(r.old.Uniques, func(u dialect.Unique) bool { return slices.ContainsFunc(u.Columns, other) }) ||
+		slices.ContainsFunc(r.old.Columns, func(c dialect.Column) bool { return c.HasDefault || c.Generated || c.NotNull && other(c.Name) })
+	return !r.found.customized && !shared && !partitionedByOwner && !constrained
 }
 
 // drop removes the old target. Its grants, comments and indexes come back with the views, except those of its old key.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/kmrun/kmrun/engine/internal/step"
@@ -53,8 +52,7 @@ func (lakeCommit) recount(ctx context.Context, t *task) error {
 	earlier := t.backfill.counts()
 	for _, row := range rows {
 		for counter, before := range map[*step.Counter]int64{step.Inserted: earlier.Inserted, step.Updated: earlier.Updated, step.Deleted: earlier.Deleted} {
-			total, _ := strconv.ParseInt(row[counter.Name], 10, 64) // the columns are bigint
-			t.tally.Counts[counter] = total - before
+			t.tally.Counts[counter] = store.Bigint(row[counter.Name]) - before
 		}
 	}
 	return err

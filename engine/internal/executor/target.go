@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/kmrun/kmrun/engine/internal/job"
@@ -133,8 +132,7 @@ func (w *workspace) readState(ctx context.Context) error {
 	}
 	rows, err := w.ask(ctx, sql.ForMapping(cmp.Or(w.setting.Former, sql.Mapping)).ReadFiles())
 	for _, row := range rows {
-		size, _ := strconv.ParseInt(row["bytes"], 10, 64) // the columns are bigint
-		modified, _ := strconv.ParseInt(row["modified_ns"], 10, 64)
+		size, modified := store.Bigint(row["bytes"]), store.Bigint(row["modified_ns"])
 		w.setting.Loaded = append(w.setting.Loaded, store.File{Path: row["path"], Size: size, Modified: modified, Digest: row["digest"], RunID: row["run_id"]})
 	}
 	return err

@@ -177,7 +177,10 @@ func (b *binder) refuseRule(r rule, pos diag.Pos, what string) {
 // keyCollation is the rule by which the target has to match a column of the key, or nil if only the same text matches.
 func (b *binder) keyCollation(c *Column) *dialect.Collation {
 	r := b.columnRule(c)
-	if !r.Folds() || c.Type.Kind != dialect.Text || r.Case == "" && !r.Opaque && (!r.lost || c.Type.PadsText()) {
+	if !r.Folds() || c.Type.Kind != dialect.Text {
+		return nil
+	}
+	if onlyTrims := r.Case == "" && !r.Opaque; onlyTrims && (!r.lost || c.Type.PadsText()) {
 		return nil
 	}
 	// Text from two sources is one key only if both would take it for one.

@@ -72,7 +72,7 @@ func (b *binder) validAt(in *Input, visible scope) string {
 func (b *binder) bindColumns() {
 	f, m := b.flow, b.flow.Mapping
 	for _, spec := range b.withoutSequences(b.columnSpecs()) {
-		c := &Column{Spec: spec, Name: f.home.Fold(spec.Name.Text), uses: b.track(f.Staging)}
+		c := &Column{Spec: spec, Name: f.targetDialect.Fold(spec.Name.Text), uses: b.track(f.Staging)}
 		b.bindExpression(c)
 		b.bindToTarget(c)
 		f.Columns = append(f.Columns, c)
@@ -183,7 +183,7 @@ func (b *binder) bindToTarget(c *Column) {
 		declared = modelColumn(target.Model, c.Name).Type
 	}
 	if declared.Text != "" {
-		t, err := f.home.ParseType(declared.Text)
+		t, err := f.targetDialect.ParseType(declared.Text)
 		if b.errs.Add(placed(err, declared.Pos)); err == nil && !b.isOffline() && (t.Kind == dialect.Native || t.Elem != nil && t.Elem.Kind == dialect.Native) {
 			t = b.lookUpType(t, declared)
 		}
@@ -212,7 +212,7 @@ var portableTypes = strings.Fields("boolean smallint integer bigint decimal real
 
 // lookUpType asks the database about a type that only it can know, such as an enum or a domain.
 func (b *binder) lookUpType(t dialect.Type, declared mapping.Name) dialect.Type {
-	described, err := b.Catalog.Describe(b.ctx, b.flow.TargetConn, "SELECT "+b.flow.home.Cast("NULL", t)+" AS one")
+	described, err := b.Catalog.Describe(b.ctx, b.flow.TargetConn, "SELECT "+b.flow.targetDialect.Cast("NULL", t)+" AS one")
 	if err == nil {
 		return described[0].Type
 	}
@@ -249,7 +249,7 @@ func modelColumn(model *mapping.Model, column string) mapping.ModelColumn {
 
 func (b *binder) checkNames() {
 	f := b.flow
-	limit := min(f.home.Features().MaxName, f.staging.Features().MaxName)
+	limit := min(f.targetDialect.Features().MaxName, f.staging.Features().MaxName)
 	seen := map[string]bool{}
 	for _, c := range f.Columns {
 		folded, pos := strings.ToLower(c.Name), c.Spec.Name.Pos

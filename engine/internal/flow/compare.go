@@ -345,7 +345,8 @@ var (
 func (c comparer) fitArguments(value nodes) {
 	value.walk(func(siblings nodes, i int) bool {
 		t := siblings[i]
-		if t.field != nil && !t.replaced && !t.padded && !t.doubtful && t.field.Type.Kind == dialect.Text && !t.field.Type.PadsText() && t.field.mayBePadded() {
+		plainField := t.field != nil && !t.replaced && !t.padded && !t.doubtful
+		if plainField && t.field.Type.Kind == dialect.Text && !t.field.Type.PadsText() && t.field.mayBePadded() {
 			if r := c.fieldRule(t.field); r.lost && r.Trims {
 				siblings[i : i+1].replace(dialect.Unpadded(t.given))
 			}

@@ -65,8 +65,14 @@ func (f *Flow) mapped(names []string) []*Column {
 func (f *Flow) Proven(rule *Rule) bool {
 	source := f.Inputs[0]
 	if f.Feed != nil {
-		return rule.OfKey && !f.Feed.Logs && (rule.Kind == mapping.Unique && len(f.Multiplied()) == 0 && f.CopiesFeedKey(rule.Columns) ||
-			rule.Kind == mapping.NotNull && rule.Columns[0].Field != nil && rule.Columns[0].Field.Input == source && rule.Columns[0].Field.NotNull)
+		switch {
+		case !rule.OfKey || f.Feed.Logs:
+			return false
+		case rule.Kind == mapping.Unique:
+			return len(f.Multiplied()) == 0 && f.CopiesFeedKey(rule.Columns)
+		}
+		field := rule.Columns[0].Field
+		return rule.Kind == mapping.NotNull && field != nil && field.Input == source && field.NotNull
 	}
 	if source.Table == nil || !source.Table.Stored || len(f.groupBy) > 0 {
 		return false

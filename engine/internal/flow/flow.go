@@ -84,13 +84,13 @@ type Flow struct {
 
 	where, having string
 	// gone is the condition for a journal's change that removes its key from the flow.
-	gone          string
-	groupBy       []string
-	groupUses     *usage
-	view          View
-	staging, home dialect.Dialect
-	filter        filter
-	now           time.Time
+	gone                   string
+	groupBy                []string
+	groupUses              *usage
+	view                   View
+	staging, targetDialect dialect.Dialect
+	filter                 filter
+	now                    time.Time
 	// acrossRows means that a column is a total with no group_by, or a window.
 	acrossRows bool
 	misfits    []misfit
@@ -131,7 +131,7 @@ func (e Env) Describe(ctx context.Context, request Request) (*Flow, error) {
 	if f.staging, err = e.Catalog.Dialect(request.Staging); err != nil {
 		return nil, err
 	}
-	if f.home, err = e.Catalog.Dialect(request.TargetConn); err != nil {
+	if f.targetDialect, err = e.Catalog.Dialect(request.TargetConn); err != nil {
 		return nil, err
 	}
 	b := &binder{Env: e, ctx: ctx, flow: f}

@@ -150,8 +150,9 @@ func (f *Flow) pinned(in *Input) []*Field {
 				own, other = other, own
 			}
 			// Under another type's equality, two different values could both match.
-			if own != nil && other != nil && own.Input == in && other.Input != in && own.Type.Kind == other.Type.Kind &&
-				own.Type.Spelling == other.Type.Spelling && (!in.inDatabase() || dialect.Widens(own.Origin, own.Type)) {
+			joins := own != nil && other != nil && own.Input == in && other.Input != in
+			sameType := joins && own.Type.Kind == other.Type.Kind && own.Type.Spelling == other.Type.Spelling
+			if sameType && (!in.inDatabase() || dialect.Widens(own.Origin, own.Type)) {
 				pinned = append(pinned, own)
 			}
 		}

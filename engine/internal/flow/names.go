@@ -82,8 +82,10 @@ func (b *binder) expression(connection string, sql mapping.SQL, names scope) str
 
 // NamesNoColumn reports whether the word at(i) is a keyword, a type or a unit, even if a column has its name.
 func NamesNoColumn(at func(int) sqltext.Token, i int) bool {
-	return at(i-1).Is("as") || at(i-1).Is("::") || at(i-1).Kind == sqltext.String || at(i+1).Kind == sqltext.String ||
-		at(i-2).Is("extract") || at(i-1).Is("at") || at(i-2).Is("at") || at(i).Kind == sqltext.Word && slices.Contains(keywords, strings.ToLower(at(i).Text))
+	isType := at(i-1).Is("as") || at(i-1).Is("::") || at(i+1).Kind == sqltext.String
+	isUnit := at(i-1).Kind == sqltext.String || at(i-2).Is("extract")
+	inTimeZone := at(i-1).Is("at") || at(i-2).Is("at")
+	return isType || isUnit || inTimeZone || at(i).Kind == sqltext.Word && slices.Contains(keywords, strings.ToLower(at(i).Text))
 }
 
 // checkBalance keeps a piece of SQL from reaching out of the parentheses that it is put in.

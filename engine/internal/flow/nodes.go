@@ -164,8 +164,12 @@ func (ts nodes) bare() nodes {
 
 // values gives the parts of a row such as (a, b), or else the one value.
 func (ts nodes) values() []nodes {
-	if row := ts.bare(); len(row) > 0 && len(row) <= 2 && row[len(row)-1].is("(") && !row[len(row)-1].isSubquery() && (len(row) == 1 || row[0].is("row")) {
-		return row[len(row)-1].inside.split()
+	row := ts.bare()
+	if len(row) == 2 && row[0].is("row") {
+		row = row[1:]
+	}
+	if len(row) == 1 && row[0].is("(") && !row[0].isSubquery() {
+		return row[0].inside.split()
 	}
 	return []nodes{ts}
 }

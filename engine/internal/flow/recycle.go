@@ -26,7 +26,7 @@ func (f *Flow) Kept() []Kept {
 			prefix = HiddenPrefix + in.Spec.As + "."
 		}
 		for _, field := range slices.DeleteFunc(in.Used(), func(field *Field) bool { return field == in.Order }) {
-			kept = append(kept, Kept{Name: dialect.Shorten(f.home, dialect.Shorten(f.staging, strings.ToLower(prefix+field.Name))), Field: field})
+			kept = append(kept, Kept{Name: dialect.Shorten(f.targetDialect, dialect.Shorten(f.staging, strings.ToLower(prefix+field.Name))), Field: field})
 		}
 	}
 	return kept

@@ -87,7 +87,7 @@ func (b *ruleBinder) add(rule *Rule) {
 			mapping.Values:  columns + " is not one of " + strings.Join(rule.Values, ", "),
 		}[rule.Kind]
 	}
-	rule.Message = sqltext.Cut(rule.Message, b.flow.home.Features().MaxText)
+	rule.Message = sqltext.Cut(rule.Message, b.flow.targetDialect.Features().MaxText)
 	b.rules = append(b.rules, rule)
 }
 
@@ -131,12 +131,12 @@ func (b *ruleBinder) declared(check mapping.Check) {
 // prove has the database read a rule's SQL, so that a mistake in it is found before anything is loaded.
 func (b *ruleBinder) prove(pos diag.Pos, rest string) {
 	f := b.flow
-	_, err := b.Catalog.Describe(b.ctx, f.TargetConn, "SELECT 1 AS one FROM "+Stub(f.home, f.Plain())+" f "+rest)
+	_, err := b.Catalog.Describe(b.ctx, f.TargetConn, "SELECT 1 AS one FROM "+Stub(f.targetDialect, f.Plain())+" f "+rest)
 	b.errs.Add(explain(err, pos, strings.Split(List(f.Columns), ", ")))
 }
 
 func (b *ruleBinder) values(rule *Rule, check mapping.Check) {
-	c, d := rule.Columns[0], b.flow.home
+	c, d := rule.Columns[0], b.flow.targetDialect
 	for _, value := range check.Values {
 		if value.Kind == mapping.Null || value.Kind == mapping.String && value.Text == "" && d.Features().EmptyIsNull {
 			continue // NULL passes anyway, and in a list it would let everything pass
@@ -176,7 +176,7 @@ func (b *ruleBinder) overColumns(sql mapping.SQL) string {
 		own.Fields, own.names, own.byName[c.Name] = append(own.Fields, field), append(own.names, c.Name), field
 	}
 	known := len(b.errs)
-	condition := b.expression(f.TargetConn, sql, scope{inputs: []*Input{own}, dialect: f.home})
+	condition := b.expression(f.TargetConn, sql, scope{inputs: []*Input{own}, dialect: f.targetDialect})
 	if len(b.errs) == known {
 		b.prove(sql.Pos, "WHERE "+condition)
 	}
@@ -196,7 +196,7 @@ func (e Env) Slice(ctx context.Context, f *Flow) (string, error) {
 
 // OverTable describes a condition over the columns of a table on the flow's target connection.
 func (e Env) OverTable(ctx context.Context, f *Flow, table *dialect.Table, sql mapping.SQL) (string, error) {
-	stored := &Flow{Request: f.Request, home: f.home}
+	stored := &Flow{Request: f.Request, targetDialect: f.targetDialect}
 	for _, c := range table.Columns {
 		stored.Columns = append(stored.Columns, &Column{Name: c.Name, Type: c.Type})
 	}
@@ -214,7 +214,7 @@ func (e Env) SliceOf(ctx context.Context, connection string, name dialect.TableN
 	if err != nil || tables[0] == nil {
 		return "", err
 	}
-	condition, err := e.OverTable(ctx, &Flow{Request: Request{TargetConn: connection}, home: d}, tables[0], slice)
+	condition, err := e.OverTable(ctx, &Flow{Request: Request{TargetConn: connection}, targetDialect: d}, tables[0], slice)
 	if err != nil && diag.KindOf(err) == diag.Invalid {
 		return "", nil
 	}
@@ -247,7 +247,7 @@ func (b *ruleBinder) references(rule *Rule, check mapping.Check) {
 		if b.errs.Add(err); err == nil {
 			field.use(true)
 			rule.To = append(rule.To, field.Name)
-			equalities = append(equalities, "p."+f.home.Ident(field.Name)+" = f."+f.home.Ident(rule.Columns[i].Name))
+			equalities = append(equalities, "p."+f.targetDialect.Ident(field.Name)+" = f."+f.targetDialect.Ident(rule.Columns[i].Name))
 		}
 	}
 	if len(b.errs) == known {
@@ -259,5 +259,5 @@ func (b *ruleBinder) references(rule *Rule, check mapping.Check) {
 // inPlace makes an input for a table on the target's connection, without looking up its columns.
 func (b *ruleBinder) inPlace(name dialect.TableName) *Input {
 	f := b.flow
-	return &Input{Spec: &mapping.Source{Connection: f.TargetConn}, At: f.TargetConn, Table: &dialect.Table{Name: name}, own: f.home, at: f.home}
+	return &Input{Spec: &mapping.Source{Connection: f.TargetConn}, At: f.TargetConn, Table: &dialect.Table{Name: name}, own: f.targetDialect, at: f.targetDialect}
 }

@@ -207,23 +207,23 @@ func (f *Flow) Indispensable() []*Input {
 func (f *Flow) Converted(joined string, carried []dialect.Column, numbered bool) string {
 	var items, misfits []string
 	for _, c := range f.Columns {
-		items = append(items, c.conversion.Value+" AS "+f.home.Ident(c.Name))
+		items = append(items, c.conversion.Value+" AS "+f.targetDialect.Ident(c.Name))
 		if c.conversion.Misfit != "" {
 			arrived, _ := f.Arrived(c.Raw) // it was carried when the column was settled
-			value := fmt.Sprintf("substr(%s, 1, %d)", f.home.Text("r."+f.home.Ident(c.Name), arrived), maxShownValue)
-			misfits = append(misfits, "WHEN "+c.conversion.Misfit+" THEN "+f.home.Literal(c.misfitStart())+" || "+value+" || "+
-				f.home.Literal(`" does not fit `+c.checkedAs.String()))
+			value := fmt.Sprintf("substr(%s, 1, %d)", f.targetDialect.Text("r."+f.targetDialect.Ident(c.Name), arrived), maxShownValue)
+			misfits = append(misfits, "WHEN "+c.conversion.Misfit+" THEN "+f.targetDialect.Literal(c.misfitStart())+" || "+value+" || "+
+				f.targetDialect.Literal(`" does not fit `+c.checkedAs.String()))
 		}
 	}
 	for _, c := range carried[len(f.Columns):] {
-		value := "r." + f.home.Ident(c.Name)
+		value := "r." + f.targetDialect.Ident(c.Name)
 		if c.Name == FaultColumn && len(misfits) > 0 {
 			value = "CASE WHEN " + value + " IS NOT NULL THEN " + value + " " + strings.Join(misfits, " ") + " END AS " + FaultColumn
 		}
 		items = append(items, value)
 	}
 	if numbered {
-		items = append(items, "row_number() OVER ("+f.home.Features().AnyOrder+") AS "+RowColumn)
+		items = append(items, "row_number() OVER ("+f.targetDialect.Features().AnyOrder+") AS "+RowColumn)
 	}
 	return "SELECT " + strings.Join(items, ", ") + "\nFROM " + joined + " r"
 }
@@ -234,10 +234,10 @@ func (f *Flow) Reusable(staged Staged) string {
 	fault := "CASE WHEN " + FaultColumn + " IS NOT NULL THEN " + FaultColumn
 	if !f.GuardsLookups() {
 		for _, lookup := range f.Lookups() {
-			fault += " WHEN " + lookup.Column + " = 1 THEN " + f.home.Literal(lookup.Message)
+			fault += " WHEN " + lookup.Column + " = 1 THEN " + f.targetDialect.Literal(lookup.Message)
 		}
 	}
-	return "SELECT " + dialect.QuoteNames(f.home, f.Plain()) + ", " + PlaceColumn + ", " + RawColumn + ", " + fault + " END AS " + FaultColumn +
+	return "SELECT " + dialect.QuoteNames(f.targetDialect, f.Plain()) + ", " + PlaceColumn + ", " + RawColumn + ", " + fault + " END AS " + FaultColumn +
 		"\nFROM (" + f.Converted("("+joined+")", columns, false) + ") c"
 }
 
@@ -247,9 +247,9 @@ func (f *Flow) Plainly(shape Shape) string {
 	for _, c := range f.Columns {
 		value := c.Expr
 		if c.IsNull() || !c.Raw.Equal(c.Type) {
-			value = f.home.Cast(value, c.Type)
+			value = f.targetDialect.Cast(value, c.Type)
 		}
-		items = append(items, value+" AS "+f.home.Ident(c.Name))
+		items = append(items, value+" AS "+f.targetDialect.Ident(c.Name))
 	}
 	return "(" + f.query(append(items, f.conditionItems()...), func(in *Input) string { return in.Rows(shape.Staged) }) + ")"
 }

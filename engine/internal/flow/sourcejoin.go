@@ -133,8 +133,10 @@ func comparableAtSource(a, b *Field) bool {
 	}
 	exact := []dialect.Kind{dialect.Integer, dialect.Decimal}
 	plain := []dialect.Kind{dialect.Boolean, dialect.Text, dialect.Enum, dialect.Binary, dialect.Date, dialect.Time, dialect.Timestamp, dialect.TimestampTZ, dialect.UUID}
-	return slices.Contains(exact, x.Type.Kind) && slices.Contains(exact, y.Type.Kind) ||
-		x.Type.Kind == y.Type.Kind && slices.Contains(plain, x.Type.Kind) && !x.Type.IsLongText() && !y.Type.IsLongText()
+	if slices.Contains(exact, x.Type.Kind) {
+		return slices.Contains(exact, y.Type.Kind)
+	}
+	return x.Type.Kind == y.Type.Kind && slices.Contains(plain, x.Type.Kind) && !x.Type.IsLongText() && !y.Type.IsLongText()
 }
 
 // indexed reports whether MySQL has an index by which it can find a table's rows, given some columns.

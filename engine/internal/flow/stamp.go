@@ -11,8 +11,8 @@ import (
 // Spec is the column as the mapping has it, since the flow may read the target in the sources' place.
 func (e Env) Stamp(ctx context.Context, f *Flow, c *Column, spec mapping.Column) (string, error) {
 	if spec.Value != nil {
-		value, err := Constant(f.home, *spec.Value)
-		return f.home.Cast(value, c.Type), err
+		value, err := Constant(f.targetDialect, *spec.Value)
+		return f.targetDialect.Cast(value, c.Type), err
 	}
 	if spec.Expr.Text == "" || c.Spec.Expr.Text == spec.Expr.Text && len(c.uses.fields) > 0 {
 		return "", nil
@@ -24,12 +24,12 @@ func (e Env) Stamp(ctx context.Context, f *Flow, c *Column, spec mapping.Column)
 	if !spec.Expr.IsStamp() {
 		// With no table to read, the database refuses a column. In WHERE it also refuses an aggregate and a window.
 		b := &binder{Env: e, ctx: ctx, flow: f}
-		_, err := e.Catalog.Describe(ctx, f.TargetConn, "SELECT 1 AS one"+f.home.Features().NoTable+" WHERE "+isNull(value))
+		_, err := e.Catalog.Describe(ctx, f.TargetConn, "SELECT 1 AS one"+f.targetDialect.Features().NoTable+" WHERE "+isNull(value))
 		if b.refused(err) || errors.Is(err, ErrNeedsConnection) {
 			return "", nil
 		} else if err != nil {
 			return "", err
 		}
 	}
-	return f.home.Cast(value, c.Type), nil
+	return f.targetDialect.Cast(value, c.Type), nil
 }

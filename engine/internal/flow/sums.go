@@ -60,5 +60,6 @@ func sumOf(c *Column) (sum Sum, exact bool) {
 		sum.Of = "1"
 	}
 	isExact := c.Raw.Kind == dialect.Integer || c.Raw.Kind == dialect.Decimal
-	return sum, isExact && !inside[len(inside)-1].Is("*") && (sum.Counts || tokens[0].Is("sum")) || sum.Counts && sum.Of == "1"
+	countsRows := sum.Counts && sum.Of == "1"
+	return sum, countsRows || isExact && !inside[len(inside)-1].Is("*") && (sum.Counts || tokens[0].Is("sum"))
 }

@@ -226,7 +226,7 @@ func (f *Flow) narrowKey() {
 			types[i] = *c.declared
 		}
 	}
-	for i, narrow := range dialect.Indexable(f.home, types) {
+	for i, narrow := range dialect.Indexable(f.targetDialect, types) {
 		if c := f.Key[i]; !narrow.Equal(types[i]) && (c.declared == nil || c.declared.Equal(TextType)) && (c.Stored == nil || c.Stored.Type.Equal(narrow)) {
 			c.declared = &narrow
 		}
@@ -239,7 +239,7 @@ func (f *Flow) settleColumn(c *Column) error {
 	if err != nil {
 		return diag.Invalidf(diag.Pos{}, "column %s: %w", c.Name, err).WithHint("cast it to text")
 	}
-	own := dialect.Stored(f.home, arrived)
+	own := dialect.Stored(f.targetDialect, arrived)
 	if c.declared != nil {
 		own = *c.declared
 	}
@@ -253,7 +253,7 @@ func (f *Flow) settleColumn(c *Column) error {
 		if own.Kind == dialect.Unknown {
 			c.Type = TextType
 		}
-	case dialect.StoredAs(f.home, own, stored.Type):
+	case dialect.StoredAs(f.targetDialect, own, stored.Type):
 		c.Stored = new(*stored)
 		c.Stored.Type = own
 	case c.declared == nil:
@@ -262,7 +262,7 @@ func (f *Flow) settleColumn(c *Column) error {
 		}
 		// Text that the source does not have, but that another column has asked for, is no reason to become text.
 		if c.Origin != Chosen && (!fitted || own.Kind != dialect.Text || stored.Type.Kind == dialect.Text) {
-			c.Type = dialect.Grown(f.home, stored.Type, own)
+			c.Type = dialect.Grown(f.targetDialect, stored.Type, own)
 		}
 		if c.Origin != Chosen && !fitted && own.Kind == c.Type.Kind {
 			c.Origin = Inferred
@@ -278,21 +278,21 @@ func (f *Flow) settleColumn(c *Column) error {
 		if f.Staging != f.TargetConn {
 			c.Raw = TextType
 		}
-		c.conversion = dialect.Conversion{Value: f.home.Cast("NULL", c.Type)}
+		c.conversion = dialect.Conversion{Value: f.targetDialect.Cast("NULL", c.Type)}
 		return nil
 	}
-	if f.Staging != f.TargetConn && f.Caution.route(c.Name, c.Raw, f.staging, f.home) == AsText {
+	if f.Staging != f.TargetConn && f.Caution.route(c.Name, c.Raw, f.staging, f.targetDialect) == AsText {
 		c.Expr, c.Raw, arrived = f.staging.Text(c.Expr, c.Raw), TextType, TextType
 	}
 	c.checkedAs = c.Type
 	if c.declared != nil {
 		c.checkedAs = own
 	}
-	value := "r." + f.home.Ident(c.Name)
+	value := "r." + f.targetDialect.Ident(c.Name)
 	if c.Field != nil && c.Field.source.Type.IsMoney() && arrived.Kind == dialect.Text && c.checkedAs.IsNumber() {
-		value = dialect.Amount(f.home, value)
+		value = dialect.Amount(f.targetDialect, value)
 	}
-	if c.conversion, err = f.home.Convert(value, arrived, c.checkedAs); err != nil {
+	if c.conversion, err = f.targetDialect.Convert(value, arrived, c.checkedAs); err != nil {
 		hint := "convert it in the column's expression"
 		if c.Stored != nil && c.declared == nil {
 			hint += ", or change its type with `kmrun run --rebuild`"
@@ -300,17 +300,17 @@ func (f *Flow) settleColumn(c *Column) error {
 		return diag.Invalidf(diag.Pos{}, "column %s: %w", c.Name, err).WithHint("%s", hint)
 	}
 	if !c.checkedAs.Equal(c.Type) {
-		c.conversion.Value = f.home.Cast(c.conversion.Value, c.Type)
+		c.conversion.Value = f.targetDialect.Cast(c.conversion.Value, c.Type)
 	}
 	return nil
 }
 
-// Arrived is the type that a value of the staging area has at home.
+// Arrived is the type that a value of the staging area has on the target's connection.
 func (f *Flow) Arrived(t dialect.Type) (dialect.Type, error) {
 	if f.Staging == f.TargetConn || t.Kind == dialect.Unknown {
 		return t, nil
 	}
-	carried, _, err := f.home.Carry(t)
+	carried, _, err := f.targetDialect.Carry(t)
 	return carried, err
 }
 

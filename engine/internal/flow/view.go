@@ -99,7 +99,7 @@ func (f *Flow) Ungrouped(staged Staged, items ...string) string {
 func (f *Flow) ConvertedKey(relation string, others ...string) string {
 	var items []string
 	for _, c := range f.Key {
-		items = append(items, c.conversion.Value+" AS "+f.home.Ident(c.Name))
+		items = append(items, c.conversion.Value+" AS "+f.targetDialect.Ident(c.Name))
 	}
 	return "SELECT " + strings.Join(append(items, others...), ", ") + " FROM " + relation + " r"
 }

@@ -76,7 +76,9 @@ func (s scope) wholeRow(at func(int) sqltext.Token, i int) *Input {
 // picksColumns reports whether the token at(i) reads columns without naming them, as DuckDB's COLUMNS(...), #1 and * do.
 func picksColumns(at func(int) sqltext.Token, i int) bool {
 	afterOperand := at(i-1).Kind != sqltext.Symbol || at(i-1).Is(")") || at(i-1).Is("]")
-	return at(i).Is("columns") && at(i+1).Is("(") || at(i).Is("#") && at(i+1).Kind == sqltext.Number && !afterOperand || i == 0 && at(i).Is("*")
+	byPattern := at(i).Is("columns") && at(i+1).Is("(")
+	byNumber := at(i).Is("#") && at(i+1).Kind == sqltext.Number && !afterOperand
+	return byPattern || byNumber || i == 0 && at(i).Is("*")
 }
 
 // fullAlias is the alias under which the input has its hidden columns.

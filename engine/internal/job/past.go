@@ -12,7 +12,10 @@ import (
 // PastOf is what a mapping's state still says about its target table: nothing if that has since been dropped, or emptied
 // where loading it again is sure to be right.
 func (j *Job) PastOf(state *store.State, exists, empty bool) *store.State {
-	if state == nil || j.Mapping.Target.Table != nil && (!exists || empty && state.Filled && j.Strategy.Repeatable) {
+	if state == nil || j.Mapping.Target.Table == nil {
+		return state
+	}
+	if !exists || empty && state.Filled && j.Strategy.Repeatable {
 		return nil
 	}
 	return state

@@ -173,8 +173,12 @@ func (j *Job) storedPeriods(ctx context.Context, catalog Catalog, setting Settin
 	if filled, err = catalog.HasRows(ctx, setting.TargetConn, setting.Target); err != nil {
 		return stored, false, err
 	}
+	state := setting.State
+	if state == nil || state.Periods == nil {
+		return stored, filled, nil
+	}
 	// A plain append may feed a table that its reader empties, so there an empty target is no reason to start again.
-	if state := setting.State; state != nil && state.Periods != nil && (!j.ReplacesPeriods() || !setting.Rebuild && (filled || !state.Filled)) {
+	if emptied := setting.Rebuild || !filled && state.Filled; !emptied || !j.ReplacesPeriods() {
 		stored = *state.Periods
 	}
 	return stored, filled, nil

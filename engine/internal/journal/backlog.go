@@ -26,7 +26,7 @@ type Slice struct {
 }
 
 // summarize sums up a round that followed a position. Oldest is the time of its first commit, if that is known.
-func (l *Live) summarize(ctx context.Context, got haul, after int64, oldest time.Time) (_ Round, err error) {
+func (l *Live) summarize(ctx context.Context, got captured, after int64, oldest time.Time) (_ Round, err error) {
 	round := Round{Changes: got.total(), More: got.More, Slices: map[string][]Slice{}}
 	for key, n := range got.rows {
 		if err := l.noteGrowth(ctx, key, n); err != nil {

@@ -38,7 +38,7 @@ func (j *Journal) Capture(ctx context.Context, restart bool) error {
 	return j.explain(err)
 }
 
-// unreadable gives the cause of a failure on a change that does not fit its table. It is no gap, since it may be mended
+// unreadable gives the cause of a failure on a change that does not fit its table. It is no gap, since it may be fixed
 // at the source, but a reload has to be able to get past it.
 func unreadable(err error) error {
 	if refusal, ok := errors.AsType[*driver.Error](err); ok && (refusal.Cause == driver.BadValue || refusal.Cause == driver.Violation) {
@@ -79,7 +79,8 @@ func (j *Journal) capture(ctx context.Context) error {
 		return err
 	}
 	err = j.verify(ctx, k)
-	for got := (haul{Progress: cdc.Progress{More: true}}); got.More && err == nil; {
+	got := captured{Progress: cdc.Progress{More: true}}
+	for got.More && err == nil {
 		if got, err = j.round(ctx, k, 0); err == nil {
 			j.acknowledge(ctx, k)
 		}
@@ -143,7 +144,7 @@ func (j *Journal) inSnapshot(ctx context.Context, do func() error) error {
 
 // round moves one batch of whole transactions into the store, of about limit changes if that is set. The read steps with
 // phase=prepare come before the snapshot, and those with phase=publish between its end and the store's commit.
-func (j *Journal) round(ctx context.Context, k *jkm, limit int64) (got haul, err error) {
+func (j *Journal) round(ctx context.Context, k *jkm, limit int64) (got captured, err error) {
 	unsettled, before := j.unsettled(), j.state.Tables
 	k.choose(k.isVerified)
 	if err := k.run(ctx, "read", handler{prepare: true}); err != nil {
@@ -152,7 +153,7 @@ func (j *Journal) round(ctx context.Context, k *jkm, limit int64) (got haul, err
 	k.lowerLimit(limit)
 	k.context.LastPosition = j.state.Position
 	fill := func() error {
-		got = haul{Progress: cdc.Progress{Position: j.state.Position, LastCommit: j.state.LastCommit, Head: j.state.Head}}
+		got = captured{Progress: cdc.Progress{Position: j.state.Position, LastCommit: j.state.LastCommit, Head: j.state.Head}}
 		err := j.inSnapshot(ctx, func() (err error) {
 			k.choose(k.isVerified)
 			if err = j.reshape(ctx, k); err == nil && k.choose(isRunning) {
@@ -176,13 +177,13 @@ func (j *Journal) round(ctx context.Context, k *jkm, limit int64) (got haul, err
 	return got, err
 }
 
-// haul is what one round has read: how far, and how many changes of each table.
-type haul struct {
+// captured is what one round has read: how far, and how many changes of each table.
+type captured struct {
 	cdc.Progress
 	rows map[string]int64
 }
 
-func (h haul) total() (sum int64) {
+func (h captured) total() (sum int64) {
 	for _, n := range h.rows {
 		sum += n
 	}
@@ -190,7 +191,7 @@ func (h haul) total() (sum int64) {
 }
 
 // advance moves the state past a round.
-func (j *Journal) advance(got haul) {
+func (j *Journal) advance(got captured) {
 	j.state.Position, j.state.LastCommit, j.state.Head, j.state.Unplaced = got.Position, got.LastCommit, got.Head, j.unplaced
 	for key, n := range got.rows {
 		if n > 0 {

@@ -116,7 +116,8 @@ func (j *Journal) compare(known *store.JournalTable, t *table) (*evolution, erro
 			was := known.Columns[from]
 			change.retyped = j.origin.TypeName(c.Type) != was.Type && !dialect.Widens(old[from].Type, c.Type)
 			// A column that was dropped and added again has another ID, and has moved to the end.
-			change.lost = change.retyped || was.ID != "" && id != "" && was.ID != id || was.ID == "" && from < last
+			otherID, moved := was.ID != "" && id != "" && was.ID != id, was.ID == "" && from < last
+			change.lost = change.retyped || otherID || moved
 			last = max(last, from)
 		} else {
 			// It is not new if it could not be captured before, or may have had another name.

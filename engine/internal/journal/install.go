@@ -17,7 +17,7 @@ import (
 // maxNameInID leaves room after a journal's ID for the names that a JKM makes of it.
 const maxNameInID = 24
 
-// Problem is something that keeps a journal from working, and the statement or step that mends it.
+// Problem is something that keeps a journal from working, and the statement or step that fixes it.
 type Problem struct {
 	Text, Fix string
 }

@@ -136,7 +136,9 @@ func (l *Live) poll(ctx context.Context, limit int64) (Round, error) {
 	l.acknowledge(ctx, l.k)
 	round, err := l.summarize(ctx, got, after, time.Time{})
 	// Small rounds would each decode the log from far back.
-	if l.awaitAcknowledgement(); err == nil && l.follower != nil && time.Since(l.refusedAt) > askAgain && len(l.unsettled()) == 0 && (!got.More || limit < pushedBatch) {
+	l.awaitAcknowledgement()
+	canTail := err == nil && l.follower != nil && time.Since(l.refusedAt) > askAgain && len(l.unsettled()) == 0
+	if canTail && (!got.More || limit < pushedBatch) {
 		err = l.startTail(ctx, limit)
 	}
 	return round, err
@@ -184,7 +186,7 @@ func (l *Live) take(ctx context.Context, limit int64, check bool) (Round, error)
 	if summary.Empty && !l.catching {
 		return Round{}, nil
 	}
-	var got haul
+	var got captured
 	var again bool
 	err = l.commit(ctx, func() (err error) {
 		if check || len(summary.Reshaped) > 0 {

@@ -16,7 +16,7 @@ import (
 )
 
 // read runs the JKM's read steps, and adds what they give to the store's transaction.
-func (j *Journal) read(ctx context.Context, k *jkm) (got haul, err error) {
+func (j *Journal) read(ctx context.Context, k *jkm) (got captured, err error) {
 	got.rows = map[string]int64{}
 	pipe := func(s statement) (err error) {
 		if s.table == nil {
@@ -120,7 +120,7 @@ func (j *Journal) transfer(ctx context.Context, query, key string, into dialect.
 type decode func(context.Context, driver.Session, cdc.Request, []io.Writer) (cdc.Progress, error)
 
 // readLog stores what the JKM's reader decodes.
-func (j *Journal) readLog(ctx context.Context, k *jkm, query string, read decode) (got haul, err error) {
+func (j *Journal) readLog(ctx context.Context, k *jkm, query string, read decode) (got captured, err error) {
 	row, err := k.result("position", "position")
 	if err != nil {
 		return got, err
@@ -145,5 +145,5 @@ func (j *Journal) readLog(ctx context.Context, k *jkm, query string, read decode
 	if err = in.finish(err); err == nil {
 		err = k.removeSkipped(ctx)
 	}
-	return haul{progress, rows}, err
+	return captured{progress, rows}, err
 }

@@ -54,12 +54,6 @@ func (s storeSQL) about(table dialect.TableName, with operands, columns ...diale
 	return with
 }
 
-// bigint reads a value of a column that can only hold a whole number.
-func bigint(text string) int64 {
-	n, _ := strconv.ParseInt(text, 10, 64)
-	return n
-}
-
 func (s storeSQL) readState(ctx context.Context) (state string, found bool, err error) {
 	rows, err := s.ask(ctx, "journal", "read_journal", operands{})
 	if len(rows) == 0 {
@@ -78,7 +72,7 @@ func (s storeSQL) updateState(ctx context.Context, state string) error {
 
 func subscribersIn(rows []module.Row, err error) (subscribers []store.Subscriber, _ error) {
 	for _, row := range rows {
-		subscribers = append(subscribers, store.Subscriber{Mapping: row["mapping"], Target: row["target"], Table: row["source_table"], Position: bigint(row["position"])})
+		subscribers = append(subscribers, store.Subscriber{Mapping: row["mapping"], Target: row["target"], Table: row["source_table"], Position: store.Bigint(row["position"])})
 	}
 	return subscribers, err
 }
@@ -141,14 +135,14 @@ func (s storeSQL) backlog(ctx context.Context, changes dialect.TableName, after 
 	if err != nil {
 		return 0, oldest, err
 	}
-	return bigint(rows[0]["backlog"]), commitTime(rows[0]["oldest"]), nil
+	return store.Bigint(rows[0]["backlog"]), commitTime(rows[0]["oldest"]), nil
 }
 
 func (s storeSQL) slices(ctx context.Context, changes dialect.TableName, after, transactions int64) ([]Slice, error) {
 	rows, err := s.ask(ctx, "journal", "slices", s.about(changes, operands{After: after, Step: transactions}))
 	cut := make([]Slice, len(rows))
 	for i, row := range rows {
-		cut[i] = Slice{UpTo: bigint(row["upto"]), Changes: bigint(row["changes"]), Oldest: commitTime(row["oldest"])}
+		cut[i] = Slice{UpTo: store.Bigint(row["upto"]), Changes: store.Bigint(row["changes"]), Oldest: commitTime(row["oldest"])}
 	}
 	return cut, err
 }

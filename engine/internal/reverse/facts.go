@@ -87,11 +87,14 @@ func (k *rkm) learn(of func(module.Row) *facts) error {
 	}
 	for _, row := range results["constraints"] {
 		f := of(row)
+		column := "column_name"
+		if row["kind"] == string(mapping.Condition) {
+			column = "check_clause"
+		}
 		switch {
 		case !slices.Contains(constraintKinds, row["kind"]):
 			return diag.Unknown(diag.Pos{File: k.Module.File}, "kind of constraint", row["kind"], constraintKinds)
-		case row["constraint_name"] == "" || row["column_name"] == "" && row["kind"] != string(mapping.Condition) ||
-			row["kind"] == string(mapping.Condition) && row["check_clause"] == "" || row["kind"] == string(mapping.References) && row["parent_table"] == "":
+		case row["constraint_name"] == "" || row[column] == "" || row["kind"] == string(mapping.References) && row["parent_table"] == "":
 			return diag.Invalidf(diag.Pos{File: k.Module.File}, "a row of the result constraints is not complete").
 				WithHint("each needs constraint_name and column_name; a condition needs check_clause instead, and a reference also parent_table")
 		case f != nil:

@@ -60,10 +60,12 @@ func (j *job) newPath(parts ...string) string {
 			base += "/" + slug(part)
 		}
 	}
-	for n, path := 2, base+".yaml"; ; n, path = n+1, fmt.Sprintf("%s_%d.yaml", base, n) {
+	path := base + ".yaml"
+	for n := 2; ; n++ {
 		if _, err := os.Lstat(filepath.Join(j.Project.Dir, path)); err != nil && !j.claimed[path] {
 			j.claimed[path] = true
 			return path
 		}
+		path = fmt.Sprintf("%s_%d.yaml", base, n)
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/kmrun/kmrun/engine/internal/store"
+
 	"github.com/kmrun/kmrun/engine/internal/cdc"
 	"github.com/kmrun/kmrun/engine/internal/executor"
 	"github.com/kmrun/kmrun/engine/internal/flow"
@@ -130,8 +132,7 @@ func (r *resource) pageOfChanges(ctx context.Context, s session, reading *journa
 	}
 	out, count, width := []byte(`{"changes":[`), 0, len(r.columns)
 	err := r.run(ctx, s, &op, rows{width + changeFields, func(values []driver.Value) error {
-		position, _ := strconv.ParseInt(values[width+1].Text, 10, 64) // the columns are bigint
-		sequence, _ := strconv.ParseInt(values[width+2].Text, 10, 64)
+		position, sequence := store.Bigint(values[width+1].Text), store.Bigint(values[width+2].Text)
 		if position != after.Position || sequence != after.Sequence {
 			tied = 0
 		}

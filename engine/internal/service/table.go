@@ -30,15 +30,15 @@ func (r *resource) describeTable(ctx context.Context, e *executor.Executor, s se
 	}
 	// The project may spell the table as the service does, or with the schema that the service leaves out.
 	named := &mapping.Table{Connection: r.connection, Name: table.Name, Pos: spec.Table.Pos}
-	keepers := project.Writers(spec.Table)
-	if qualified := project.Writers(named); !slices.Equal(keepers, qualified) {
-		keepers = slices.Concat(keepers, qualified)
+	writers := project.Writers(spec.Table)
+	if qualified := project.Writers(named); !slices.Equal(writers, qualified) {
+		writers = slices.Concat(writers, qualified)
 	}
 	model := cmp.Or(project.TableModel(r.connection, spec.Table.Name), project.TableModel(r.connection, table.Name))
-	if len(keepers) == 0 && (model != nil || len(spec.Writes) > 0) {
-		keepers = []*mapping.Mapping{standIn(spec, named, model)}
+	if len(writers) == 0 && (model != nil || len(spec.Writes) > 0) {
+		writers = []*mapping.Mapping{standIn(spec, named, model)}
 	}
-	if err := r.findKey(table, keepers); err != nil {
+	if err := r.findKey(table, writers); err != nil {
 		return err
 	}
 	if spec.Where.Text != "" {
@@ -50,7 +50,7 @@ func (r *resource) describeTable(ctx context.Context, e *executor.Executor, s se
 	if r.setRoutes(); !table.Stored {
 		return r.refuseWrites("%s is a view or a foreign table", table.Name)
 	}
-	for _, m := range keepers {
+	for _, m := range writers {
 		if err := r.heed(ctx, e, m, table); err != nil {
 			return err
 		}
@@ -86,9 +86,9 @@ func standIn(spec *mapping.Service, table *mapping.Table, model *mapping.Model) 
 	return m
 }
 
-func (r *resource) findKey(table *dialect.Table, keepers []*mapping.Mapping) error {
+func (r *resource) findKey(table *dialect.Table, writers []*mapping.Mapping) error {
 	names := r.spec.Key
-	for _, m := range keepers {
+	for _, m := range writers {
 		if len(names) == 0 {
 			names = m.Key
 		}

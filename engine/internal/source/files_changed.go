@@ -164,8 +164,11 @@ func (p filesReader) changedFileNotes() step.List {
 			continue
 		}
 		changed = append(changed, f.Path)
-		if key := p.Flow.KeyFields(); inc.past != nil && len(p.Flow.Key) > 0 && f.growth != nil && !f.grown() &&
-			(key == nil || slices.ContainsFunc(key, func(field *flow.Field) bool { return slices.Contains(f.growth.Cut, field.Name) })) {
+		if loadedHalfRow := inc.past != nil && f.growth != nil && !f.grown(); !loadedHalfRow || len(p.Flow.Key) == 0 {
+			continue
+		}
+		wasCut := func(field *flow.Field) bool { return slices.Contains(f.growth.Cut, field.Name) }
+		if key := p.Flow.KeyFields(); key == nil || slices.ContainsFunc(key, wasCut) {
 			p.Errs.Add(diag.Errorf(diag.Refused, diag.Pos{File: f.Path, Line: f.growth.Line},
 				"this row was loaded while it was half written, so %s may have a row with only the start of its key", p.Target).
 				WithHint("delete that row if it is there, and run with --reload"))

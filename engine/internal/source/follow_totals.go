@@ -54,8 +54,11 @@ func sumName(i int) string   { return fmt.Sprint(flow.HiddenPrefix, "sum", i+1) 
 // newTotals gives the mirror of the mapping's groups, or nil if it has to compute a group from its rows.
 func (d *Source) newTotals(before store.Mirror) *mirror {
 	f := d.following
+	if f.whole != "" || f.perCommit || len(d.Flow.Sums()) == 0 {
+		return nil
+	}
 	// Each affected row has to count once, which takes a key. Where DDL commits, a run cannot choose its work tables late.
-	if main := f.mirrorOf(d.Flow.Inputs[0]); f.whole != "" || f.perCommit || main == nil || len(main.identity) == 0 || len(d.Flow.Sums()) == 0 || !d.TargetDialect().Features().TransactionalDDL {
+	if main := f.mirrorOf(d.Flow.Inputs[0]); main == nil || len(main.identity) == 0 || !d.TargetDialect().Features().TransactionalDDL {
 		return nil
 	}
 	m := &mirror{name: totalsName, columns: scopeKey(d.Flow), identity: scopeKey(d.Flow)}

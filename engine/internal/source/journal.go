@@ -228,7 +228,8 @@ func (d *Source) describeFeed(catalog flow.Catalog) (feed *flow.Feed, err error)
 
 // WayPast says how to get past a waiting change that the mapping fails on, if fixing the source would not do it.
 func (d *Source) WayPast() string {
-	if d.window == nil || d.window.Trial || !d.resumption.Continues || d.resumption.After >= d.window.Head || d.KeepsLast() && d.Strategy.Removes {
+	changesWait := d.window != nil && !d.window.Trial && d.resumption.Continues && d.resumption.After < d.window.Head
+	if !changesWait || d.KeepsLast() && d.Strategy.Removes {
 		return ""
 	}
 	if d.Commit.WritesAlone { // finding the change takes dry runs

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kmrun/kmrun/engine/internal/module"
@@ -32,6 +33,12 @@ type Result struct {
 	First []driver.Value
 
 	firstOnly bool
+}
+
+// Bigint reads the value of a column that can only hold a whole number, such as a count. NULL gives 0.
+func Bigint(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return n
 }
 
 // Fetch runs a statement and keeps its result, or only the first row of it.

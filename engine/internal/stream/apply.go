@@ -22,8 +22,8 @@ const (
 
 func (s *Stream) perform(ctx context.Context, b *batch) {
 	defer s.update(func() { s.finish(b) })
-	if b.survey {
-		s.settle(ctx, b.unit, s.survey(ctx, b.unit))
+	if b.findsPositions {
+		s.settle(ctx, b.unit, s.findPositions(ctx, b.unit))
 		return
 	}
 	u, err := s.apply(ctx, b)
@@ -98,7 +98,7 @@ func (s *Stream) turns(b *batch) []turn {
 	for _, u := range b.claims {
 		t := turn{unit: u}
 		if u.source != nil {
-			if !u.surveyed || !u.source.offered || len(u.source.lacking(b.claims)) > 0 {
+			if !u.positioned || !u.source.offered || len(u.source.lacking(b.claims)) > 0 {
 				return nil
 			}
 			upTo := s.reach(b, u.source)
@@ -216,7 +216,7 @@ func (s *Stream) succeed(t turn, outcomes []executor.Outcome, started time.Time)
 			s.note(m, note)
 		}
 		if outcomes[i].Widened {
-			s.surveyViews()
+			s.renewViews()
 		}
 		s.Logger.Debug("batch", "mapping", m.name, "read", c.Read, "took", now.Sub(started))
 		if now.Sub(m.reportedAt) >= reportEvery {
@@ -239,11 +239,11 @@ func (s *Stream) note(m *member, note string) {
 	m.lastNote = note
 }
 
-// surveyViews has the real-time views made anew, since widening a column drops those that read it.
-func (s *Stream) surveyViews() {
+// renewViews has the real-time views made anew, since widening a column drops those that read it.
+func (s *Stream) renewViews() {
 	for _, u := range s.units {
 		if u.source != nil && u.hasView() {
-			u.surveyed = false
+			u.positioned = false
 		}
 	}
 }
@@ -263,7 +263,7 @@ func (s *Stream) report(m *member, now time.Time) {
 	}
 }
 
-// settle takes in how a unit has failed, if it has. Its changes stay in the journal, and it is surveyed and tried again.
+// settle takes in how a unit has failed, if it has. Its changes stay in the journal, and its positions are read before it is tried again.
 func (s *Stream) settle(ctx context.Context, u *unit, err error) {
 	if err == nil || ctx.Err() != nil {
 		return
@@ -290,7 +290,7 @@ func (s *Stream) settle(ctx context.Context, u *unit, err error) {
 		}
 		u.failures++
 		wait := backOff(u.failures, most)
-		u.surveyed, u.retryAt, u.problem = false, time.Now().Add(wait), s.describe(err)
+		u.positioned, u.retryAt, u.problem = false, time.Now().Add(wait), s.describe(err)
 		for _, m := range u.members {
 			m.failed++
 		}

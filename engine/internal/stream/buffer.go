@@ -46,9 +46,9 @@ func (m *member) among(subscribers []store.Subscriber) (position int64, known bo
 	return position, true
 }
 
-// takeStock reads what the store holds, since another process may have had the journal. A mapping that is new to it
+// readBacklog reads what the store holds, since another process may have had the journal. A mapping that is new to it
 // is subscribed at once, so that nothing is purged before its own position is known.
-func (s *source) takeStock(holding context.Context, live *journal.Live) error {
+func (s *source) readBacklog(holding context.Context, live *journal.Live) error {
 	s.mu.Lock()
 	current := s.offered && s.head == live.Head()
 	s.offered, s.holding = current, holding
@@ -59,7 +59,7 @@ func (s *source) takeStock(holding context.Context, live *journal.Live) error {
 			unknown = append(unknown, m.subscribers(0)...)
 		}
 		if m.copies = nil; !current || m.needsCopy {
-			u.surveyed, m.applied = false, m.noted
+			u.positioned, m.applied = false, m.noted
 		}
 	}
 	s.mu.Unlock()
@@ -75,7 +75,7 @@ func (s *source) takeStock(holding context.Context, live *journal.Live) error {
 	}
 	s.update(func() {
 		for _, t := range s.tables {
-			t.ledger = ledger{}
+			t.index = changeIndex{}
 		}
 	})
 	return s.offer(holding, live, backlog)
@@ -96,13 +96,13 @@ func (s *source) offer(ctx context.Context, live *journal.Live, fresh map[string
 	s.update(func() {
 		for u, m := range s.members {
 			if slices.ContainsFunc(m.tables, func(t *table) bool { return reshaped(&t.window, windows[t]) }) {
-				u.surveyed, m.copies = false, nil
+				u.positioned, m.copies = false, nil
 			}
 		}
 		for t, window := range windows {
 			t.window = *window
-			t.ledger.add(fresh[t.key])
-			t.ledger.trim(window.Purged)
+			t.index.add(fresh[t.key])
+			t.index.trim(window.Purged)
 		}
 		s.head, s.captured = live.Head(), s.captured+live.Captured
 	})
@@ -142,11 +142,11 @@ func (s *source) tidy(ctx context.Context, live *journal.Live) error {
 		for u, m := range s.members {
 			// A run beside the stream may have applied the mapping, or noted a position that is out of date.
 			if m.noted, _ = m.among(live.Subscribers()); m.noted > told[m] {
-				u.surveyed, m.applied = false, max(m.applied, m.noted)
+				u.positioned, m.applied = false, max(m.applied, m.noted)
 			}
 		}
 	})
-	// A round that failed after its commit has left the ledgers short. The next stocktaking sees that by the head.
+	// A round that failed after its commit has left the indexes short. The next count of the backlog sees that by the head.
 	if live.Head() != s.head {
 		return nil
 	}

@@ -27,7 +27,7 @@ func (s *Stream) link(jobs []*job.Job) error {
 			return diag.Invalidf(m.Pos, "mapping %s reads the journals %s and %s, and a stream can give a mapping only one", m.Name, journals[0].Name, journals[1].Name).
 				WithHint("load one of them into a table with a mapping of its own, and read that table here")
 		}
-		_, home, err := job.Connections(s.Executor.Dialect)
+		_, targetConn, err := job.Connections(s.Executor.Dialect)
 		if err != nil {
 			return err
 		}
@@ -36,11 +36,11 @@ func (s *Stream) link(jobs []*job.Job) error {
 			u = unitOf[group[0]]
 		}
 		if u == nil {
-			u = s.newUnit(m.Name, home, m.Streaming.Freshness, m.Streaming.Priority)
+			u = s.newUnit(m.Name, targetConn, m.Streaming.Freshness, m.Streaming.Priority)
 		}
 		s.join(u, job)
 		unitOf[m], u.once = u, !followed[m]
-		u.periodic = u.source == nil && !u.once && (!s.hasParent(m, followed) || s.polls(m, home, followed))
+		u.periodic = u.source == nil && !u.once && (!s.hasParent(m, followed) || s.polls(m, targetConn, followed))
 		u.combines, u.feeds = u.combines || followers.Combines(m), u.feeds || followers.Feeds(m)
 		for _, parent := range s.project.Parents(m) {
 			if unitOf[parent] != nil {
@@ -76,14 +76,14 @@ func (s *Stream) hasParent(m *mapping.Mapping, among map[*mapping.Mapping]bool) 
 }
 
 // polls reports whether a mapping has a time to keep for a source that no unit writes, whatever it looks up.
-func (s *Stream) polls(m *mapping.Mapping, home string, followed map[*mapping.Mapping]bool) bool {
+func (s *Stream) polls(m *mapping.Mapping, targetConn string, followed map[*mapping.Mapping]bool) bool {
 	if freshness := m.Streaming.Freshness; !freshness.Given() || freshness.Idle {
 		return false
 	}
 	if table := m.Source.Table; table != nil {
 		return !slices.ContainsFunc(s.project.Writers(table), func(writer *mapping.Mapping) bool { return followed[writer] })
 	}
-	return m.Source.File != nil || m.Source.Connection != "" && m.Source.Connection != home
+	return m.Source.File != nil || m.Source.Connection != "" && m.Source.Connection != targetConn
 }
 
 // linkSources makes the journals that one unit needs go to the same instance: the one that has the first of them.

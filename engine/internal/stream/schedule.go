@@ -28,8 +28,8 @@ type batch struct {
 	unit *unit
 	// claims are the units that nothing else may run meanwhile: the ancestors that it brings up to date, and then its own.
 	claims []*unit
-	// survey means that it only finds out where the unit stands. Early means that it could have waited.
-	survey, early, bulky bool
+	// findsPositions means that it only finds out where the unit stands. Early means that it could have waited.
+	findsPositions, early, bulky bool
 	// turn orders the batches that could start.
 	turn time.Time
 }
@@ -103,8 +103,8 @@ func (s *scheduler) consider(u *unit, now time.Time, a *agenda) *batch {
 		a.wakeAt(u.retryAt)
 		return nil
 	}
-	if u.source != nil && !u.surveyed {
-		return &batch{unit: u, claims: []*unit{u}, survey: true}
+	if u.source != nil && !u.positioned {
+		return &batch{unit: u, claims: []*unit{u}, findsPositions: true}
 	}
 	changes, since := u.backlog()
 	if u.held = u.held && !since.IsZero(); since.IsZero() || slices.ContainsFunc(u.ancestors, func(p *unit) bool { return s.blocks(p, u, now) }) {
@@ -162,7 +162,7 @@ func (s *scheduler) blocks(ancestor, u *unit, now time.Time) bool {
 	if !u.takesAncestors() || ancestor.independent() {
 		return !ancestor.loaded
 	}
-	return now.Before(ancestor.retryAt) || ancestor.source != nil && (!ancestor.surveyed || !s.offers(ancestor))
+	return now.Before(ancestor.retryAt) || ancestor.source != nil && (!ancestor.positioned || !s.offers(ancestor))
 }
 
 // reach gives the position up to which a batch applies a journal. Its units all stop there, and none that it
@@ -177,13 +177,13 @@ func (s *scheduler) reach(b *batch, src *source) int64 {
 		if u.source != src {
 			continue
 		}
-		// After a failure, a later change may be what mends the row at fault.
+		// After a failure, a later change may be what fixes the row at fault.
 		if s.unregulated || u.needsCopy() || u.refused {
 			least = everything
 		}
 		for _, m := range u.members {
 			for _, t := range m.tables {
-				if end, all := t.ledger.reach(m.applied, u.limit); !all {
+				if end, all := t.index.reach(m.applied, u.limit); !all {
 					upTo = min(upTo, end)
 				}
 			}

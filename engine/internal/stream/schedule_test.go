@@ -36,7 +36,7 @@ func newWorld(slots int) *world {
 func (w *world) add(name string, within time.Duration, priority int, ancestors ...*unit) *unit {
 	w.source.tables[name] = &table{}
 	u := &unit{name: name, source: w.source, warehouse: w.warehouse, within: within, priority: priority, ancestors: ancestors,
-		surveyed: true, loaded: true, pace: pace{limit: smallBatch}, members: []*member{{tables: []*table{w.source.tables[name]}}}}
+		positioned: true, loaded: true, pace: pace{limit: smallBatch}, members: []*member{{tables: []*table{w.source.tables[name]}}}}
 	w.units = append(w.units, u)
 	return u
 }
@@ -45,7 +45,7 @@ func (w *world) add(name string, within time.Duration, priority int, ancestors .
 func (w *world) commit(u *unit, transactions int, changes int64) {
 	for range transactions {
 		w.source.head++
-		u.members[0].tables[0].ledger.add([]journal.Slice{{UpTo: w.source.head, Changes: changes, Oldest: w.now}})
+		u.members[0].tables[0].index.add([]journal.Slice{{UpTo: w.source.head, Changes: changes, Oldest: w.now}})
 	}
 }
 
@@ -85,7 +85,7 @@ func (w *world) begin(b *batch) {
 			if changes, oldest := m.waiting(upTo); changes > 0 {
 				w.worst[u], w.sizes[u] = max(w.worst[u], w.now.Sub(oldest)), append(w.sizes[u], changes)
 				m.applied, u.draining = upTo, partial
-				m.tables[0].ledger.trim(upTo)
+				m.tables[0].index.trim(upTo)
 				u.learn(changes, began, w.now)
 			}
 		}

@@ -39,7 +39,7 @@ type source struct {
 	// The stream's mutex guards the rest.
 	state   State
 	problem string
-	// offered means that the tables' windows and ledgers hold, up to head. That outlasts a lost source.
+	// offered means that the tables' windows and indexes hold, up to head. That outlasts a lost source.
 	offered bool
 	head    int64
 	// holding is done when the journal is let go.
@@ -49,7 +49,7 @@ type source struct {
 
 func (s *source) buffered() (changes int64) {
 	for _, t := range s.tables {
-		changes += t.ledger.size()
+		changes += t.index.size()
 	}
 	return changes
 }
@@ -111,7 +111,7 @@ func (s *source) hold(ctx context.Context) (worked bool, err error) {
 	defer live.Close()
 	holding, release := context.WithCancel(ctx)
 	defer release()
-	if err := s.takeStock(holding, live); err != nil {
+	if err := s.readBacklog(holding, live); err != nil {
 		return false, err
 	}
 	c := &capture{source: s, live: live, poll: roundSpacing}

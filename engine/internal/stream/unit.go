@@ -41,8 +41,8 @@ type unit struct {
 
 	// The stream's mutex guards the rest.
 
-	// surveyed means that the members' positions are known, and loaded that the target has had its first load.
-	surveyed, loaded bool
+	// positioned means that the members' positions are known, and loaded that the target has had its first load.
+	positioned, loaded bool
 	// staleSince is when it came to need a run that no waiting change accounts for.
 	staleSince time.Time
 	// recycling means that rejected rows wait for an ancestor to write what they lack.
@@ -85,13 +85,13 @@ type table struct {
 	key  string
 	// window is what the journal last offered.
 	window store.Window
-	ledger ledger
+	index  changeIndex
 }
 
 // waiting counts the changes up to a position that the member has yet to apply, and gives the time of the first.
 func (m *member) waiting(upTo int64) (changes int64, since time.Time) {
 	for _, t := range m.tables {
-		n, oldest := t.ledger.between(m.applied, upTo)
+		n, oldest := t.index.between(m.applied, upTo)
 		if changes += n; n > 0 && (since.IsZero() || oldest.Before(since)) {
 			since = oldest
 		}

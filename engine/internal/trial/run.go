@@ -96,7 +96,7 @@ func (t *trial) setUp(ctx context.Context, run mapping.TestRun) error {
 func (t *trial) createSequences(ctx context.Context) error {
 	for _, m := range t.copies {
 		for _, c := range t.isolated.SequenceColumns(m) {
-			db, err := t.database(ctx, home(m))
+			db, err := t.database(ctx, targetConn(m))
 			if err == nil {
 				err = db.createSequence(ctx, c.Sequence)
 			}

@@ -34,7 +34,7 @@ func (t *trial) standIn(ctx context.Context) error {
 		}
 	}
 	for _, m := range t.copies {
-		if scratch, meant := t.dialects(home(m)); meant != nil {
+		if scratch, meant := t.dialects(targetConn(m)); meant != nil {
 			t.fit(m, scratch, meant)
 		}
 	}
@@ -50,8 +50,8 @@ func (t *trial) dialects(connection string) (scratch, meant dialect.Dialect) {
 	return scratch, meant
 }
 
-// home is the connection for which a mapping's types are spelled.
-func home(m *mapping.Mapping) string {
+// targetConn is the connection for which a mapping's types are spelled.
+func targetConn(m *mapping.Mapping) string {
 	if m.Target.Table != nil {
 		return m.Target.Table.Connection
 	}

@@ -42,7 +42,7 @@ var causes = map[uint16]driver.Cause{
 // limits names the setting behind each warning that a value or some rows are missing from a result.
 var limits = map[int64]string{1260: "group_concat_max_len", 1301: "max_allowed_packet", 1931: "max_recursive_iterations"}
 
-// misconfigured are the library's failures to connect that trying again cannot mend.
+// misconfigured are the library's failures to connect that trying again cannot fix.
 var misconfigured = []error{mysql.ErrNoTLS, mysql.ErrCleartextPassword, mysql.ErrOldPassword, mysql.ErrUnknownPlugin}
 
 var missingName = regexp.MustCompile(`^(?:Unknown column|Table) '(?:[^']*\.)?([^']+)'`)

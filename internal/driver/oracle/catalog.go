@@ -92,13 +92,13 @@ func (s *session) find(ctx context.Context, names []dialect.TableName, known map
 	if err != nil || len(rows) == 0 {
 		return tables, err
 	}
-	candidates, home := map[[2]string][][]driver.Value{}, nameOf(rows[0][6])
+	candidates, ownSchema := map[[2]string][][]driver.Value{}, nameOf(rows[0][6])
 	for _, row := range rows {
 		key := [2]string{strings.ToUpper(row[0].Text), strings.ToUpper(row[1].Text)}
 		candidates[key] = append(candidates[key], row)
 	}
 	for i, name := range names {
-		name.Schema = cmp.Or(name.Schema, home)
+		name.Schema = cmp.Or(name.Schema, ownSchema)
 		row, err := pick(name, candidates[[2]string{anyCase(name.Schema), anyCase(name.Name)}])
 		switch {
 		case err != nil:

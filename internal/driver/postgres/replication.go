@@ -43,7 +43,8 @@ func (s *session) Replicate(ctx context.Context, command string) (driver.Replica
 	}
 	r := &replication{conn: taken.Conn, frontend: taken.Frontend}
 	defer context.AfterFunc(ctx, r.Close)()
-	for err = r.send(&pgproto3.Query{String: command}); err == nil; {
+	err = r.send(&pgproto3.Query{String: command})
+	for err == nil {
 		var message pgproto3.BackendMessage
 		if message, err = r.next(); err != nil {
 			break

@@ -59,9 +59,9 @@ func convertible(from, to dialect.Type) bool {
 	if from.Kind == dialect.Array && to.Kind == dialect.Array {
 		from, to = Leaf(from), Leaf(to)
 	}
-	return IsText(to) || from.Kind == dialect.Unknown || exact(from) && exact(to) ||
-		from.Kind == dialect.Float && to.Kind == dialect.Float && to.Bits == 64 ||
-		from.Kind == dialect.Date && to.Kind == dialect.Timestamp
+	toDouble := from.Kind == dialect.Float && to.Kind == dialect.Float && to.Bits == 64
+	toTimestamp := from.Kind == dialect.Date && to.Kind == dialect.Timestamp
+	return IsText(to) || from.Kind == dialect.Unknown || exact(from) && exact(to) || toDouble || toTimestamp
 }
 
 // isLimited reports whether t is encoded in a way that has room for values that t has not.
@@ -209,8 +209,8 @@ func (f *Fitter) fits(field []byte, t *dialect.Type) bool {
 		if !v.IsFinite() {
 			return !f.FiniteIntervals
 		}
-		return v.Micros%resolution(*t) == 0 && (v.Days == 0 || !years && !strings.HasSuffix(t.Spelling, "month")) &&
-			(!years || v.Months%12 == 0)
+		daysFit := v.Days == 0 || !years && !strings.HasSuffix(t.Spelling, "month")
+		return v.Micros%resolution(*t) == 0 && daysFit && (!years || v.Months%12 == 0)
 	case dialect.Array:
 		elem := Leaf(*t)
 		array, err := DecodeArray(field, elem)

@@ -53,7 +53,9 @@ type ddl []sqltext.Token
 func parseDDL(sql string) ddl {
 	var d ddl
 	for token := range sqltext.All(sql) {
-		if n := len(d) - 1; n >= 0 && d[n].Kind == sqltext.Word && d[n].End == token.Start && (token.Is("#") || token.Kind == sqltext.Word || token.Kind == sqltext.Number) {
+		n := len(d) - 1
+		touchesWord := n >= 0 && d[n].Kind == sqltext.Word && d[n].End == token.Start
+		if touchesWord && (token.Is("#") || token.Kind == sqltext.Word || token.Kind == sqltext.Number) {
 			d[n].Text, d[n].End = sql[d[n].Start:token.End], token.End
 		} else {
 			d = append(d, token)

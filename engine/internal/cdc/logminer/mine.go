@@ -68,8 +68,9 @@ func passes(err error) bool {
 		return !missing.deleted
 	}
 	failure, is := errors.AsType[*driver.Error](err)
-	return is && failure.Cause == driver.Disconnected || slices.Contains(slices.Concat(fileErrors, sessionErrors), oracle.Code(err)) ||
-		errors.Is(err, errOverwritten) || errors.Is(err, errCutShort) || errors.Is(err, errNoDictionary)
+	disconnected := is && failure.Cause == driver.Disconnected
+	logMoved := errors.Is(err, errOverwritten) || errors.Is(err, errCutShort) || errors.Is(err, errNoDictionary)
+	return disconnected || logMoved || slices.Contains(slices.Concat(fileErrors, sessionErrors), oracle.Code(err))
 }
 
 func (r *round) giveUp(err error) error {

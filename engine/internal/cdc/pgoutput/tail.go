@@ -77,7 +77,8 @@ func (t *tail) receive() {
 		if err == nil {
 			err = t.accept(frame)
 		}
-		for t.failure = err; err == nil && t.pending.changes >= t.limit && t.closing.Err() == nil; {
+		t.failure = err
+		for err == nil && t.pending.changes >= t.limit && t.closing.Err() == nil {
 			t.taken.Wait()
 		}
 		t.mu.Unlock()
@@ -90,7 +91,8 @@ func (t *tail) receive() {
 
 // accept takes in a keepalive, or the transaction that a frame begins.
 func (t *tail) accept(frame []byte) (err error) {
-	for open := false; err == nil; frame, err = t.log.Receive() {
+	open := false
+	for err == nil {
 		c := &cursor{rest: frame}
 		if c.uint8() == pglogrepl.PrimaryKeepaliveMessageByteID {
 			err = t.keepalive(c, open)
@@ -106,6 +108,7 @@ func (t *tail) accept(frame []byte) (err error) {
 		if !open || err != nil {
 			break
 		}
+		frame, err = t.log.Receive()
 	}
 	return err
 }

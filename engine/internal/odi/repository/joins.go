@@ -24,7 +24,8 @@ type filter struct {
 
 // optional reports whether the join keeps rows that have no match in the source.
 func (e edge) optional(source *Component) bool {
-	return source == e.right && (e.Join == Left || e.Join == Full) || source == e.left && (e.Join == Right || e.Join == Full)
+	keepsLeft, keepsRight := e.Join == Left || e.Join == Full, e.Join == Right || e.Join == Full
+	return source == e.right && keepsLeft || source == e.left && keepsRight
 }
 
 // reads lists the components that an expression names.
@@ -127,7 +128,8 @@ func (c *chain) first() *Component {
 	candidates := slices.DeleteFunc(slices.Clone(c.sources), c.isOptional)
 	for _, source := range c.sources {
 		if !slices.Contains(candidates, source) && slices.ContainsFunc(c.joins, func(e edge) bool {
-			return (e.left == source || e.right == source) && !e.optional(source) && e.Join == Inner || e.Join == Full && len(c.joins) > 1
+			inInnerJoin := (e.left == source || e.right == source) && e.Join == Inner
+			return inInnerJoin || e.Join == Full && len(c.joins) > 1
 		}) {
 			c.mapping.doubtf("%s is in an outer join and in another join. Check that they are in the order that ODI ran them.", source.Name)
 		}

@@ -17,8 +17,9 @@ func (l *load) readJournal() {
 	}
 	c, m := l.journalized[0], l.file
 	d := l.datastore(c.Datastore)
-	if len(l.journalized) > 1 || d.Connection == "" || m.Source.Location != d.Location || l.strategy.truncate ||
-		m.GroupBy != nil || m.Having != nil || m.Distinct || slices.ContainsFunc(m.Joins, func(j project.Join) bool { return j.Type != "lookup" }) {
+	isMainSource := len(l.journalized) == 1 && d.Connection != "" && m.Source.Location == d.Location
+	groups := m.GroupBy != nil || m.Having != nil || m.Distinct
+	if !isMainSource || l.strategy.truncate || groups || slices.ContainsFunc(m.Joins, func(j project.Join) bool { return j.Type != "lookup" }) {
 		l.refuseJournals()
 		return
 	}

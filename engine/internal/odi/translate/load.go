@@ -176,7 +176,8 @@ func (l *load) roundedTo(a *repository.Attribute, sql string) (scale int, rounds
 		return 0, false
 	}
 	for i, token := range tokens {
-		rounds = rounds || token.Is("/") || token.Is("avg") || token.Is("*") && i > 0 && !tokens[i-1].Is("(")
+		multiplies := token.Is("*") && i > 0 && !tokens[i-1].Is("(")
+		rounds = rounds || multiplies || token.Is("/") || token.Is("avg")
 	}
 	if copied := a.Expr().Attribute(); copied != nil && copied.Component.Datastore != nil {
 		own, bounded := l.datastore(copied.Component.Datastore).scale(copied.Name)

@@ -102,7 +102,8 @@ func (l *load) chooseStrategy(odi *repository.Load) strategy {
 	for _, option := range odi.Options {
 		key := repository.Fold(option.Name)
 		fallback, known := options[key]
-		unchanged := known && (fallback == option.Value || isOn(fallback) && isOn(option.Value) || fallback == "0" && option.Value == "false")
+		bothOn, bothOff := isOn(fallback) && isOn(option.Value), fallback == "0" && option.Value == "false"
+		unchanged := known && (fallback == option.Value || bothOn || bothOff)
 		if options[key] = option.Value; !unchanged && !slices.Contains(harmlessOptions, key) && !slices.Contains(knownOptions, key) {
 			l.todof("The option %s of %s is set, and the importer does not know it. If it does not change the rows, remove this line.", option.Name, km.Name)
 		}

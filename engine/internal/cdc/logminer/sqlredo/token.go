@@ -55,11 +55,13 @@ func (s *scanner) advance() {
 		return
 	case c == ',' || c == '=' || c == '(' || c == ')':
 	case isLetter(c):
-		for kind = word; length < len(rest) && (isLetter(rest[length]) || isDigit(rest[length])); {
+		kind = word
+		for length < len(rest) && (isLetter(rest[length]) || isDigit(rest[length])) {
 			length++
 		}
-	case isDigit(c) || len(rest) > 1 && (c == '+' || c == '-' || c == '.') && (isDigit(rest[1]) || rest[1] == '.'):
-		for kind = number; length < len(rest) && strings.IndexByte("0123456789.eE+-", rest[length]) >= 0; {
+	case isDigit(c) || startsSignedNumber(rest):
+		kind = number
+		for length < len(rest) && strings.IndexByte("0123456789.eE+-", rest[length]) >= 0 {
 			length++
 		}
 	case strings.HasPrefix(rest, "||"):
@@ -92,9 +94,17 @@ func (s *scanner) scanQuoted(rest string) {
 	s.next += at
 }
 
+// startsSignedNumber reports whether a text starts with a number that has a sign or a point before its first digit.
+func startsSignedNumber(text string) bool {
+	return len(text) > 1 && strings.IndexByte("+-.", text[0]) >= 0 && (isDigit(text[1]) || text[1] == '.')
+}
+
 // is reports whether a keyword or a symbol is next.
 func (s *scanner) is(text string) bool {
-	return len(s.text) == len(text) && (s.kind == symbol && s.text == text || s.kind == word && (s.text == text || strings.EqualFold(s.text, text)))
+	if s.kind == word {
+		return len(s.text) == len(text) && (s.text == text || strings.EqualFold(s.text, text))
+	}
+	return s.kind == symbol && s.text == text
 }
 
 // skip passes over a keyword or a symbol, if it is next.

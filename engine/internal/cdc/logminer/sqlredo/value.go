@@ -132,8 +132,10 @@ func (p *parser) moment() string {
 // national joins the pieces of a UNISTR before it decodes them, since a cut can fall inside a surrogate pair.
 func (p *parser) national() string {
 	var joined strings.Builder
-	for joined.WriteString(p.argument()); p.skip("||"); joined.WriteString(p.argument()) {
+	joined.WriteString(p.argument())
+	for p.skip("||") {
 		p.expect("UNISTR")
+		joined.WriteString(p.argument())
 	}
 	escaped := joined.String()
 	text := make([]byte, 0, len(escaped))

@@ -91,7 +91,8 @@ func readOffset(text []byte) (time.Duration, bool) {
 	if text[0] == '-' {
 		offset = -offset
 	}
-	return offset, (text[0] == '+' || text[0] == '-') && count > 0 && len(rest) == 0 && fields[0] < 16 && fields[1] < 60 && fields[2] < 60
+	inRange := fields[0] < 16 && fields[1] < 60 && fields[2] < 60
+	return offset, (text[0] == '+' || text[0] == '-') && count > 0 && len(rest) == 0 && inRange
 }
 
 func skipSpaces(text []byte) []byte {

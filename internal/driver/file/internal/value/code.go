@@ -12,8 +12,8 @@ var codeWithE = regexp.MustCompile(`^\d+[eE]\d+$`)
 // isPadded reports whether a number is spelled like 00420 or 12E3.
 func isPadded(text []byte) bool {
 	unsigned, _ := cutSign(text)
-	return len(unsigned) > 1 && unsigned[0] == '0' && isDigit(unsigned[1]) ||
-		(bytes.IndexByte(text, 'E') > 0 || bytes.IndexByte(text, 'e') > 0) && codeWithE.Match(text)
+	leadingZero := len(unsigned) > 1 && unsigned[0] == '0' && isDigit(unsigned[1])
+	return leadingZero || (bytes.IndexByte(text, 'E') > 0 || bytes.IndexByte(text, 'e') > 0) && codeWithE.Match(text)
 }
 
 // isDecorated reports whether a number is spelled like +4712345678 or 555 010 199.

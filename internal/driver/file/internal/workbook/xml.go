@@ -136,7 +136,8 @@ func (s *scanner) attribute() (name, value []byte) {
 		if length < 0 {
 			break
 		}
-		for name = rest[:open]; len(name) > 0 && name[0] <= ' '; {
+		name = rest[:open]
+		for len(name) > 0 && name[0] <= ' ' {
 			name = name[1:]
 		}
 		for len(name) > 0 && (name[len(name)-1] <= ' ' || name[len(name)-1] == '=') {

@@ -71,7 +71,8 @@ func (r *resource) refuseWrites(format string, args ...any) error {
 func (r *resource) checkInsertable(table *dialect.Table) error {
 	var errs diag.List
 	for _, c := range table.Columns {
-		if published := r.byName[c.Name]; r.allows("insert") && c.NotNull && !c.HasDefault && !c.Generated && (published == nil || !published.writable()) {
+		needsValue := c.NotNull && !c.HasDefault && !c.Generated
+		if published := r.byName[c.Name]; r.allows("insert") && needsValue && (published == nil || !published.writable()) {
 			errs.Add(r.invalid("an insert needs a value for %s, which a request cannot give", c.Name).WithHint("publish the column, or give it a default"))
 		}
 	}

@@ -8,17 +8,17 @@ import (
 	"github.com/kmrun/kmrun/engine/internal/journal"
 )
 
-// The model is a list of every slice. A ledger may count too much and date too early, but never the other way round.
-func TestALedgerStaysSmallAndMissesNothing(t *testing.T) {
+// The model is a list of every slice. An index may count too much and date too early, but never the other way round.
+func TestAnIndexStaysSmallAndMissesNothing(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	var l ledger
+	var l changeIndex
 	var model []journal.Slice
 	var head int64
 	for len(model) < 5*maxEntries {
 		head += 1 + random.Int64N(3)
 		model = append(model, journal.Slice{UpTo: head, Changes: 1 + random.Int64N(1<<random.IntN(12)), Oldest: time.Unix(head, 0)})
 		if l.add(model[len(model)-1:]); len(l.entries) > maxEntries {
-			t.Fatalf("the ledger has %d entries", len(l.entries))
+			t.Fatalf("the index has %d entries", len(l.entries))
 		}
 	}
 	const limit = 50_000

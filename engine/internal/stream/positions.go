@@ -7,11 +7,11 @@ import (
 	"github.com/kmrun/kmrun/engine/internal/job"
 )
 
-// survey finds out where a unit's mappings take up their journal, and whether they need a copy.
-func (s *Stream) survey(ctx context.Context, u *unit) error {
+// findPositions finds out where a unit's mappings take up their journal, and whether they need a copy.
+func (s *Stream) findPositions(ctx context.Context, u *unit) error {
 	windows := make([]job.Windows, len(u.members))
 	s.update(func() {
-		u.surveyed = true // a change of shape from here on calls for another survey
+		u.positioned = true // a change of shape from here on has them read again
 		for i, m := range u.members {
 			windows[i] = m.windows(u.source.head)
 		}
