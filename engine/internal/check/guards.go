@@ -29,7 +29,6 @@ const missingTable = "missing"
 
 // GuardTable plans the measuring, and gives the step that then refuses a run which would wipe or double the target.
 func (p *Guard) GuardTable() (measure, refuse step.List) {
-
 	limit := p.IKM.Values.Limit("max_deletes")
 	switch {
 	case p.findsMissing:
@@ -95,7 +94,7 @@ func (p *Guard) OfferMissing() {
 	p.Integrator.Create = map[string]func(step.Statement) step.List{missingTable: p.takeMissing}
 }
 
-// takeMissing lets an IKM's own query give the missing keys, in place of findMissing.
+// takeMissing lets an IKM's own query give the missing keys, in place of FindMissing.
 func (p *Guard) takeMissing(stmt step.Statement) step.List {
 	if !p.Context.Snapshot {
 		p.Errs.Add(diag.Invalidf(stmt.Pos, "step %s finds the missing keys, which is possible only when .Snapshot is true", stmt.Name).

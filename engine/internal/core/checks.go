@@ -75,10 +75,10 @@ func (c SQL) Overlap(otherSlice, message string) step.List {
 
 // RejectCount says how to tell the rejects that count against max_errors, and those whose key is unknown.
 type RejectCount struct {
-	// Doubtful holds for a row whose missing key may be any, and badLookup for one whose key came from a lookup that failed.
+	// Doubtful holds for a row whose missing key may be any, and BadLookup for one whose key came from a lookup that failed.
 	Doubtful, BadLookup string
 	Recycles            bool
-	// If lastRejects is set, a row that it has with the same values in compared is rejected again.
+	// If LastRejects is set, a row that it has with the same values in Compared is rejected again.
 	LastRejects string
 	Compared    []module.Column
 }
@@ -88,7 +88,7 @@ func (c SQL) CountRejected(r RejectCount) step.List {
 		operands{Condition: r.Doubtful, Value: r.BadLookup, Recycles: r.Recycles, Others: r.LastRejects, These: r.Compared})
 }
 
-// MissingQuery finds the keys of the target's rows that meet condition and are neither present nor rejected. If changes is
+// MissingQuery finds the keys of the target's rows that meet Condition and are neither Present nor Rejected. If Changes is
 // set, it has to have a delete of the key too.
 type MissingQuery struct{ Condition, Present, Changes, Rejected string }
 
@@ -96,10 +96,10 @@ func (c SQL) Missing(q MissingQuery) step.List {
 	return c.render("guards", "missing", operands{Condition: q.Condition, Present: q.Present, Changes: q.Changes, Rejected: q.Rejected})
 }
 
-// StayingQuery finds the stored rows that meet condition and that writing the flow leaves as they are.
+// StayingQuery finds the stored rows that meet Condition and that writing the flow leaves as they are.
 type StayingQuery struct {
 	Flow, Stored, Condition, Rejected string
-	// Keyed means that the IKM matches rows by key, overwrites that it then replaces the values in question, and snapshot
+	// Keyed means that the IKM matches rows by key, Overwrites that it then replaces the values in question, and Snapshot
 	// that it removes what the flow lacks.
 	Keyed, Overwrites, Snapshot bool
 }

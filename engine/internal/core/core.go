@@ -9,7 +9,7 @@ import (
 	"github.com/kmrun/kmrun/internal/dialect"
 )
 
-// operands are what the engine's own statements see, beside the IKM's context. Only the methods of coreSQL fill them in.
+// operands are what the engine's own statements see, beside the IKM's context. Only the methods of SQL fill them in.
 type operands struct {
 	*job.IntegrateContext
 	// Table is what the statement is about, and These are some of its columns.

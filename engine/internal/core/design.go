@@ -18,7 +18,7 @@ import (
 // These are the statements of design.sql and audits.sql in km/core, where each is explained. They are about the target
 // alone, so they can be rendered while it is described.
 
-// targetOperands are what those statements see. Only the methods of targetSQL fill them in.
+// targetOperands are what those statements see. Only the methods of TargetSQL fill them in.
 type targetOperands struct {
 	*job.IntegrateContext
 	// Table is a relation other than the target, and Name the quoted name of an index.

@@ -10,7 +10,7 @@ import (
 
 // Waiting is the waiting table.
 type Waiting struct {
-	// Table is its quoted name, and rows a relation of it with the columns' present types.
+	// Table is its quoted name, and Rows a relation of it with the columns' present types.
 	Table, Rows string
 	// Columns are those that a rejected row is computed from.
 	Columns []module.Column

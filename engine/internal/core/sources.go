@@ -129,7 +129,7 @@ type Feed struct {
 	Totalled bool
 	// Hot means that each key is likely to have many changes, so that finding its last pays before they are sorted.
 	Hot bool
-	// Last is keepsLast, and Reborn means that it matters even so whether a key was deleted on the way.
+	// Last means that only the last change of each key is wanted, and Reborn means that it matters even so whether a key was deleted on the way.
 	// Position, Sequence and At place one truncate.
 	Last, Removes, Reborn bool
 	Position, Sequence    int64

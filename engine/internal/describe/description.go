@@ -30,10 +30,10 @@ type Description struct {
 	Slice string
 	// Shaped means that an earlier plan gives the target its shape for good, so one that follows it must not.
 	Shaped bool
-	// Columns are the flow's as templates see them, and added the ones that the IKM adds to the target.
+	// Columns are the flow's as templates see them, and Added the ones that the IKM adds to the target.
 	Columns []module.Column
 	Added   []AddedColumn
-	// Sequences are among the added.
+	// Sequences are among the Added.
 	Sequences []SequenceColumn
 	options   module.Options
 	// OwnTables holds the catalog's entry for each of kmrun's tables that the mapping uses, nil for those not yet made.

@@ -20,7 +20,7 @@ func (d *Description) Traits() SourceTraits { return d.Reading.Traits() }
 type SourceTraits struct {
 	// Continues means that the flow lacks the rows which earlier runs have read.
 	Continues bool
-	// Resumes is continues for a watermark or a set of files. Those keep their rejects only until the source moves on.
+	// Resumes is Continues for a watermark or a set of files. Those keep their rejects only until the source moves on.
 	Resumes bool
 	// Overlaps means that some of the last run's rows are read again, as those at a watermark are.
 	Overlaps bool
@@ -30,7 +30,7 @@ type SourceTraits struct {
 	Exhausted bool
 	// SaysDeletes means that the flow has a row for each key that has left it, and says nothing of the keys that it lacks.
 	SaysDeletes bool
-	// Mirrored means that the flow is computed from mirrors of the inputs. Mirrors names their tables, and mirroredInputs
+	// Mirrored means that the flow is computed from mirrors of the inputs. Mirrors names their tables, and MirroredInputs
 	// lists the inputs that have one.
 	Mirrored       bool
 	Mirrors        []dialect.TableName

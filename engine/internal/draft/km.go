@@ -18,7 +18,7 @@ type Binding struct {
 	draft   *Draft
 	scope   *module.Scope
 	context any
-	// place is where its steps run unless they say otherwise, and source where on=source runs.
+	// place is where its steps run unless they say otherwise, and SourceConn where on=source runs.
 	place, SourceConn string
 	// Prefix keeps its work tables and results apart from those of the mapping's other KMs.
 	Prefix string

@@ -49,7 +49,7 @@ func (w *workspace) askInto(ctx context.Context, stmt store.Statement, to driver
 	return w.query(ctx, step.FromCore(stmt.Step, stmt.Connection, stmt.SQL), to)
 }
 
-// Ask implements plan.Catalog.
+// Ask implements job.Catalog.
 func (w *workspace) Ask(ctx context.Context, query step.Statement) ([]module.Row, error) {
 	var result store.Result
 	err := w.query(ctx, query, &result)

@@ -27,7 +27,6 @@ func (c fileCommit) publish() error {
 
 // rename gives a committed file the target's name, in one step.
 func (c fileCommit) rename(pending string) error {
-
 	path := c.workspace.job.TargetPath()
 	err := os.Rename(filepath.Join(filepath.Dir(path), filepath.Base(pending)), path)
 	if errors.Is(err, fs.ErrNotExist) {

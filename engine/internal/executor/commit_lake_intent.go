@@ -80,7 +80,6 @@ func holdsLock(ctx context.Context, stateSession driver.Session, ping string) er
 }
 
 func (w lakeCommit) checkLock(ctx context.Context) error {
-
 	stateSession, ping, err := w.lockProbe(ctx)
 	if err != nil {
 		return err

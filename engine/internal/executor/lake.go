@@ -43,7 +43,7 @@ func (w *workspace) lake(ctx context.Context, connection string) (driver.Lake, e
 	return lake, nil
 }
 
-// Pin implements plan.Pinner.
+// Pin implements commit.Pinner.
 func (w *workspace) Pin(ctx context.Context, connection string, table *dialect.Table) (string, error) {
 	s, err := w.session(ctx, connection, false)
 	if lake, ok := s.(driver.Lake); ok {

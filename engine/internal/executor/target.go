@@ -150,7 +150,7 @@ func (w *workspace) findOtherTargets(ctx context.Context) error {
 	return err
 }
 
-// StateOf implements plan.StateReader.
+// StateOf implements job.StateReader.
 func (w *workspace) StateOf(ctx context.Context, connection string, target dialect.TableName, name string) (*store.State, error) {
 	theirs := *w
 	theirs.setting = job.Setting{TargetConn: connection}

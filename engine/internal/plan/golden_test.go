@@ -1,7 +1,6 @@
 package plan_test
 
 import (
-	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
@@ -10,15 +9,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/kmrun/kmrun/engine/internal/job"
-	"github.com/kmrun/kmrun/engine/internal/mapping"
-	"github.com/kmrun/kmrun/engine/internal/module"
+	"github.com/kmrun/kmrun/engine/internal/plantest"
+
 	"github.com/kmrun/kmrun/engine/internal/plan"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/dialect"
-	"github.com/kmrun/kmrun/internal/driver/file"
 )
 
 var (
@@ -43,15 +39,6 @@ var goldenIKMs = [][2]string{
 	{"scd2", "target: dw.product\nkey: [id]\nikm: scd2"},
 	{"recycling slice", "target: {table: dw.product, where: id > 0}\nkey: [id]\nckm: {max_errors: 5, recycle: true}\nchecks: [{not_null: name}]"},
 }
-
-const goldenProject = `connections:
-  default: duckdb:warehouse.duckdb
-  crm: postgres://crm.invalid/crm
-  meta: postgres://meta.invalid/meta
-state: meta
-journals:
-  j: {connection: crm, tables: [src.item]}
-`
 
 // A golden file lists the steps of one kind of source under each IKM and dialect, for a new and for a filled target. Each
 // statement is spelled once for PostgreSQL, and is otherwise known by its hash. After a change that is meant, run
@@ -99,81 +86,19 @@ type golden struct {
 	seen        []string
 }
 
-func newJob(t *testing.T, definition string) (*job.Job, error) {
-	dir := t.TempDir()
-	must(t, os.Mkdir(filepath.Join(dir, "mappings"), 0o755))
-	must(t, os.WriteFile(filepath.Join(dir, "kmrun.yaml"), []byte(goldenProject), 0o644))
-	must(t, os.WriteFile(filepath.Join(dir, "mappings", "m.yaml"), []byte(definition), 0o644))
-	project, err := mapping.Load(dir, mapping.Options{})
-	must(t, err)
-	return (&job.Planner{Project: project, Library: library}).Job(project.Mappings[0])
-}
-
-var (
-	library = module.NewLibrary("testdata")
-	clock   = time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
-)
-
-func newSetting(j *job.Job, d dialect.Dialect) job.Setting {
-	s := job.Setting{RunID: "run1", Now: clock, TargetConn: mapping.DefaultConnection, Staging: mapping.DefaultConnection,
-		Target: dialect.TableName{Schema: "dw", Name: "product"}, Windows: job.Windows{}}
-	for _, feed := range j.Mapping.Feeds() {
-		window := &store.Window{Connection: mapping.DefaultConnection, Changes: dialect.TableName{Schema: "kmrun", Name: "journal_item"},
-			Columns: itemColumns(dialect.Postgres), Stored: itemColumns(dialect.Postgres), Key: []string{"id"}, Head: 10, Last: 10,
-			Copy: &store.Copy{Table: dialect.TableName{Schema: "kmrun", Name: "copy_item"}, Position: 10, TakenAt: "2026-01-02 03:00:00+00"}}
-		if !d.Features().Transactions {
-			window.Connection = "meta"
-		}
-		s.Windows[feed.Table] = window
-	}
-	return s
-}
-
 // addRuns plans a mapping's first run, and then a second one from the state that the first would leave.
 func (g *golden) addRuns(t *testing.T, ikm, definition string, d dialect.Dialect) {
-	job, err := newJob(t, definition)
+	m, err := plantest.TryMapping(t, d, definition)
 	if err != nil {
 		g.add(ikm+", "+d.Name(), nil, err, false)
 		return
 	}
-	catalog, setting := &fakeCatalog{warehouse: d, files: []file.Entry{{Path: "in/1.csv", Size: 10, Modified: clock}}}, newSetting(job, d)
-	for _, target := range []string{"new", "filled"} {
-		var lines []plan.Listed
-		description, err := plan.Describe(t.Context(), job, catalog, setting)
-		if err == nil {
-			_, lines, err = description.List()
-		}
-		if g.add(ikm+", "+d.Name()+", "+target+" target", lines, err, d == dialect.Postgres); err != nil || target == "filled" {
-			return
-		}
-		catalog.target, catalog.files = description.Result(), append(catalog.files, file.Entry{Path: "in/2.csv", Size: 10, Modified: clock})
-		setting.RunID, setting.State = "run2", storedState(t, lines)
-		setting.Loaded = []store.File{{Path: "in/1.csv", Size: 10, Modified: clock.UnixNano(), Digest: "in/1.csv", RunID: "run1"}}
-		for _, window := range setting.Windows {
-			window.Head, window.Last = 20, 20
-		}
-		if increment := setting.State.Increment; increment != nil && increment.Column != "" {
-			increment.Mark, increment.Floor = "7", "7"
-		}
-		if following := setting.State.Following; following != nil {
-			names := store.Names{Dialect: d, Schema: "kmrun"}
-			catalog.own = append(catalog.own, names.Owned("m", "progress", "dw.product"))
-			for _, mirror := range following.Mirrors {
-				catalog.own = append(catalog.own, mirror.Table)
-			}
-		}
+	lines, err := m.TryList()
+	g.add(ikm+", "+d.Name()+", new target", lines, err, d == dialect.Postgres)
+	if err == nil {
+		lines, err = m.Loaded().TryList()
+		g.add(ikm+", "+d.Name()+", filled target", lines, err, d == dialect.Postgres)
 	}
-}
-
-var stateJSON = regexp.MustCompile(`\{"run_id".*\}`)
-
-func storedState(t *testing.T, lines []plan.Listed) *store.State {
-	state := &store.State{}
-	at := slices.IndexFunc(lines, func(l plan.Listed) bool { return l.Name == "insert_state" })
-	// Oracle's long literals come in pieces.
-	text := regexp.MustCompile(`'\) *\|\|\s*TO_CLOB\('`).ReplaceAllString(lines[at].SQL, "")
-	must(t, json.Unmarshal([]byte(stateJSON.FindString(text)), state))
-	return state
 }
 
 var workPrefix = regexp.MustCompile(`(?i)w_[0-9a-f]{12}_[0-9a-f]{6}_`)

@@ -44,7 +44,7 @@ func SeenColumns(d *describe.Description, m *mapping.Mapping, source *mapping.So
 	return columns
 }
 
-// copiedColumns stands in for seenColumns where a state has none. It finds the source columns that the last run copied.
+// copiedColumns stands in for SeenColumns where a state has none. It finds the source columns that the last run copied.
 func copiedColumns(d *describe.Description) []dialect.Column {
 	sources := map[string]string{}
 	for name := range d.State.Columns {

@@ -27,7 +27,7 @@ type Rememberer interface {
 
 // Source is what the recorder asks of the source's reader.
 type Source interface {
-	// Rememberer adds how far the source has been read, and record stores what does not fit in the state.
+	// Rememberer adds how far the source has been read, and Record stores what does not fit in the state.
 	Rememberer
 	Record() step.List
 	// Notes tell the user why the source was read as it was.

@@ -67,7 +67,6 @@ const everyRow = "1 = 1"
 
 // TuneJoins steers the database's joins between a large source and target that are both indexed by the key.
 func (p wholeReader) TuneJoins() (tune, restore step.List) {
-
 	f, source, target := p.Flow, p.Flow.Inputs[0], p.Stored.Table
 	readsTable := source.Table != nil && !source.Loaded() && source.Watermark == nil
 	if p.Plan.Mode != step.Direct || !readsTable || !p.Keyed() || target == nil {

@@ -42,7 +42,7 @@ type Plan struct {
 	// Contexts are what the templates of each of its KMs see.
 	Contexts []KMContext
 
-	// FallsBack means that Body may be left for a bad row, and mustCheck that no probe can vouch for the flow.
+	// FallsBack means that Body may be left for a bad row, and MustCheck that no probe can vouch for the flow.
 	FallsBack, MustCheck bool
 }
 

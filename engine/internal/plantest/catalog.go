@@ -1,8 +1,11 @@
-package plan_test
+package plantest
 
 import (
 	"context"
 	"slices"
+
+	"github.com/kmrun/kmrun/engine/internal/module"
+	"github.com/kmrun/kmrun/engine/internal/step"
 
 	"github.com/kmrun/kmrun/engine/internal/flow"
 	"github.com/kmrun/kmrun/engine/internal/job"
@@ -11,16 +14,17 @@ import (
 	"github.com/kmrun/kmrun/internal/driver/file"
 )
 
-// fakeCatalog has two source tables and some files, and no server behind it. Connection crm is always PostgreSQL, and so
+// Catalog has two source tables and some files, and no server behind it. Connection crm is always PostgreSQL, and so
 // is meta, which keeps the state of a lake.
-type fakeCatalog struct {
-	job.Catalog // which is nil, since no golden plan asks the rest
+type Catalog struct {
+	job.Catalog // which is nil, since no test asks the rest
 
 	warehouse dialect.Dialect
-	// target is nil until the mapping has run. Once it has, kmrun's own tables are there too.
-	target *dialect.Table
+	// Target is nil until the mapping has run. Once it has, kmrun's own tables are there too.
+	Target *dialect.Table
 	own    []dialect.TableName
-	files  []file.Entry
+	// Entries are the files that any glob matches.
+	Entries []file.Entry
 }
 
 func columnsOf(d dialect.Dialect, namesAndTypes ...string) (columns []dialect.Column) {
@@ -38,14 +42,14 @@ func itemColumns(d dialect.Dialect) []dialect.Column {
 	return columnsOf(d, "id", "integer", "name", "varchar(20)", "shop", "integer")
 }
 
-func (c *fakeCatalog) Dialect(connection string) (dialect.Dialect, error) {
+func (c *Catalog) Dialect(connection string) (dialect.Dialect, error) {
 	if connection == mapping.DefaultConnection {
 		return c.warehouse, nil
 	}
 	return dialect.Postgres, nil
 }
 
-func (c *fakeCatalog) Tables(_ context.Context, connection string, names ...dialect.TableName) ([]*dialect.Table, error) {
+func (c *Catalog) Tables(_ context.Context, connection string, names ...dialect.TableName) ([]*dialect.Table, error) {
 	d, err := c.Dialect(connection)
 	tables := make([]*dialect.Table, len(names))
 	for i, name := range names {
@@ -56,7 +60,7 @@ func (c *fakeCatalog) Tables(_ context.Context, connection string, names ...dial
 		case name.Name == "shop":
 			table.Columns, tables[i] = columnsOf(d, "id", "integer", "city", "varchar(20)"), table
 		case name.Name == "product":
-			tables[i] = c.target
+			tables[i] = c.Target
 		case slices.Contains(c.own, name):
 			tables[i] = table
 		}
@@ -64,9 +68,9 @@ func (c *fakeCatalog) Tables(_ context.Context, connection string, names ...dial
 	return tables, err
 }
 
-func (c *fakeCatalog) Files(_ context.Context, _ *mapping.File, source file.Source) (file.Source, []dialect.Column, error) {
+func (c *Catalog) Files(_ context.Context, _ *mapping.File, source file.Source) (file.Source, []dialect.Column, error) {
 	if source.Files == nil {
-		source.Files = c.files
+		source.Files = c.Entries
 	}
 	columns := itemColumns(dialect.DuckDB)
 	if source.Ordered() {
@@ -75,28 +79,30 @@ func (c *fakeCatalog) Files(_ context.Context, _ *mapping.File, source file.Sour
 	return source, columns, nil
 }
 
-func (c *fakeCatalog) Match(string) ([]file.Entry, error)    { return c.files, nil }
-func (*fakeCatalog) Digest(entry file.Entry) (string, error) { return entry.Path, nil }
-func (*fakeCatalog) Offline()                                {}
+func (c *Catalog) Match(string) ([]file.Entry, error)    { return c.Entries, nil }
+func (*Catalog) Digest(entry file.Entry) (string, error) { return entry.Path, nil }
+func (*Catalog) Offline()                                {}
 
-func (*fakeCatalog) HasRows(context.Context, string, dialect.TableName) (bool, error) {
+func (*Catalog) HasRows(context.Context, string, dialect.TableName) (bool, error) {
 	return true, nil
 }
 
-func (*fakeCatalog) Database(_ context.Context, connection string) (string, error) {
+func (*Catalog) Database(_ context.Context, connection string) (string, error) {
 	return connection, nil
 }
 
-func (*fakeCatalog) TableNames(context.Context, string) ([]string, error) { return nil, nil }
+func (*Catalog) TableNames(context.Context, string) ([]string, error) { return nil, nil }
 
-func (*fakeCatalog) Describe(context.Context, string, string) ([]dialect.Column, error) {
+func (*Catalog) Describe(context.Context, string, string) ([]dialect.Column, error) {
 	return nil, nil
 }
 
-func (*fakeCatalog) Functions(context.Context, string, []string) (flow.Functions, error) {
+func (*Catalog) Functions(context.Context, string, []string) (flow.Functions, error) {
 	return nil, nil
 }
 
-func (*fakeCatalog) Collations(context.Context, string, string, []string) ([]*dialect.Collation, error) {
+func (*Catalog) Collations(context.Context, string, string, []string) ([]*dialect.Collation, error) {
 	return nil, nil
 }
+
+func (*Catalog) Ask(context.Context, step.Statement) ([]module.Row, error) { return nil, nil }
