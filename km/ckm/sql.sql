@@ -69,10 +69,10 @@ km__row
   NOT ({{ .Condition }})
 {{ else if eq .Kind "references" }}
   {{ .Columns | each "f.{col} IS NOT NULL" | join " AND " }}
-  AND NOT EXISTS (SELECT 1 FROM {{ .Others }} p WHERE {{ .Columns | each "p.{col} = f.{col}" | join " AND " }})
+  AND NOT EXISTS (SELECT 1 FROM {{ include "correlated" (list .Others "p" .Columns) }} WHERE {{ .Columns | each "p.{col} = f.{col}" | join " AND " }})
 {{ else if eq .Kind "taken" }}
   -- A stored row has the values, and is going to keep them.
-  EXISTS (SELECT 1 FROM {{ .Others }} p WHERE {{ matches "p" "f" .Columns }}{{ with .PerKey }} AND {{ differs "p" "f" . }}{{ end }})
+  EXISTS (SELECT 1 FROM {{ include "correlated" (list .Others "p" .Columns .PerKey) }} WHERE {{ matches "p" "f" .Columns }}{{ with .PerKey }} AND {{ differs "p" "f" . }}{{ end }})
 {{ else if eq .Kind "unique" }}
   {{ include "repeated" . }}
 {{ else }}

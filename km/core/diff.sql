@@ -62,12 +62,12 @@ WHERE {{ $new }} AND NOT {{ $deleted }} OR NOT {{ $new }} AND ({{ $deleted }} OR
 -- The stored rows that are not expected, and the repeats of a key. No run removes a row whose key is NULL or was rejected.
 -- fragment: unpaired
 SELECT CASE
-    {{ with .Rejected }}WHEN EXISTS (SELECT 1 FROM {{ . }} s WHERE {{ matches "s" "t" $.Key }}) THEN 'kept'{{ end }}
+    {{ with .Rejected }}WHEN EXISTS (SELECT 1 FROM {{ include "correlated" (list . "s" $.Key) }} WHERE {{ matches "s" "t" $.Key }}) THEN 'kept'{{ end }}
     WHEN {{ if .Removes }}{{ .Key | each "t.{col} IS NOT NULL" | join " AND " }}{{ else }}1 = 0{{ end }} THEN 'extra'
     ELSE 'kept' END AS km__kind, 1 AS km__rows
   {{ include "alone" . }}
 FROM {{ .Stored }} t
-WHERE NOT EXISTS (SELECT 1 FROM {{ .Expected }} s WHERE {{ matches "s" "t" .Key }})
+WHERE NOT EXISTS (SELECT 1 FROM {{ include "correlated" (list .Expected "s" .Key) }} WHERE {{ matches "s" "t" .Key }})
 {{ if not .StoredUnique }}
 UNION ALL
 SELECT 'repeated', 1 {{ include "alone" . }} FROM {{ include "repeats" (list . .Stored) }} t

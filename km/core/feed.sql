@@ -86,7 +86,7 @@ FROM (
   GROUP BY {{ names $.Key }}
 ) s
 WHERE {{ include "complete" $.Key }} AND NOT EXISTS (
-  SELECT 1 FROM {{ work "flow" }} f WHERE {{ matches "f" "s" $.Key }}
+  SELECT 1 FROM {{ include "correlated" (list (work "flow") "f" $.Key "km__position" "km__sequence") }} WHERE {{ matches "f" "s" $.Key }}
     AND (f.km__position = {{ .Position }} AND f.km__sequence > {{ .Sequence }}{{ if and .Last (not .Reborn) }} OR f.km__position > {{ .Position }}{{ end }}))
 {{ end }}
 
@@ -96,7 +96,8 @@ WHERE {{ include "complete" $.Key }} AND NOT EXISTS (
 DELETE FROM {{ work "flow" }} WHERE km__row IN (
   SELECT km__row FROM {{ work "flow" }} f
   WHERE km__gone = 0 AND ({{ . }})
-    AND EXISTS (SELECT 1 FROM {{ work "flow" }} s WHERE {{ matches "s" "f" $.Key }} AND s.km__position > f.km__position))
+    AND EXISTS (SELECT 1 FROM {{ include "correlated" (list (work "flow") "s" $.Key "km__position") }}
+      WHERE {{ matches "s" "f" $.Key }} AND s.km__position > f.km__position))
 {{ end }}
 
 -- The changes up to position .Value that break a rule, .Condition.
@@ -145,7 +146,7 @@ DELETE FROM {{ work "flow" }} WHERE km__row IN (
 
 -- step: spare
 DELETE FROM {{ work "flow" }} WHERE km__row IN (
-  SELECT km__row FROM {{ work "flow" }} f WHERE km__gone = 1 AND EXISTS (SELECT 1 FROM {{ .Others }} t WHERE {{ matches "t" "f" .Key }}))
+  SELECT km__row FROM {{ work "flow" }} f WHERE km__gone = 1 AND EXISTS (SELECT 1 FROM {{ include "correlated" (list .Others "t" .Key) }} WHERE {{ matches "t" "f" .Key }}))
 
 -- A window comes in the order of its key. Where the target lies in that order too, walking its index beats hashing.
 -- step: walk_index

@@ -54,15 +54,18 @@ SELECT km__fault AS message, km__place AS place FROM {{ .Table }} f FETCH FIRST 
 SELECT DISTINCT {{ .Key | each "t.{col}" | join ", " }}
 FROM {{ .Target }} t
 WHERE {{ .Condition }} AND {{ .Key | each "t.{col} IS NOT NULL" | join " AND " }}
-{{ with .Changes }}
-  AND EXISTS (SELECT 1 FROM {{ . }} g WHERE g.km__gone = 1 AND {{ matches "g" "t" $.Key }}
-    AND NOT EXISTS (SELECT 1 FROM {{ $.Present }} s WHERE {{ matches "s" "g" $.Key }}))
+{{ if .Changes }}
+  AND EXISTS (SELECT 1 FROM {{ include "correlated" (list (include "gone" .) "g" .Key) }} WHERE {{ matches "g" "t" .Key }})
 {{ else }}
-  AND NOT EXISTS (SELECT 1 FROM {{ .Present }} s WHERE {{ matches "s" "t" .Key }})
+  AND NOT EXISTS (SELECT 1 FROM {{ include "correlated" (list .Present "s" .Key) }} WHERE {{ matches "s" "t" .Key }})
 {{ end }}
 {{ with .Rejected }}
-  AND NOT EXISTS (SELECT 1 FROM {{ . }} s WHERE {{ matches "s" "t" $.Key }})
+  AND NOT EXISTS (SELECT 1 FROM {{ include "correlated" (list . "s" $.Key) }} WHERE {{ matches "s" "t" $.Key }})
 {{ end }}
+
+-- fragment: gone
+(SELECT {{ names .Key }} FROM {{ .Changes }} g WHERE g.km__gone = 1
+    AND NOT EXISTS (SELECT 1 FROM {{ include "correlated" (list .Present "s" .Key) }} WHERE {{ matches "s" "g" .Key }}))
 
 -- The target's rows that meet .Condition, counted no further than .UpTo if that is set.
 -- step: count_live counts=query

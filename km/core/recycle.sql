@@ -31,8 +31,9 @@ SELECT km__row FROM (
 {{ $unbroken := print .Stored " w WHERE km__row IN (SELECT km__row FROM " (work "unbroken") ")" }}
 SELECT km__row, km__reasons FROM {{ $unbroken }}
 {{ if .These }}
+{{ $keys := print "(SELECT " (names .These) " FROM " $unbroken " UNION ALL SELECT " (names .Passed) " FROM " .Others " s)" }}
 UNION SELECT km__row, km__reasons FROM {{ .Stored }} w WHERE EXISTS (
-  SELECT 1 FROM (SELECT {{ names .These }} FROM {{ $unbroken }} UNION ALL SELECT {{ names .Passed }} FROM {{ .Others }} s) s
+  SELECT 1 FROM {{ include "correlated" (list $keys "s" .These) }}
   WHERE {{ matches "s" "w" .These }})
 {{ end }}
 
@@ -43,19 +44,19 @@ UNION SELECT km__row, km__reasons FROM {{ .Stored }} w WHERE EXISTS (
 -- step: supersede_by_key counts=superseded
 DELETE FROM {{ work "flow" }} WHERE km__row IN (SELECT km__row FROM {{ work "flow" }} f
 WHERE f.km__recycled > 0 AND EXISTS (
-  SELECT 1 FROM {{ work "flow" }} s
+  SELECT 1 FROM {{ include "correlated" (list (work "flow") "s" .Key (cols "time") "km__recycled") }}
   WHERE coalesce(s.km__recycled, 0) < f.km__recycled AND {{ matches "s" "f" .Key }}
   {{ range cols "time" }}AND (s.{{ . }} {{ if $.SameTime }}={{ else }}>={{ end }} f.{{ . }} OR f.{{ . }} IS NULL){{ end }}))
 
 -- So it does if that row was read and then left out of the flow.
 -- step: supersede_by_read counts=superseded
 DELETE FROM {{ work "flow" }} WHERE km__row IN (SELECT km__row FROM {{ work "flow" }} f
-WHERE f.km__recycled > 0 AND EXISTS (SELECT 1 FROM ({{ .Query }}) s WHERE {{ matches "s" "f" .These }}))
+WHERE f.km__recycled > 0 AND EXISTS (SELECT 1 FROM {{ include "correlated" (list (print "(" .Query ")") "s" .These) }} WHERE {{ matches "s" "f" .These }}))
 
 -- The keys that have left the source's own filter. One that is unique only inside it has rows on both sides.
 -- step: left_filter
 SELECT {{ names .These }} FROM {{ .Table }} s
-WHERE NOT EXISTS (SELECT 1 FROM {{ .Others }} t WHERE {{ matches "t" "s" .These }})
+WHERE NOT EXISTS (SELECT 1 FROM {{ include "correlated" (list .Others "t" .These) }} WHERE {{ matches "t" "s" .These }})
 
 -- A waiting row also gives way to itself, when the source is read again.
 -- step: supersede_by_value counts=superseded

@@ -5,8 +5,8 @@
 -- step: staying
 {{ if .Snapshot }}
 {{ include "stays" . }} AND {{ fails .Slice }}
-{{ if .Keyed }}UNION ALL {{ include "stays" . }} AND EXISTS (SELECT 1 FROM {{ .Table }} s WHERE {{ matches "s" "t" .Key }}){{ end }}
-{{ with .Rejected }}UNION ALL {{ include "stays" $ }} AND EXISTS (SELECT 1 FROM {{ . }} s WHERE {{ matches "s" "t" $.Key }}){{ end }}
+{{ if .Keyed }}UNION ALL {{ include "stays" . }} AND EXISTS (SELECT 1 FROM {{ include "correlated" (list .Table "s" .Key) }} WHERE {{ matches "s" "t" .Key }}){{ end }}
+{{ with .Rejected }}UNION ALL {{ include "stays" $ }} AND EXISTS (SELECT 1 FROM {{ include "correlated" (list . "s" $.Key) }} WHERE {{ matches "s" "t" $.Key }}){{ end }}
 {{ else }}
 {{ include "stays" . }}
 {{ end }}
@@ -38,6 +38,6 @@ FETCH FIRST 1 ROWS ONLY
 -- fragment: stays
 SELECT t.* FROM {{ .Stored }} t WHERE {{ or .Condition "1 = 1" }}
 {{ if .Overwrites }}
-  AND NOT EXISTS (SELECT 1 FROM {{ .Table }} s WHERE {{ matches "s" "t" .Key }}
+  AND NOT EXISTS (SELECT 1 FROM {{ include "correlated" (list .Table "s" .Key (cols "time")) }} WHERE {{ matches "s" "t" .Key }}
     {{ range cols "time" }}{{ if $.Target.Has . }}AND (s.{{ . }} >= t.{{ . }} OR t.{{ . }} IS NULL){{ end }}{{ end }})
 {{ end }}

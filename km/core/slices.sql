@@ -3,11 +3,11 @@
 -- The rows outside the slice that meet .Condition. .Others holds the keys that their owners have given up.
 -- step: outside
 SELECT t.* FROM {{ .Stored }} t WHERE {{ fails .Slice }}{{ with .Condition }} AND {{ . }}{{ end }}
-{{ with .Others }}AND NOT EXISTS (SELECT 1 FROM {{ . }} s WHERE {{ matches "s" "t" $.Key }}){{ end }}
+{{ with .Others }}AND NOT EXISTS (SELECT 1 FROM {{ include "correlated" (list . "s" $.Key) }} WHERE {{ matches "s" "t" $.Key }}){{ end }}
 
 -- Gives a row if the flow .Table has a key that one of the rows .Others has.
 -- step: contested
-SELECT 1 AS one FROM {{ .Table }} s WHERE EXISTS (SELECT 1 FROM {{ .Others }} t WHERE {{ matches "s" "t" .Key }}) FETCH FIRST 1 ROWS ONLY
+SELECT 1 AS one FROM {{ .Table }} s WHERE EXISTS (SELECT 1 FROM {{ include "correlated" (list .Others "t" .Key) }} WHERE {{ matches "s" "t" .Key }}) FETCH FIRST 1 ROWS ONLY
 
 -- Hands over the keys that the mapping is going to remove. A row of its flow .Present that cannot be read might be any key.
 -- step: release

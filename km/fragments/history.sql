@@ -24,8 +24,12 @@
 
 -- Holds for a flow row f if the rows of its key and time do not all say the same. All deletes say the same.
 -- fragment: effective_tie
+EXISTS (SELECT 1 FROM {{ include "correlated" (list (include "tied_events" .) "tie" .Key .Options.effective) }}
+  WHERE {{ matches "tie" "f" .Key .Options.effective }})
+
+-- fragment: tied_events
 {{ $same := comparable "s" .Key .Options.effective -}}
-EXISTS (SELECT 1 FROM (
+(
   SELECT {{ .Key | each "a.{col}" | join ", " }}, a.{{ .Options.effective }}
   FROM (
     SELECT s.*, row_number() OVER (PARTITION BY {{ $same }}{{ .Dialect.AnyOrder }}) AS km__rank, count(*) OVER (PARTITION BY {{ $same }}) AS km__copies
@@ -34,7 +38,7 @@ EXISTS (SELECT 1 FROM (
   JOIN {{ .Flow }} b ON {{ matches "a" "b" .Key .Options.effective }}
   WHERE a.km__rank = 1 AND a.km__copies > 1
     AND ({{ with .Options.deleted_when }}a.{{ . }} <> b.{{ . }} OR a.{{ . }} = 0 AND {{ end }}{{ differs "a" "b" (cols "not (key or ignore)") }})
-) tie WHERE {{ matches "tie" "f" .Key .Options.effective }})
+)
 
 -- Given a list of a time, a count and the time's type: the time that is so many microseconds later.
 -- fragment: microseconds_later

@@ -40,6 +40,23 @@ WHEN MATCHED THEN UPDATE SET {{ .Set }}
 MERGE INTO {{ .Table }} t USING {{ .From }} s ON {{ join " AND " (compact .Where) }}
 WHEN MATCHED THEN UPDATE SET {{ .Set }}
 
+-- The FROM of a subquery that reads a row of the outer query. It is given a list: a relation, its alias, and then what the
+-- subquery reads of it, as columns, lists of columns or km__ names.
+-- fragment: correlated
+{{ index . 0 }} {{ index . 1 }}
+
+-- If the relation has a column named t, Trino reads the outer t.id as a field of it. So the subquery sees only the columns
+-- that it needs. If one of those has a name of one letter, they are the fields of a ROW, which has the alias as its name.
+-- fragment: correlated dialect=trino
+{{ $relation := index . 0 }}{{ $alias := index . 1 }}{{ $needed := list -}}
+{{ range rest (rest .) }}{{ if hasPrefix "km__" (print .) }}{{ $needed = append $needed . }}{{ else }}{{ $needed = concat $needed (each "{col}" .) }}{{ end }}{{ end -}}
+{{ $needed = join ", " (uniq $needed) -}}
+{{ if regexMatch `"."` $needed -}}
+(SELECT (SELECT {{ $needed }}, 1 AS km__one) AS {{ $alias }} FROM {{ $relation }} {{ $alias }})
+{{- else -}}
+(SELECT {{ or $needed "1 AS km__one" }} FROM {{ $relation }} {{ $alias }}) {{ $alias }}
+{{- end }}
+
 -- Follows INSERT INTO and a table, given a list of rows that are each a list of values.
 -- fragment: rows
 {{ if dialect.NoTable }}

@@ -22,17 +22,18 @@ WHERE {{ include "is_replaced" . }}
 -- step: count_deleted if=option:truncate,filled,partitioned counts=query
 SELECT {{ include "deleted_rows" . }} AS deleted
 
--- Holds for a stored row s that a truncate removes. With a key, the row of a key whose new row was rejected stays: such
--- a key is neither in the flow nor missing.
+-- Holds for a stored row s that a truncate removes. With a key, the row of a key whose new row was rejected stays.
 -- fragment: is_replaced
 {{ .Slice }}
 {{ if .Key }}
-  AND NOT EXISTS (
-    SELECT 1 FROM {{ .Target }} t
-    WHERE {{ matches "t" "s" .Key }}
-      AND NOT EXISTS (SELECT 1 FROM {{ .Flow }} f WHERE {{ matches "f" "t" .Key }})
-      AND NOT EXISTS (SELECT 1 FROM {{ .Missing }} m WHERE {{ matches "m" "t" .Key }}))
+  AND NOT EXISTS (SELECT 1 FROM {{ include "correlated" (list (include "rejected_keys" .) "t" .Key) }} WHERE {{ matches "t" "s" .Key }})
 {{ end }}
+
+-- Such a key is stored, and is neither in the flow nor missing.
+-- fragment: rejected_keys
+(SELECT {{ names .Key }} FROM {{ .Target }} t
+    WHERE NOT EXISTS (SELECT 1 FROM {{ include "correlated" (list .Flow "f" .Key) }} WHERE {{ matches "f" "t" .Key }})
+      AND NOT EXISTS (SELECT 1 FROM {{ include "correlated" (list .Missing "m" .Key) }} WHERE {{ matches "m" "t" .Key }}))
 
 -- pipe=target sends the query's rows into the target: straight from a file or another server if it can, or by an INSERT.
 -- step: insert pipe=target counts=inserted

@@ -33,7 +33,7 @@ FROM (
   SELECT {{ if not (cols "not key") }}DISTINCT {{ end }}{{ .Columns | each "s.{col}" | join ", " }}
   {{ with cols "not key" }}, row_number() OVER (PARTITION BY {{ comparable "s" $.Key }} ORDER BY {{ comparable "s" . }}) AS km__rank{{ end }}
   FROM {{ .Flow }} s
-  {{ if not .Target.Empty }}WHERE NOT EXISTS (SELECT 1 FROM {{ .Target }} t WHERE {{ matches "s" "t" .Key }}){{ end }}
+  {{ if not .Target.Empty }}WHERE NOT EXISTS (SELECT 1 FROM {{ include "correlated" (list .Target "t" .Key) }} WHERE {{ matches "s" "t" .Key }}){{ end }}
 ) s
 {{ if cols "not key" }}WHERE km__rank = 1{{ end }}
 

@@ -148,7 +148,7 @@ CASE WHEN t.{{ column .Options.is_deleted }} = {{ include "flag_on" . }} THEN 1 
 
 -- Holds for the last row t of its key. Looking for a later row instead would compare all pairs of a long history.
 -- fragment: newest
-{{ $loaded := column .Options.load_date }}{{ $same := print "FROM " .Target " n WHERE " (matches "n" "t" .Key) -}}
+{{ $loaded := column .Options.load_date }}{{ $same := print "FROM " (include "correlated" (list .Target "n" .Key .Options.effective $loaded)) " WHERE " (matches "n" "t" .Key) -}}
 {{ with .Options.effective }}t.{{ . }} = (SELECT max(n.{{ . }}) {{ $same }}) AND {{ end -}}
 t.{{ $loaded }} = (SELECT max(n.{{ $loaded }}) {{ $same }}{{ with .Options.effective }} AND n.{{ . }} = t.{{ . }}{{ end }})
 
@@ -157,7 +157,7 @@ t.{{ $loaded }} = (SELECT max(n.{{ $loaded }}) {{ $same }}{{ with .Options.effec
 {{ $for := .For }}{{ with .Context }}{{ $loaded := column .Options.load_date -}}
 (SELECT {{ names .Columns }}, km__deleted, km__loaded FROM (
   SELECT {{ names .Columns }}, {{ include "deleted" . }} AS km__deleted, t.{{ $loaded }} AS km__loaded, max(t.{{ $loaded }}) OVER (PARTITION BY {{ comparable "t" .Key }}) AS km__last
-  FROM {{ .Target }} t WHERE EXISTS (SELECT 1 FROM {{ $for }} s WHERE {{ matches "s" "t" .Key }})
+  FROM {{ .Target }} t WHERE EXISTS (SELECT 1 FROM {{ include "correlated" (list $for "s" .Key) }} WHERE {{ matches "s" "t" .Key }})
 ) t WHERE km__loaded = km__last)
 {{- end }}
 

@@ -25,11 +25,11 @@ WHEN NOT MATCHED AND s.km__does <> 'delete' THEN INSERT ({{ include "written" . 
 {{ if include "numbered" . }}{{ $number = ", km__number" }}{{ $none = ", NULL" }}{{ end }}
 {{ if .Reborn }}
 SELECT {{ names .Columns }},
-  CASE WHEN EXISTS (SELECT 1 FROM {{ .Reborn }} r WHERE {{ matches "r" "s" .Key }}) THEN 'write and renew' ELSE 'write' END AS km__does{{ $number }}
+  CASE WHEN EXISTS (SELECT 1 FROM {{ include "correlated" (list .Reborn "r" .Key) }} WHERE {{ matches "r" "s" .Key }}) THEN 'write and renew' ELSE 'write' END AS km__does{{ $number }}
 FROM {{ include "changes" . }} s
 UNION ALL SELECT {{ .Columns | each "s.{col}" | join ", " }}, 'renew'{{ $none }}
 FROM {{ .Flow }} s JOIN {{ .Reborn }} r ON {{ matches "r" "s" .Key }} JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }}
-WHERE {{ differs "s" "t" (cols "keep") }} AND NOT EXISTS (SELECT 1 FROM {{ include "changes" . }} c WHERE {{ matches "c" "s" .Key }})
+WHERE {{ differs "s" "t" (cols "keep") }} AND NOT EXISTS (SELECT 1 FROM {{ include "correlated" (list (include "changes" .) "c" .Key) }} WHERE {{ matches "c" "s" .Key }})
 {{ else }}
 SELECT {{ names .Columns }}, 'write' AS km__does{{ $number }} FROM {{ include "changes" . }} s
 {{ end }}

@@ -23,18 +23,22 @@ WHERE s.km__rank = 1)
 -- The header's rule. It holds for a flow row f if its key's newest rows have the same time and different values. The key's
 -- older rows are rejected too, since they are out of date.
 -- fragment: latest_tie
-EXISTS (SELECT 1 FROM (
+EXISTS (SELECT 1 FROM {{ include "correlated" (list (include "tied_keys" .) "tie" .Key) }} WHERE {{ matches "tie" "f" .Key }})
+
+-- fragment: tied_keys
+(
   SELECT {{ .Key | each "a.{col}" | join ", " }}
   FROM {{ include "latest" . }} a JOIN {{ .Flow }} b ON {{ matches "a" "b" .Key .Options.latest_by }}
   WHERE {{ differs "a" "b" (cols "not (key or keep or ignore)") }}
-) tie WHERE {{ matches "tie" "f" .Key }})
+)
 
 -- A row is superseded if the flow or the target has a newer one for its key.
 -- step: count_superseded after=count counts=query if=option:latest_by
 SELECT (SELECT count(*) FROM {{ .Flow }} s) - (
   SELECT count(*) FROM {{ include "latest" . }} s
   {{ if not .Target.Empty }}
-  WHERE NOT EXISTS (SELECT 1 FROM {{ .Target }} t WHERE {{ matches "s" "t" .Key }} AND t.{{ .Options.latest_by }} > s.{{ .Options.latest_by }})
+  WHERE NOT EXISTS (SELECT 1 FROM {{ include "correlated" (list .Target "t" .Key .Options.latest_by) }}
+    WHERE {{ matches "s" "t" .Key }} AND t.{{ .Options.latest_by }} > s.{{ .Options.latest_by }})
   {{ end }}
 ) AS superseded{{ .Dialect.NoTable }}
 

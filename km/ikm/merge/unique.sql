@@ -8,7 +8,7 @@ FROM {{ .Target }} t
 {{ if .Adopting }}
 WHERE {{ .Key | each "t.{col} IS NOT NULL" | join " AND " }}
 {{ else }}
-WHERE EXISTS (SELECT 1 FROM {{ include "changes" . }} s WHERE {{ matches "s" "t" .Key }})
+WHERE EXISTS (SELECT 1 FROM {{ include "correlated" (list (include "changes" .) "s" .Key) }} WHERE {{ matches "s" "t" .Key }})
 {{ end }}
 GROUP BY {{ comparable "t" .Key }}
 HAVING count(*) > 1

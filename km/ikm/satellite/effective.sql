@@ -28,7 +28,7 @@ FROM (
   UNION ALL
   SELECT {{ names .Columns }}, km__deleted, 0, CASE WHEN km__stored = 1 THEN km__loaded END, 0, km__stored
   FROM {{ include "known" (dict "Context" . "For" (work "novel")) }} k
-  WHERE NOT EXISTS (SELECT 1 FROM {{ work "novel" }} s WHERE {{ matches "s" "k" .Key .Options.effective }})
+  WHERE NOT EXISTS (SELECT 1 FROM {{ include "correlated" (list (work "novel") "s" .Key .Options.effective) }} WHERE {{ matches "s" "k" .Key .Options.effective }})
 ) s
 
 -- What is not stored and differs from the row before it: a new row, or a repeat that a late row has come in front of.
@@ -59,18 +59,19 @@ WHERE s.km__fresh = 1 AND s.km__equal < s.km__n
   SELECT k.*, row_number() OVER (PARTITION BY {{ comparable "k" .Key $at }} ORDER BY km__stored DESC, km__loaded DESC) AS km__rank
   FROM (
     SELECT {{ $values }}t.{{ $at }}, {{ include "deleted" . }} AS km__deleted, t.{{ $loaded }} AS km__loaded, 1 AS km__stored
-    FROM {{ .Target }} t WHERE EXISTS (SELECT 1 FROM {{ $for }} s WHERE {{ matches "s" "t" .Key }})
+    FROM {{ .Target }} t WHERE EXISTS (SELECT 1 FROM {{ include "correlated" (list $for "s" .Key) }} WHERE {{ matches "s" "t" .Key }})
     UNION ALL
     SELECT {{ $values }}r.{{ $at }}, {{ include "deleted" . }}, t.{{ $loaded }}, 0
     FROM {{ .State.repeats }} r JOIN {{ .Target }} t ON {{ matches "r" "t" .Key }} AND t.{{ $at }} = r.km__from AND t.{{ $loaded }} = r.km__loaded
-    WHERE EXISTS (SELECT 1 FROM {{ $for }} s WHERE {{ matches "s" "r" .Key }})
+    WHERE EXISTS (SELECT 1 FROM {{ include "correlated" (list $for "s" .Key) }} WHERE {{ matches "s" "r" .Key }})
   ) k
 ) k WHERE km__rank = 1)
 {{ end }}
 
 -- The header's rule effective_stored. In a column that has not always been filled, NULL contradicts nothing.
 -- fragment: contradicts
-EXISTS (SELECT 1 FROM {{ include "known" (dict "Context" . "For" .Flow) }} k
+{{ $known := include "known" (dict "Context" . "For" .Flow) -}}
+EXISTS (SELECT 1 FROM {{ include "correlated" (list $known "k" .Columns "km__deleted") }}
   WHERE {{ matches "k" "f" .Key .Options.effective }} AND (k.km__deleted <> {{ with .Options.deleted_when }}f.{{ . }}{{ else }}0{{ end }}
     OR k.km__deleted = 0 AND ({{ differs "k" "f" (cols "version and not unsteady") }}
     {{ range cols "version and unsteady" }} OR k.{{ . }} IS NOT NULL AND f.{{ . }} IS NOT NULL AND {{ differs "k" "f" . }}{{ end }})))

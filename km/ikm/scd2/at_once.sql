@@ -97,7 +97,8 @@ UNION ALL SELECT 'restate', t.{{ $from }}, t.{{ $from }}, t.{{ column .Options.v
   {{ range .Columns }}{{ if eq .OnChange "overwrite_all" }}s{{ else }}t{{ end }}.{{ . }}, {{ end }}{{ include "not_added" . }}
 FROM {{ include "ranked_versions" . }} s
 JOIN {{ .Target }} t ON {{ matches "s" "t" .Key }} AND {{ include "is_member" . }} AND {{ differs "s" "t" (cols "overwrite_all") }}
-WHERE s.km__rank = 1 AND NOT EXISTS (SELECT 1 FROM {{ work "versions" }} v WHERE {{ matches "v" "t" .Key }} AND v.km__version = t.{{ $from }})
+WHERE s.km__rank = 1 AND NOT EXISTS (SELECT 1 FROM {{ include "correlated" (list (work "versions") "v" .Key "km__version") }}
+  WHERE {{ matches "v" "t" .Key }} AND v.km__version = t.{{ $from }})
 {{ end }}
 
 -- fragment: restatement_clauses

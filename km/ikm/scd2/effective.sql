@@ -36,14 +36,15 @@ SELECT * FROM {{ include "novel" . }} s
 -- fragment: novel
 {{ if or .Target.Empty (cols "new") }}{{ .Flow }}{{ else }}
 (SELECT * FROM {{ .Flow }} s WHERE NOT EXISTS (
-  SELECT 1 FROM (
-    SELECT {{ range .Columns }}{{ if eq .OnChange "version" }}t{{ else }}e{{ end }}.{{ . }}, {{ end }}e.km__at
-    FROM {{ .Target }} t JOIN {{ .State.events }} e ON {{ matches "e" "t" .Key }} AND e.km__at = t.{{ column .Options.valid_from }}
-    WHERE e.km__deleted = 0 AND {{ include "is_member" . }}
-  ) t
+  SELECT 1 FROM {{ include "correlated" (list (include "opening_events" .) "t" .Columns "km__at") }}
   WHERE {{ matches "s" "t" .Key }} AND t.km__at = s.{{ .Options.effective }}
     AND {{ include "delete_marker" . }} = 0 AND NOT {{ differs "s" "t" (cols "not (key or ignore)") }}))
 {{ end }}
+
+-- fragment: opening_events
+(SELECT {{ range .Columns }}{{ if eq .OnChange "version" }}t{{ else }}e{{ end }}.{{ . }}, {{ end }}e.km__at
+  FROM {{ .Target }} t JOIN {{ .State.events }} e ON {{ matches "e" "t" .Key }} AND e.km__at = t.{{ column .Options.valid_from }}
+  WHERE e.km__deleted = 0 AND {{ include "is_member" . }})
 
 -- All events of the keys that get a new one, with the columns that scd2/timeline lists. Read it from the inside: the
 -- stored events and the novel ones; one for each time; and the keys in which a novel one is left.
@@ -106,7 +107,7 @@ km__versions AS {{ include "stored_versions" . }}
       max(CASE WHEN km__origin = 1 THEN km__at END) OVER (PARTITION BY {{ $key }} ORDER BY km__at) AS km__opened
     FROM (
       SELECT {{ $own }}, km__at, km__deleted, 0 AS km__origin FROM {{ .State.events }} t
-      WHERE EXISTS (SELECT 1 FROM km__novel s WHERE {{ matches "s" "t" .Key }})
+      WHERE EXISTS (SELECT 1 FROM {{ include "correlated" (list "km__novel" "s" .Key) }} WHERE {{ matches "s" "t" .Key }})
       UNION ALL SELECT {{ $own }}, km__at, 0, 1 FROM km__versions
       UNION ALL SELECT {{ $own }}, km__to, 1, 2 FROM km__versions WHERE km__to IS NOT NULL
     ) s
@@ -138,7 +139,7 @@ km__versions AS {{ include "stored_versions" . }}
   FROM {{ .Target }} t
   {{ if cols "new and version" }}LEFT JOIN {{ include "first_values" . }} n ON n.km__rank = 1 AND {{ matches "n" "t" .Key }} AND {{ include "is_open" . }}{{ end }}
   WHERE {{ include "is_member" . }} AND ({{ include "is_open" . }} OR t.{{ $from }} < t.{{ column .Options.valid_to }})
-    AND EXISTS (SELECT 1 FROM km__novel s WHERE {{ matches "s" "t" .Key }}))
+    AND EXISTS (SELECT 1 FROM {{ include "correlated" (list "km__novel" "s" .Key) }} WHERE {{ matches "s" "t" .Key }}))
 
 -- The flow's rows that could give an open version its first value of a new column, ranked by their times.
 -- fragment: first_values
@@ -149,7 +150,8 @@ km__versions AS {{ include "stored_versions" . }}
 
 -- The header's rule effective_stored. It holds for a flow row f that differs from the stored event of its key and time.
 -- fragment: contradicts
-EXISTS (SELECT 1 FROM (WITH km__novel AS {{ include "novel" . }}, {{ include "stored_events" . }}) s
+{{ $events := print "(WITH km__novel AS " (include "novel" .) ", " (include "stored_events" .) ")" -}}
+EXISTS (SELECT 1 FROM {{ include "correlated" (list $events "s" .Columns "km__at" "km__deleted") }}
   WHERE {{ matches "s" "f" .Key }} AND s.km__at = f.{{ .Options.effective }} AND (
   s.km__deleted <> {{ with .Options.deleted_when }}f.{{ . }}{{ else }}0{{ end }}
   OR s.km__deleted = 0 AND {{ differs "s" "f" (cols "not (key or ignore or new)") }}))

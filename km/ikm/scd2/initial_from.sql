@@ -5,7 +5,7 @@
 {{ $from := column .Options.valid_from }}
 {{ $start := typed $from .Options.initial_from }}
 {{ $late := print "t." $from " > " $start " AND " (include "is_member" .)
-  " AND NOT EXISTS (SELECT 1 FROM " .Target " s WHERE " (matches "s" "t" .Key) " AND s." $from " < t." $from ")" }}
+  " AND NOT EXISTS (SELECT 1 FROM " (include "correlated" (list .Target "s" .Key $from)) " WHERE " (matches "s" "t" .Key) " AND s." $from " < t." $from ")" }}
 SELECT {{ literal (print "initial_from does not move the versions that are already stored; to backdate each key's first one: UPDATE "
   .Target " t SET " $from " = " $start " WHERE " $late) }}{{ .Dialect.NoTable }}
 WHERE EXISTS (SELECT 1 FROM {{ .Target }} t WHERE {{ .Slice }} AND {{ $late }})

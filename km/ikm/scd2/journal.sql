@@ -15,7 +15,7 @@ WITH km__last AS (
       CASE WHEN {{ include "is_open" . }} THEN NULL ELSE t.{{ column .Options.valid_to }} END AS km__to,
       row_number() OVER (PARTITION BY {{ comparable "t" .Key }} ORDER BY t.{{ $from }} DESC) AS km__rank
     FROM {{ .Target }} t
-    WHERE {{ include "is_member" . }} AND EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{ matches "s" "t" .Key }})
+    WHERE {{ include "is_member" . }} AND EXISTS (SELECT 1 FROM {{ include "correlated" (list .Flow "s" .Key) }} WHERE {{ matches "s" "t" .Key }})
   ) t WHERE km__rank = 1
 )
 SELECT {{ names .Columns }}, km__deleted, km__version, km__fresh, km__n, 1 AS km__copies, CAST(NULL AS {{ $from.Type }}) AS km__last_stored,
