@@ -20,7 +20,7 @@ import (
 // usualOnTrino are the scenarios that run without KMRUN_TEST_TRINO_ALL, since all of them take too long for every change.
 // Between them they have each IKM, each kind of source and each kind of state.
 var usualOnTrino = strings.Fields(`
-	lake lake_refusals validate_sql names_aliases_in_journal
+	lake lake_refusals lake_undeclared validate_sql names_aliases_in_journal
 	append merge_deletes merge_surrogate_key scd2 scd2_effective_new_column vault_hub_link vault_satellite file_targets km_soft_delete
 	file_values unions lookup_as_of journal_redefined rules slice_window
 	recycle_duplicates incremental_files_keyed watermark_rejects`)

@@ -14,6 +14,8 @@ type Lake interface {
 	CanWrite(ctx context.Context) error
 	// Pin gives what follows a table's name to read it as it is now, whatever is committed later, or "" if nothing does.
 	Pin(ctx context.Context, table *dialect.Table) (string, error)
+	// Effects asks the server what a statement would do, and does not run it.
+	Effects(ctx context.Context, sql string) (Effects, error)
 
 	// Announce has record called with the ticket of each statement that writes, until it is given nil. A statement starts
 	// only once record has returned without an error.
@@ -25,6 +27,17 @@ type Lake interface {
 	Landed(ctx context.Context, table dialect.TableName, ticket Ticket) (*Commit, error)
 	// Undo takes a table back to before the first of some statements that have ended. It can be repeated.
 	Undo(ctx context.Context, table dialect.TableName, tickets []Ticket) error
+}
+
+// Effects is what a statement does to tables.
+type Effects struct {
+	Reads []dialect.TableName
+	// Changes is false only if the statement is known to change nothing. Table is what it changes, or empty if the server
+	// does not say.
+	Changes bool
+	Table   dialect.TableName
+	// OnlyRows means that the table keeps its definition and its history.
+	OnlyRows bool
 }
 
 // Ticket identifies a statement on its server.

@@ -11,7 +11,7 @@ streams: '{{ not .Reload }}'
 
 -- DELETE, unlike TRUNCATE, lets readers go on seeing the old rows until the commit. Only a partition that loses all
 -- its rows is truncated.
--- step: empty counts=deleted if=option:truncate,filled
+-- step: empty modifies=target counts=deleted if=option:truncate,filled
 {{ if .Target.Partitioning }}
 {{ include "delete_by_partition" (dict "Target" .Target "Slice" .Slice "Condition" (include "is_replaced" .)) }}
 {{ else }}

@@ -25,7 +25,7 @@ indexes:
 {{ include "vault_adopt" (dict "Context" . "Hash" (column .Options.hash_key) "These" .Key) }}
 
 -- Keys are matched by value, so only the new ones are hashed. Of a key's rows, the one with the least values is kept.
--- step: insert counts=inserted
+-- step: insert modifies=target counts=inserted
 INSERT INTO {{ .Target }} ({{ include "vault_written" . }}, {{ include "more_columns" . }}{{ names .Columns }}){{ .Target.Overriding }}
 SELECT {{ digest "s" .Key }}, {{ include "vault_now" . }}{{ include "vault_source" . }},
   {{ include "more_values" . }}{{ .Columns | each "s.{col}" | join ", " }}

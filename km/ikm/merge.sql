@@ -45,7 +45,7 @@ state:
 -- step: leave_room
 {{ include "leave_room" . }}
 
--- step: first_load counts=inserted if=empty
+-- step: first_load modifies=target counts=inserted if=empty
 INSERT INTO {{ .Target }} ({{ include "written" . }}){{ .Target.Overriding }}
 SELECT {{ include "values" . }} FROM {{ include "first_rows" . }} s
 
@@ -88,7 +88,7 @@ FROM {{ include "changes" . }} s
 -- 3. The writes.
 
 -- The delete comes first, since it may free a unique value that another key now takes.
--- step: delete counts=deleted if=filled,removes_keys
+-- step: delete modifies=target counts=deleted if=filled,removes_keys
 {{ if eq .Options.deletes "delete" }}
 DELETE FROM {{ .Target }} t WHERE EXISTS (SELECT 1 FROM {{ .Missing }} s WHERE {{ matches "s" "t" .Key }})
 {{ else }}
@@ -99,7 +99,7 @@ DELETE FROM {{ .Target }} t WHERE EXISTS (SELECT 1 FROM {{ .Missing }} s WHERE {
 {{ if ne .Options.deletes "ignore" }}yes{{ end }}
 
 -- If merge/unique has already updated the changed rows, only the new ones are left.
--- step: write if=filled
+-- step: write modifies=target if=filled
 {{ $updated := include "updates_first" . }}
 MERGE INTO {{ .Target }} t
 USING {{ if $updated }}(SELECT * FROM {{ include "changes" . }} s WHERE km__new = 1){{ else }}{{ include "changes" . }}{{ end }} s

@@ -117,7 +117,7 @@ SELECT count(CASE WHEN km__fresh = 1 AND km__new = 1 AND km__deleted = 0 THEN 1 
 FROM {{ work "changes" }}
 
 -- A row that says "deleted" has no hash diff and no values.
--- step: insert
+-- step: insert modifies=target
 {{ $flag := column .Options.is_deleted }}
 {{ $commits := and (include "by_journal" .) .Options.changed_at }}
 INSERT INTO {{ .Target }} ({{ include "vault_written" . }}, {{ if $commits }}{{ column $commits }}, {{ end }}{{ names (column .Options.hash_diff) $flag .Columns }}){{ .Target.Overriding }}

@@ -84,7 +84,7 @@ state:
 -- step: leave_room
 {{ include "leave_room" . }}
 
--- step: first_load counts=inserted if=empty,by_clock
+-- step: first_load modifies=target counts=inserted if=empty,by_clock
 INSERT INTO {{ .Target }} ({{ include "written" . }}){{ .Target.Overriding }}
 {{ include "first_versions" . }}
 
@@ -174,7 +174,7 @@ FROM (
 -- 3. The writes.
 
 -- The shared fragment update_from is an UPDATE ... FROM, in each database's spelling.
--- step: close if=filled,by_clock
+-- step: close modifies=target if=filled,by_clock
 {{ include "update_from" (dict
   "Table" .Target
   "Set" (include "end_now" .)
@@ -184,7 +184,7 @@ FROM (
 -- Writes the changes that need no new version.
 -- import: scd2/overwrite
 
--- step: open if=filled,by_clock
+-- step: open modifies=target if=filled,by_clock
 INSERT INTO {{ .Target }} ({{ include "written" . }}){{ .Target.Overriding }}
 {{ include "next_versions" . }}
 

@@ -3,6 +3,7 @@ package commit
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/kmrun/kmrun/engine/internal/describe"
 	"github.com/kmrun/kmrun/engine/internal/draft"
@@ -11,6 +12,7 @@ import (
 	"github.com/kmrun/kmrun/engine/internal/record"
 	"github.com/kmrun/kmrun/engine/internal/step"
 	"github.com/kmrun/kmrun/engine/internal/store"
+	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/dialect"
 )
 
@@ -22,7 +24,7 @@ func (lakeCommit) Traits() describe.CommitTraits { return describe.CommitTraits{
 
 func (lakeCommit) ReadsOneVersion(p *draft.Draft) bool {
 	source := p.Flow.Inputs[0]
-	return (isPrivate(source) || source.Pin != "") && len(hiddenAliases(p)) == 0
+	return isPrivate(source) || source.Pin != ""
 }
 
 // StoreState removes the intent together with the commit of the state.
@@ -32,7 +34,26 @@ func (lakeCommit) StoreState(p *record.Recorder, state step.List) step.List {
 
 func (c lakeCommit) Finish(p *draft.Draft) {
 	c.transactionCommit.Finish(p)
-	freeAliases(p)
+	refuseRowsNamedAsAliases(p)
+}
+
+// outerAliases are those that a KM's subqueries refer to.
+var outerAliases = []string{"f", "s", "t"}
+
+// refuseRowsNamedAsAliases guards the subqueries that do not use the fragment `correlated`. In one, Trino takes t.id for a
+// field of the column t, if there is such a column. With any other type that fails, but a ROW could have the field.
+func refuseRowsNamedAsAliases(p *draft.Draft) {
+	columns := p.Flow.Plain()
+	if p.Stored.Table != nil {
+		columns = slices.Concat(columns, p.Stored.Table.Columns)
+	}
+	for _, c := range columns {
+		if slices.Contains(outerAliases, strings.ToLower(c.Name)) && strings.HasPrefix(strings.ToLower(p.TargetDialect().TypeName(c.Type)), "row") {
+			p.Errs.Add(diag.Invalidf(p.Mapping.Pos, "column %s has a ROW type and the same name as a table alias in kmrun's SQL, so Trino would confuse the two",
+				c.Name).
+				WithHint("give the column a name other than %s", strings.Join(outerAliases, ", ")))
+		}
+	}
 }
 
 // Pinner is a Catalog that can fix a table of a lake as it is now.

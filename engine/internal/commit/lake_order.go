@@ -9,22 +9,27 @@ import (
 	"github.com/kmrun/kmrun/engine/internal/step"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/dialect"
-	"github.com/kmrun/kmrun/internal/sqltext"
+	"github.com/kmrun/kmrun/internal/driver"
 )
 
 // oneWrite fits the steps of the target's transaction to a lake. One statement may change the target, and is held back
 // until all the others have run. Those may change work tables, and lasting tables of kmrun's that can be taken back.
+//
+// A step says what it changes. The lake is asked, at the step's turn, about a KM's step that does not say, and about
+// one that follows the held statement and so must not read the target.
 type oneWrite struct {
 	*record.Recorder
 	held     step.List
 	heldName string
 	// heldFrom is the held statement's place among the KM's steps.
 	heldFrom int
+	// undecided means that a step which is judged at its turn may yet turn out to be the one to hold.
+	undecided bool
 }
 
 // Arrange holds the target's one statement back until all the others have run.
 func (lakeCommit) Arrange(p *record.Recorder, steps step.List) step.List {
-	// Previews show most mistakes before anything runs. What is rendered later is judged at its turn.
+	// What the steps and their previews declare shows some mistakes before anything runs.
 	preview := &oneWrite{Recorder: p}
 	o := &oneWrite{Recorder: p}
 	var admitted step.List
@@ -32,7 +37,7 @@ func (lakeCommit) Arrange(p *record.Recorder, steps step.List) step.List {
 		inTurn, _ := o.admit(place, step.List{node}) // its preview has the same mistakes
 		admitted = append(admitted, inTurn...)
 		for s := range (step.List{node}).Statements() {
-			_, err := preview.admit(place, step.List{s})
+			_, err := preview.judge(place, s, o.declared(s))
 			p.Errs.Add(err)
 		}
 	}
@@ -48,29 +53,30 @@ func (o *oneWrite) Plan() (step.List, error) { return o.held, nil }
 // admit gives those of the steps at one place that can run in their turn.
 func (o *oneWrite) admit(place int, steps step.List) (admitted step.List, err error) {
 	for _, node := range steps {
+		inTurn := step.List{node}
 		switch n := node.(type) {
 		case step.Deferred:
-			n.Planner = admitLater{o, place, n.Planner}
-			node = n
+			n.Planner, o.undecided = admitLater{o, place, n.Planner}, true
+			inTurn = step.List{n}
 		case step.If:
 			heldBefore := len(o.held)
 			n.Body, err = o.admit(place, n.Body)
 			if len(o.held) > heldBefore { // the held statement takes its condition along
 				o.held = step.When(n.Label, n.Condition, o.held)
 			}
-			node = n
+			inTurn = step.List{n}
 		case step.Statement:
-			err = o.judge(place, &n)
-			if n.Intent != nil {
-				o.held, o.heldName, o.heldFrom = step.List{n}, n.Name, place
-				continue
+			effects := o.declared(n)
+			if o.mustAsk(n, o.undecided || len(o.held) > 0) && !o.isTarget(effects.Table) {
+				inTurn, o.undecided = step.List{step.Deferred{Preview: inTurn, Planner: askLake{o, place, n}}}, true
+			} else {
+				inTurn, err = o.judge(place, n, effects)
 			}
-			node = n
 		}
 		if err != nil {
 			return nil, err
 		}
-		admitted = append(admitted, node)
+		admitted = append(admitted, inTurn...)
 	}
 	return admitted, nil
 }
@@ -90,54 +96,106 @@ func (a admitLater) Plan() (step.List, error) {
 	return a.admit(a.place, steps)
 }
 
-// judge finds out what a step changes, and refuses what could not be taken back. The engine's statements say what they
-// write. A KM's text has to be read: Trino writes rows only in a statement that starts with its verb, and any statement that
-// is not recognized is refused.
-func (o *oneWrite) judge(place int, stmt *step.Statement) error {
-	tokens := sqltext.Tokens(stmt.Authored)
-	table, changes := o.written(*stmt)
-	if stmt.Authored == stmt.SQL {
-		table, changes = changedTable(tokens)
+// mustAsk reports whether only the lake knows enough about a statement to judge it.
+func (o *oneWrite) mustAsk(s step.Statement, followsHeld bool) bool {
+	if s.Authored == "" || s.Local.IsLocal() && s.Pipe == nil || s.Pipe != nil && s.Pipe.Files != nil || !o.isLake(s.Connection) {
+		return false
 	}
-	connection := stmt.Connection
-	if pipe := stmt.Pipe; pipe != nil {
-		table, changes, connection = pipe.Table, pipe.File == nil, pipe.Connection
-	}
-	switch {
-	case connection == o.TargetConn && changes && o.isTarget(table):
-		if len(o.held) > 0 || stmt.Pipe != nil {
-			return secondWrite(stmt.Pos, "step "+stmt.Name, o.TargetConn)
-		}
-		stmt.Lasting, stmt.Intent = o.Target, lakeIntent{o.Recorder, stmt.Counter}
-	case stmt.Connection == o.TargetConn && len(o.held) > 0 && place >= o.heldFrom && slices.ContainsFunc(append(namedTables(tokens), bareTables(tokens)...), o.isTarget):
-		return diag.Invalidf(stmt.Pos, "step %s uses the target after step %s has changed it, which has to come last, since connection %s %w", stmt.Name, o.heldName, o.TargetConn, job.ErrOneCommit).
-			WithHint("put it before=%s, or give it phase=publish to run it after the commit", o.heldName)
-	case !changes || connection == "" || !job.IsLake(o.Dialects[connection]) || o.isScratch(connection, table):
-	case connection == o.TargetConn && slices.ContainsFunc(o.lastingTables(), func(own dialect.TableName) bool { return sameTable(own, table) }):
-		stmt.Lasting = table
-	default:
-		return diag.Invalidf(stmt.Pos, "step %s changes something other than the target's rows, which a failed run could not undo, since connection %s %w",
-			stmt.Name, connection, job.ErrOneCommit).
-			WithHint("give it phase=prepare or phase=publish, or keep its rows in a table under `state` in the KM's header")
-	}
-	return nil
+	return s.IsUndeclared() || followsHeld && s.Connection == o.TargetConn
 }
 
-// written finds the table that one of the engine's statements changes. The name is empty
-// for a table that the run does not know.
-func (o *oneWrite) written(s step.Statement) (table dialect.TableName, changes bool) {
+// askLake plans a KM's statement at its turn, when the tables that it names exist.
+type askLake struct {
+	*oneWrite
+	place int
+	stmt  step.Statement
+}
+
+func (a askLake) Plan() (step.List, error) {
+	s := a.stmt
+	if !a.mustAsk(s, len(a.held) > 0 && a.place >= a.heldFrom) {
+		return a.judge(a.place, s, a.declared(s))
+	}
+	answer := new(driver.Effects)
+	question := step.Statement{Name: s.Name + " explain", Pos: s.Pos, Connection: s.Connection, AtSource: s.AtSource, SQL: s.Authored, Effects: answer}
+	return step.List{question, step.Deferred{Planner: judgeAnswer{a, answer}}}, nil
+}
+
+// judgeAnswer judges a statement once the lake has answered.
+type judgeAnswer struct {
+	askLake
+	answer *driver.Effects
+}
+
+func (j judgeAnswer) Plan() (step.List, error) {
+	effects := *j.answer
+	// If the lake cannot say what a statement changes, it has not said all that it reads either.
+	if unknown := effects.Changes && effects.Table.Name == ""; !unknown && !j.stmt.IsUndeclared() {
+		effects = j.declared(j.stmt)
+		effects.Reads = j.answer.Reads
+	}
+	return j.judge(j.place, j.stmt, effects)
+}
+
+// declared gives what a statement says that it changes. The name is empty for a table that the run does not know, and
+// for a program.
+func (o *oneWrite) declared(s step.Statement) driver.Effects {
+	if s.Pipe != nil {
+		return driver.Effects{Changes: s.Pipe.File == nil, Table: s.Pipe.Table, OnlyRows: true}
+	}
+	if s.Writes == "" {
+		return driver.Effects{Changes: s.Local.Run}
+	}
 	for _, known := range slices.Concat(o.lastingTables(), o.WorkTables[s.Connection], []dialect.TableName{o.Target}) {
 		if s.Writes == known.Quote(o.Dialects[s.Connection]) {
-			return known, true
+			return driver.Effects{Changes: true, Table: known, OnlyRows: true}
 		}
 	}
-	return table, s.Writes != ""
+	return driver.Effects{Changes: true}
+}
+
+// judge gives a statement back to run in its turn, holds it, or refuses it if it could not be taken back.
+func (o *oneWrite) judge(place int, s step.Statement, effects driver.Effects) (step.List, error) {
+	connection, table := s.Connection, effects.Table
+	if s.Pipe != nil {
+		connection = s.Pipe.Connection
+	}
+	// Recovery goes by the snapshots that hold rows, so only a work table may be made or altered here.
+	writesRows := connection == o.TargetConn && effects.Changes && effects.OnlyRows
+	switch {
+	case writesRows && o.isTarget(table):
+		if len(o.held) > 0 || s.Pipe != nil {
+			return nil, secondWrite(s.Pos, "step "+s.Name, o.TargetConn)
+		}
+		s.Lasting, s.Intent = o.Target, lakeIntent{o.Recorder, s.Counter}
+		o.held, o.heldName, o.heldFrom = step.List{s}, s.Name, place
+		return nil, nil
+	case s.Connection == o.TargetConn && len(o.held) > 0 && place >= o.heldFrom && slices.ContainsFunc(effects.Reads, o.isTarget):
+		return nil, diag.Invalidf(s.Pos, "step %s uses the target after step %s has changed it, which has to come last, since connection %s %w",
+			s.Name, o.heldName, o.TargetConn, job.ErrOneCommit).
+			WithHint("put it before=%s, or give it phase=publish to run it after the commit", o.heldName)
+	case !effects.Changes && s.Authored != "" && s.IsQuery():
+		s.IfItWrites = diag.Invalidf(s.Pos, "step %s has the attributes of a query but is a write, and connection %s %w", s.Name, s.Connection, job.ErrOneCommit).
+			WithHint("say what it changes with modifies=target, modifies=state:NAME or modifies=work:NAME")
+	case !effects.Changes || !o.isLake(connection) || o.isScratch(connection, table):
+	case writesRows && slices.ContainsFunc(o.lastingTables(), func(own dialect.TableName) bool { return sameTable(own, table) }):
+		s.Lasting = table
+	case table.Name == "":
+		return nil, diag.Invalidf(s.Pos, "kmrun cannot tell which tables step %s uses, and has to, since connection %s %w", s.Name, connection, job.ErrOneCommit).
+			WithHint("give it phase=prepare or phase=publish, or make it one query, INSERT, UPDATE, DELETE or MERGE")
+	default:
+		return nil, diag.Invalidf(s.Pos, "step %s changes something other than the target's rows, which a failed run could not undo, since connection %s %w",
+			s.Name, connection, job.ErrOneCommit).
+			WithHint("give it phase=prepare or phase=publish, or keep its rows in a table under `state` in the KM's header")
+	}
+	return step.List{s}, nil
+}
+
+func (o *oneWrite) isLake(connection string) bool {
+	return connection != "" && job.IsLake(o.Dialects[connection])
 }
 
 func (o *oneWrite) isTarget(table dialect.TableName) bool {
-	if table.Schema == "" {
-		table.Schema = o.Target.Schema
-	}
 	return o.Mapping.Target.Table != nil && sameTable(table, o.Target)
 }
 
@@ -157,67 +215,6 @@ func (o *oneWrite) lastingTables() []dialect.TableName {
 
 func sameTable(a, b dialect.TableName) bool {
 	return strings.EqualFold(a.Schema, b.Schema) && strings.EqualFold(a.Name, b.Name)
-}
-
-// changedTable names what a statement changes. The name is empty if the statement does not start with it.
-func changedTable(tokens []sqltext.Token) (table dialect.TableName, changes bool) {
-	if written := writtenTables(tokens); len(written) > 0 {
-		return written[0], true
-	}
-	if len(tokens) == 0 || slices.ContainsFunc([]string{"select", "with", "values", "table", "(", "set", "reset", "show"}, tokens[0].Is) {
-		return table, false
-	}
-	// Only a work table may be made or altered here, since recovery goes by the snapshots that hold rows.
-	if named := namedTables(tokens); len(named) > 0 && strings.HasPrefix(named[0].Name, job.WorkStart) && !tokens[0].Is("call") {
-		return named[0], true
-	}
-	return table, true
-}
-
-// namedTables gives every two names that have a dot between them.
-func namedTables(tokens []sqltext.Token) []dialect.TableName {
-	var names []dialect.TableName
-	for i := 1; i+1 < len(tokens); i++ {
-		if tokens[i].Is(".") {
-			names = append(names, dialect.TableName{Schema: tokens[i-1].Text, Name: tokens[i+1].Text})
-		}
-	}
-	return names
-}
-
-// bareTables gives the names without a schema that follow FROM or JOIN.
-func bareTables(tokens []sqltext.Token) []dialect.TableName {
-	var names []dialect.TableName
-	for i := 1; i < len(tokens); i++ {
-		if before := tokens[i-1]; (before.Is("from") || before.Is("join")) && (i+1 == len(tokens) || !tokens[i+1].Is(".")) {
-			names = append(names, dialect.TableName{Name: tokens[i].Text})
-		}
-	}
-	return names
-}
-
-// writtenTables names the tables whose rows a KM's statement changes.
-func writtenTables(tokens []sqltext.Token) []dialect.TableName {
-	var tables []dialect.TableName
-	for i, token := range tokens {
-		if !slices.ContainsFunc([]string{"insert", "update", "delete", "merge", "truncate"}, token.Is) || i > 0 && !tokens[0].Is("with") {
-			continue
-		}
-		for rest := tokens[i+1:]; len(rest) > 0; rest = rest[1:] {
-			if slices.ContainsFunc([]string{"into", "from", "table", "only", "or", "replace", "ignore", ","}, rest[0].Is) {
-				continue
-			}
-			var name dialect.TableName
-			for ; len(rest) > 2 && rest[1].Is("."); rest = rest[2:] {
-				name.Schema = rest[0].Text
-			}
-			name.Name = rest[0].Text
-			if tables = append(tables, name); !token.Is("truncate") {
-				break
-			}
-		}
-	}
-	return tables
 }
 
 func secondWrite(pos diag.Pos, what, targetConn string) *diag.Error {

@@ -2,6 +2,7 @@ package draft
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -118,6 +119,8 @@ func (k *Binding) render(from *module.Step, connection string) (step.List, error
 		planned.AtSource, planned.Appends = from.On == "source", len(steps) > 0
 		planned.Input, err = k.Input(from)
 		errs.Add(err)
+		planned.Writes, err = k.modified(from, connection)
+		errs.Add(err)
 		if from.Each == "rule" {
 			planned.Name += " " + rule
 			planned.Rule = result + 1
@@ -139,6 +142,23 @@ func (k *Binding) render(from *module.Step, connection string) (step.List, error
 		k.scope.Row = nil
 	}
 	return steps, errs.Err()
+}
+
+// modified gives the quoted name of the table in a step's modifies=, or "".
+func (k *Binding) modified(from *module.Step, connection string) (string, error) {
+	p := k.draft
+	switch kind, name, _ := strings.Cut(from.Modifies, ":"); kind {
+	case "target":
+		return p.Target.Quote(p.TargetDialect()), nil
+	case "work":
+		return p.WorkName(connection, k.Prefix+name), nil
+	case "state":
+		if table := p.Context.State[name]; table != "" {
+			return table, nil
+		}
+		return "", diag.Unknown(from.Pos, "state table", name, slices.Sorted(maps.Keys(p.Context.State)))
+	}
+	return "", nil
 }
 
 // ifRows runs the statements of a step only if a query, which runs where the step does, gives a row.

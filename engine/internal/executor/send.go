@@ -72,8 +72,15 @@ func (t *task) send(ctx context.Context, s step.Statement) (result step.Result, 
 	} else {
 		session, err = t.join(ctx, s.Connection, s.AtSource && t.commit.readsApart(t, s.Connection))
 	}
+	lake, isLake := session.(driver.Lake)
+	if isLake && s.IfItWrites != nil {
+		lake.Announce(func(driver.Ticket) error { return s.IfItWrites })
+		defer lake.Announce(nil)
+	}
 	switch {
 	case err != nil:
+	case isLake && s.Effects != nil:
+		*s.Effects, err = lake.Effects(ctx, s.SQL)
 	case s.IsQuery():
 		result.Result, err = store.Fetch(ctx, session, s.SQL, s.Assert || s.FirstOnly)
 	default:

@@ -2,13 +2,11 @@ package executor
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/kmrun/kmrun/engine/internal/step"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/driver"
-	"github.com/kmrun/kmrun/internal/sqltext"
 )
 
 // maxCachedRows is how many rows may pass through a series' work tables before they are made anew. Emptying a table
@@ -91,20 +89,11 @@ func (t *task) shapeOf(ctx context.Context, stmt step.Statement) (string, error)
 	return store.Hash(parts...), nil
 }
 
-// rowStatements start the statements that leave a table's definition alone.
-var rowStatements = []string{"select", "with", "insert", "update", "delete", "merge"}
-
 // evictAltered gives up the tables that a KM's statement may have altered, since doing that twice may fail or pile up indexes.
-// Giving one up is always right, so that is done for any statement that is not known to touch only rows.
+// Giving one up is always right, so that is done unless the step says that it is a query, or changes or counts rows.
 func (s *workCache) evictAltered(stmt step.Statement) {
-	if stmt.Authored != stmt.SQL {
+	if !stmt.IsUndeclared() || stmt.Counter != nil {
 		return
-	}
-	for first := range sqltext.All(stmt.SQL) {
-		if slices.ContainsFunc(rowStatements, first.Is) {
-			return
-		}
-		break
 	}
 	for key := range s.made {
 		if strings.Contains(stmt.SQL, key.table) {

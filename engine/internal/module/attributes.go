@@ -31,7 +31,7 @@ var (
 // mappingAttributes are those of the KMs that a mapping runs, which differ only in their phases.
 func mappingAttributes(phases ...string) map[string][]string {
 	attributes := map[string][]string{"phase": phases}
-	for name := range strings.FieldsSeq("on if_rows each into create pipe counts note optional write read run stdin exits") {
+	for name := range strings.FieldsSeq("on if_rows each into create pipe modifies counts note optional write read run stdin exits") {
 		attributes[name] = nil
 	}
 	return attributes
@@ -73,6 +73,8 @@ func (k Kind) checkCombination(s *Step) error {
 		return diag.Invalidf(s.Pos, "step %s writes no rows, so counts=%s has nothing to count", s.Name, s.Counts).WithHint("count them in another step, with counts=query")
 	case s.Pipe == "target" && k != Integrate:
 		return diag.Invalidf(s.Pos, "step %s has pipe=target, but only an IKM writes the target", s.Name)
+	case s.Modifies != "" && !strings.HasPrefix(s.Modifies, "work:") && k != Integrate:
+		return diag.Invalidf(s.Pos, "step %s has modifies=%s, but only an IKM writes that table", s.Name, s.Modifies)
 	case k != Journalize:
 	case s.Phase != Apply && !onlyFor("read"):
 		return diag.Invalidf(s.Pos, "step %s has phase=%s, but only steps with action=read can have a phase", s.Name, s.Phase)

@@ -31,6 +31,10 @@ func TestAKindRefusesWhatItWouldIgnore(t *testing.T) {
 		"ikm phase=probe":                    "IKM steps cannot have phase=probe",
 		"ikm into=x counts=inserted":         "has nothing to count",
 		"ikm phase=prepare optional assert":  "cannot be both optional and an assert",
+		"ikm modifies=numbers":               "modifies needs a table",
+		"ikm create=a modifies=work:a":       "cannot combine modifies with create",
+		"ckm modifies=target":                "only an IKM writes that table",
+		"jkm action=read modifies=work:a":    "JKM steps cannot have the attribute modifies",
 		"lkm phase=check":                    "LKM steps cannot have phase=check",
 		"ckm pipe=target":                    "only an IKM writes the target",
 	} {
@@ -38,6 +42,22 @@ func TestAKindRefusesWhatItWouldIgnore(t *testing.T) {
 		_, err := files{kind + "/x": "-- step: a " + attributes + "\nA"}.library(t).Get(module.Kind(kind), mapping.Name{Text: "x"})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", step, err, want)
+		}
+	}
+}
+
+// A step that does not say costs a question on a lake, and a work table in a stream.
+func TestBuiltInIKMsSayWhatTheyChange(t *testing.T) {
+	for _, name := range strings.Fields("append merge scd1 scd2 hub link satellite file") {
+		km, err := files{}.library(t).Get(module.Integrate, mapping.Name{Text: name})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, s := range km.Steps {
+			isQuery := s.Assert || s.Note || s.Counts == "query"
+			if s.Modifies+s.Create+s.Pipe == "" && !isQuery && s.Name != "leave_room" { // that one alters a new target on PostgreSQL
+				t.Errorf("step %s of IKM %s needs modifies=", s.Name, name)
+			}
 		}
 	}
 }

@@ -109,6 +109,8 @@ type Step struct {
 	// Into keeps the result under a name. Create stores it in a new work table, and Pipe streams it into an existing
 	// one, or into the target.
 	Into, Create, Pipe string
+	// Modifies is the one table whose rows the step changes: target, state:NAME or work:NAME. Empty is undeclared.
+	Modifies string
 	// Counts is the counter that gets the number of rows written, or "query" for a result whose columns are counters.
 	Counts string
 	// Assert refuses the data if the query returns a row, whose first value is the message.

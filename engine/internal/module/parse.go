@@ -18,6 +18,8 @@ var (
 	headerPattern = regexp.MustCompile(`(?s)\A\s*/\*[ \t]*km[ \t]*\n(.*?\n)??[ \t]*\*/`)
 	namePattern   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	partPattern   = regexp.MustCompile(`^\w[\w-]*/\w[\w-]*$`)
+	// modifiesPattern has a prefix for each kind of table, so that a misspelt state table cannot pass for a work table.
+	modifiesPattern = regexp.MustCompile(`^(target|(state|work):\w+)$`)
 	// swallowing finds a comment that a trim marker would join the next line onto.
 	swallowing = regexp.MustCompile(`--[^\n'"}]*(\n\s*\{\{-|\{\{[^\n]*-\}\}[ \t]*\n)`)
 )
@@ -176,13 +178,18 @@ func (s *Step) set(word mapping.Name) error {
 		s.options = append(s.options, value)
 	case key == "if":
 		values = s.setConditions(strings.Split(value, ","))
+	case key == "modifies":
+		if s.Modifies = value; !modifiesPattern.MatchString(value) {
+			return diag.Invalidf(word.Pos, "modifies needs a table").WithHint("write modifies=target, modifies=state:NAME or modifies=work:NAME")
+		}
+		return nil
 	case texts[key] != nil:
 		*texts[key] = value
 	case lists[key] != nil:
 		values = strings.Split(value, ",")
 		*lists[key] = values
 	default:
-		return diag.Unknown(word.Pos, "step attribute", key, slices.Concat(keys(flags), keys(texts), keys(lists), []string{"exits", "if", "read", "when", "write"}))
+		return diag.Unknown(word.Pos, "step attribute", key, slices.Concat(keys(flags), keys(texts), keys(lists), []string{"exits", "if", "modifies", "read", "when", "write"}))
 	}
 	for _, value := range values {
 		if valid := attributeValues[key]; valid != nil && !slices.Contains(valid, value) {
@@ -224,6 +231,8 @@ func (s *Step) validate() error {
 	case s.IfRows != "" && (s.Create+s.Pipe != "" || s.IsLocal()):
 		return diag.Invalidf(s.Pos, "step %s cannot combine if_rows with create, pipe, write, read or run", s.Name).
 			WithHint("keep the query's result with into= in an earlier step, and test it with if=")
+	case s.Modifies != "" && (s.Create+s.Pipe != "" || s.IsLocal()):
+		return diag.Invalidf(s.Pos, "step %s cannot combine modifies with create, pipe, write, read or run", s.Name).WithHint("remove modifies")
 	case s.before != "" && s.after != "":
 		return diag.Invalidf(s.Pos, "step %s has both before and after", s.Name)
 	}

@@ -70,20 +70,6 @@ func (l List) Edit(change func(*Statement)) List {
 	return l
 }
 
-// EditDeferred changes the Deferred nodes at any depth.
-func (l List) EditDeferred(change func(*Deferred)) {
-	for i, n := range l {
-		if d, ok := n.(Deferred); ok {
-			change(&d)
-			l[i] = d
-			continue
-		}
-		for _, child := range children(n) {
-			child.EditDeferred(change)
-		}
-	}
-}
-
 // Named renames the first statement that does the work, and those before it that only define its table.
 func (l List) Named(name string) List {
 	done := false

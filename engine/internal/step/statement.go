@@ -5,6 +5,7 @@ import (
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/dialect"
+	"github.com/kmrun/kmrun/internal/driver"
 	"github.com/kmrun/kmrun/internal/driver/file"
 )
 
@@ -47,8 +48,8 @@ type Statement struct {
 
 	// Authored is the part of SQL that a KM or a mapping wrote. It is empty if the engine wrote all of it.
 	Authored string
-	// Creates is set if the engine makes a work table with it, and Writes is the quoted name of the table that one of the
-	// engine's statements changes.
+	// Creates is set if the engine makes a work table with it, and Writes is the quoted name of the table whose rows it
+	// changes, if the engine wrote it or its KM says so.
 	Creates *WorkTable
 	Writes  string
 	// Aside statements never join a transaction, since the database would commit it for them.
@@ -59,6 +60,10 @@ type Statement struct {
 	// Intent is set too if that table is the target.
 	Lasting dialect.TableName
 	Intent  Intent
+	// Effects, if set, takes a lake's answer to what SQL would do, and SQL is not run.
+	Effects *driver.Effects
+	// IfItWrites, if set, is the error with which a lake stops a query that turns out to be a write, before it starts.
+	IfItWrites error
 }
 
 // FromKM gives the statement of a KM's step, once that is rendered.
@@ -77,6 +82,11 @@ func FromCore(from *module.Step, connection, sql string) Statement {
 // IsQuery reports whether the run needs the statement's rows.
 func (s Statement) IsQuery() bool {
 	return s.Assert || s.Note || s.Counters || s.Into != "" || s.Sink != nil
+}
+
+// IsUndeclared reports whether the statement is SQL of a KM or a script that does not say what it changes.
+func (s Statement) IsUndeclared() bool {
+	return s.Authored == s.SQL && s.Writes == "" && !s.IsQuery() && s.Pipe == nil && !s.Local.IsLocal()
 }
 
 // Pipe moves rows between places.

@@ -231,3 +231,47 @@ func TestTrinoTickets(t *testing.T) {
 	_, err = lake.Landed(ctx, table, tickets[0])
 	dt.Equal(t, err, driver.ErrHistoryLost)
 }
+
+func TestTrinoSaysWhatAStatementWouldDo(t *testing.T) {
+	s, url := lake(t, "")
+	catalog := path.Base(path.Dir(url))
+	dt.Exec(t, s, "CREATE TABLE a WITH (partitioning = ARRAY['p']) AS SELECT 1 AS p, 1 AS v; CREATE TABLE b (p integer, v integer); CREATE VIEW over_a AS SELECT * FROM a")
+	dt.Exec(t, s, "SET SESSION "+catalog+".extended_statistics_enabled = true")
+	for sql, want := range map[string]string{
+		"(SELECT * FROM over_a WHERE p = 7);":        "reads [main.a]",
+		`SELECT * FROM "a$snapshots"`:                "reads [main.a]",
+		"SELECT * FROM tpch.tiny.region":             "reads [tpch.tiny.region]",
+		"SET SESSION query_max_run_time = '1h'":      "reads []",
+		"/* a */ INSERT INTO A SELECT * FROM b":      "reads [main.b], rows of main.a",
+		"UPDATE a SET v = 2":                         "reads [main.a], rows of main.a",
+		"DELETE FROM a WHERE v = 1":                  "reads [main.a], rows of main.a",
+		"DELETE FROM a WHERE p = 1":                  "reads [], rows of main.a",
+		"DELETE FROM a":                              "reads [], rows of main.a",
+		"EXECUTE IMMEDIATE 'DELETE FROM a'":          "reads [], rows of main.a",
+		"TRUNCATE TABLE a":                           "reads [], rows of main.a",
+		"CREATE OR REPLACE TABLE a AS SELECT 1 AS p": "reads [], all of main.a",
+		`CREATE TABLE "main"."C" (LIKE a)`:           "reads [], all of main.c",
+		`DROP TABLE IF EXISTS ` + catalog + `.x."a"`: "reads [], all of x.a",
+		"DROP TABLE other.main.a":                    "reads [], all of other.main.a",
+		"ALTER TABLE a ADD COLUMN w integer":         "reads [], all of main.a",
+		"ALTER TABLE a EXECUTE optimize":             "reads [], all of main.a",
+		"ALTER TABLE a EXECUTE expire_snapshots":     "reads [], all of main.a",
+		"ANALYZE a":                                  "reads [main.a], all of main.a",
+		"CALL system.unregister_table('main', 'a')":  "reads [], all of ",
+		"SELECT 1; DELETE FROM a":                    "reads [], all of ",
+
+		"MERGE INTO a USING (VALUES 1) n (p) ON a.p = n.p WHEN MATCHED THEN DELETE": "reads [main.a], rows of main.a",
+	} {
+		effects, err := s.(driver.Lake).Effects(t.Context(), sql)
+		got := fmt.Sprint("reads ", effects.Reads)
+		if effects.Changes {
+			got += map[bool]string{true: ", rows of ", false: ", all of "}[effects.OnlyRows] + effects.Table.String()
+		}
+		if err != nil || got != want {
+			t.Errorf("%s: got %s and %v, want %s", sql, got, err, want)
+		}
+	}
+	rows, err := driver.Fetch(t.Context(), s, "SELECT * FROM a")
+	dt.Must(t, err)
+	dt.Equal(t, len(rows) == 1 && len(rows[0]) == 2 && rows[0][1].Text == "1", true)
+}

@@ -3,7 +3,7 @@
 -- step: count counts=query if=option:truncate,at_once,filled
 SELECT (SELECT count(*) FROM {{ .Flow }} s) AS inserted, (SELECT count(*) FROM {{ .Target }} s WHERE {{ include "is_replaced" . }}) AS deleted
 
--- step: swap if=option:truncate,at_once,filled replaces=empty,insert
+-- step: swap modifies=target if=option:truncate,at_once,filled replaces=empty,insert
 -- A MERGE deletes only the rows that it matches, so the old ones are matched by a hash: of their key, or else of
 -- anything that spreads them over a few thousand groups.
 {{ $hash := fingerprint "s" (or .Key (first .Columns)) }}

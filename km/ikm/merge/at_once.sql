@@ -1,6 +1,6 @@
 -- Part of IKM merge: its writes as one statement, for a database without transactions.
 
--- step: write_at_once if=at_once,filled if_rows=any_merge_row replaces=delete,update,write,revive,renew
+-- step: write_at_once modifies=target if=at_once,filled if_rows=any_merge_row replaces=delete,update,write,revive,renew
 {{ include "one_merge" . }}
 
 -- fragment: one_merge

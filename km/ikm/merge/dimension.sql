@@ -24,32 +24,32 @@ FROM {{ .Flow }} s WHERE {{ include "unknown_key" . }}
 {{ end -}}
 {{ if eq (len $same) (len .Key) }}{{ join " AND " $same }}{{ end }}
 
--- step: restate_unknown before=first_load if=unknown_outdated
+-- step: restate_unknown modifies=target before=first_load if=unknown_outdated
 {{ include "restate_unknown" . }}
 
--- step: unknown_member if=option:unknown_member
+-- step: unknown_member modifies=target if=option:unknown_member
 {{ include "add_unknown" . }}
 
 
 -- Placeholders. The steps of the phase `infer` run when a fact's lookup has found no match.
 
--- step: add_placeholders phase=infer counts=inserted
+-- step: add_placeholders modifies=target phase=infer counts=inserted
 {{ include "add_placeholders" . }}
 
--- step: placeholder_numbers phase=infer if=numbered
+-- step: placeholder_numbers modifies=state:numbers phase=infer if=numbered
 {{ include "keep_highest" (list . (include "highest" .)) }}
 
 -- Once a placeholder has its key's values, the later steps find nothing to change in it.
--- step: fill_placeholders before=first_load counts=updated if=filled,has_placeholders
+-- step: fill_placeholders modifies=target before=first_load counts=updated if=filled,has_placeholders
 {{ include "fill_placeholders" (list . (include "latest" .)) }}
 
 
 -- Surrogate keys. The new rows' numbers are reserved before any write, since a delete may remove the highest one.
 
--- step: first_numbers before=first_load if=empty,numbered
+-- step: first_numbers modifies=state:numbers before=first_load if=empty,numbered
 {{ include "reserve_numbers" . }}
 
--- step: highest_number before=count if=filled,numbered
+-- step: highest_number modifies=state:numbers before=count if=filled,numbered
 {{ include "reserve_numbers" . }}
 
 -- fragment: reserve_numbers

@@ -1,7 +1,7 @@
 -- Part of IKM merge: a key that a journal deletes and inserts again within one batch.
 
 -- Its `keep` columns take new first values, as they would if the delete had come in a run of its own.
--- step: renew if=has_reborn
+-- step: renew modifies=target if=has_reborn
 {{ include "update_from" (dict
   "Table" .Target
   "Set" (include "assign" (cols "keep"))

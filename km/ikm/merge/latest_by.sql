@@ -33,7 +33,7 @@ EXISTS (SELECT 1 FROM {{ include "correlated" (list (include "tied_keys" .) "tie
 )
 
 -- A row is superseded if the flow or the target has a newer one for its key.
--- step: count_superseded after=count counts=query if=option:latest_by
+-- step: count_superseded before=first_load counts=query if=option:latest_by
 SELECT (SELECT count(*) FROM {{ .Flow }} s) - (
   SELECT count(*) FROM {{ include "latest" . }} s
   {{ if not .Target.Empty }}
@@ -43,6 +43,6 @@ SELECT (SELECT count(*) FROM {{ .Flow }} s) - (
 ) AS superseded{{ .Dialect.NoTable }}
 
 -- A deleted key that returns with an older row keeps its newer values, but loses its flag.
--- step: revive if=filled,option:latest_by,flags_deletes
+-- step: revive modifies=target if=filled,option:latest_by,flags_deletes
 UPDATE {{ .Target }} t SET {{ column .Options.is_deleted }} = {{ include "flag_off" . }}{{ include "restamp" . }}
 WHERE {{ include "is_flagged" . }} AND EXISTS (SELECT 1 FROM {{ .Flow }} s WHERE {{ matches "s" "t" .Key }})

@@ -17,7 +17,7 @@ HAVING count(*) > 1
 {{ if or (not .Target.UniqueKey) (cols "collated") }}yes{{ end }}
 
 -- An update may free a unique value that a new key takes. A MERGE writes its rows in any order, so the update goes first.
--- step: update before=write if=filled,updates_first
+-- step: update modifies=target before=write if=filled,updates_first
 {{ include "update" . }}
 
 -- It also goes first if a key may get a new spelling, and the database's MERGE cannot change the key that it matches by.

@@ -4,7 +4,7 @@
 -- row that it equals. If a late row comes between the two, it is inserted after all.
 
 -- A target that has been emptied starts afresh.
--- step: forget if=option:effective,empty
+-- step: forget modifies=state:repeats if=option:effective,empty
 DELETE FROM {{ .State.repeats }}
 
 -- The flow's rows for times that are not known yet, and those that bring a known row the value of a later column.
@@ -39,7 +39,7 @@ FROM {{ include "with_previous" . }}
 WHERE s.km__stored = 0 AND (s.km__completes = 1 OR t.km__n IS NULL OR {{ include "changed" . }})
 
 -- Notes the new repeats, each with the last row before it that is stored or about to be.
--- step: remember if=option:effective
+-- step: remember modifies=state:repeats if=option:effective
 INSERT INTO {{ .State.repeats }} ({{ names .Key .Options.effective }}, km__from, km__loaded)
 SELECT {{ each "s.{col}" .Key .Options.effective | join ", " }}, t.{{ .Options.effective }}, CASE WHEN t.km__stored = 1 THEN t.km__after ELSE {{ include "vault_now" . }} END
 FROM (

@@ -2,13 +2,13 @@
 
 -- The unknown member has no key for the MERGE to match it by. Its update can commit on its own, since it does not
 -- depend on the flow.
--- step: restate_unknown_first phase=prepare if=at_once,unknown_outdated replaces=restate_unknown
+-- step: restate_unknown_first modifies=target phase=prepare if=at_once,unknown_outdated replaces=restate_unknown
 {{ include "restate_unknown" . }}
 
 -- step: count_first_load counts=query if=at_once,empty,by_clock
 SELECT {{ include "count_added" . }} AS inserted
 
--- step: write if=at_once if_rows=any_merge_row replaces=first_load,close,overwrite,overwrite_all,open,restate,restate_older,add_versions,unknown_member
+-- step: write modifies=target if=at_once if_rows=any_merge_row replaces=first_load,close,overwrite,overwrite_all,open,restate,restate_older,add_versions,unknown_member
 {{ if and .Target.Empty (not .Options.unknown_member) }}
 INSERT INTO {{ .Target }} ({{ include "written" . }})
 {{ include "added" . }}

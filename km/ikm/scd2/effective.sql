@@ -6,11 +6,11 @@
 -- version that covers it.
 
 -- A target that has been emptied starts afresh. Only deletes can have been loaded without leaving a version.
--- step: forget if=option:effective,empty
+-- step: forget modifies=state:events if=option:effective,empty
 DELETE FROM {{ .State.events }} WHERE km__deleted = 0
 
 -- A column that is new to `events` starts with the values of the versions.
--- step: fill_events if=option:effective,events_lack_columns
+-- step: fill_events modifies=state:events if=option:effective,events_lack_columns
 {{ $added := cols "new and not version" }}
 {{ $from := column .Options.valid_from }}
 {{ $to := column .Options.valid_to }}
@@ -79,7 +79,7 @@ WHERE km__touched = 1
 SELECT coalesce(sum(km__copies - 1), 0) AS superseded FROM {{ work "timeline" }} WHERE km__fresh = 1
 
 -- A remembered event that has come again brings its values of the new columns.
--- step: refill_events if=option:effective,events_lack_columns
+-- step: refill_events modifies=state:events if=option:effective,events_lack_columns
 {{ $added := cols "new and not version" }}
 {{ include "update_from" (dict
   "Table" .State.events
@@ -87,7 +87,7 @@ SELECT coalesce(sum(km__copies - 1), 0) AS superseded FROM {{ work "timeline" }}
   "From" (work "timeline")
   "Where" (list "s.km__fresh = 1 AND s.km__at = t.km__at" (matches "s" "t" .Key))) }}
 
--- step: remember if=option:effective
+-- step: remember modifies=state:events if=option:effective
 INSERT INTO {{ .State.events }} ({{ names (cols "not version") }}, km__at, km__deleted)
 SELECT {{ names (cols "not version") }}, km__at, km__deleted FROM {{ work "timeline" }} WHERE km__remembered = 0
 

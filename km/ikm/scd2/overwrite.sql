@@ -1,7 +1,7 @@
 -- Part of IKM scd2: the changes that are written into stored versions.
 
 -- A change that needs no new version goes into the open one.
--- step: overwrite if=filled,by_clock,overwrites
+-- step: overwrite modifies=target if=filled,by_clock,overwrites
 {{ include "update_from" (dict
   "Table" .Target
   "Set" (include "assign" (cols "not key"))
@@ -12,7 +12,7 @@
 {{ if cols "overwrite or overwrite_all or new" }}yes{{ end }}
 
 -- `on_change: overwrite_all` reaches the closed versions too.
--- step: overwrite_all if=filled,by_clock,overwrites_all
+-- step: overwrite_all modifies=target if=filled,by_clock,overwrites_all
 {{ $everywhere := cols "overwrite_all" }}
 {{ include "update_from" (dict
   "Table" .Target

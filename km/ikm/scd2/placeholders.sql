@@ -1,13 +1,13 @@
 -- Part of IKM scd2: the placeholders that the lookups of other mappings add.
 
--- step: add_placeholders phase=infer counts=inserted
+-- step: add_placeholders modifies=target phase=infer counts=inserted
 {{ include "add_placeholders" . }}
 
--- step: placeholder_numbers phase=infer if=numbered
+-- step: placeholder_numbers modifies=state:numbers phase=infer if=numbered
 {{ include "keep_highest" (list . (include "highest" .)) }}
 
 -- A placeholder becomes its key's first version, so the steps that follow find nothing to change for that row.
--- step: fill_placeholders counts=updated if=filled,has_placeholders
+-- step: fill_placeholders modifies=target counts=updated if=filled,has_placeholders
 {{ include "fill_placeholders" (list . (include "first_rows" .)) }}
 
 -- fragment: first_rows

@@ -1,7 +1,7 @@
 -- Part of IKM scd2: the options surrogate_key and unknown_member. It builds on fragments/dimension.sql.
 
 -- Without transactions the target is written last, so this step also counts the versions that are still to come.
--- step: highest_number if=numbered
+-- step: highest_number modifies=state:numbers if=numbered
 {{ $highest := include "highest" . }}
 {{ if include "at_once" . }}{{ $highest = print $highest " + " (include "count_added" .) }}{{ end }}
 {{ include "keep_highest" (list . $highest) }}
@@ -10,10 +10,10 @@
 -- fragment: last_number
 {{ if include "at_once" . }}(SELECT max(highest) FROM {{ .State.numbers }}) - {{ include "count_added" . }}{{ else }}{{ include "highest" . }}{{ end }}
 
--- step: unknown_member if=option:unknown_member
+-- step: unknown_member modifies=target if=option:unknown_member
 {{ include "add_unknown" . }}
 
--- step: restate_unknown if=unknown_outdated
+-- step: restate_unknown modifies=target if=unknown_outdated
 {{ include "restate_unknown" . }}
 
 -- The unknown member and a placeholder have always been valid.

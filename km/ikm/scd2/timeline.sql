@@ -93,7 +93,7 @@ FROM (
 ) s
 
 -- Makes each stored version t what its row s of work "versions" says. That is also how one is closed.
--- step: restate if=filled,by_events
+-- step: restate modifies=target if=filled,by_events
 {{ include "update_from" (dict
   "Table" .Target
   "Set" (include "restating" .)
@@ -114,7 +114,7 @@ FROM (
 CASE WHEN s.km__to IS NULL THEN {{ include "current_flag" . }} ELSE {{ include "closed_flag" . }} END
 
 -- A journal's timeline lacks the older versions, which `on_change: overwrite_all` has to reach.
--- step: restate_older if=by_journal,overwrites_all
+-- step: restate_older modifies=target if=by_journal,overwrites_all
 {{ $everywhere := cols "overwrite_all" }}
 {{ include "update_from" (dict
   "Table" .Target
@@ -126,7 +126,7 @@ CASE WHEN s.km__to IS NULL THEN {{ include "current_flag" . }} ELSE {{ include "
 -- fragment: ranked_versions
 (SELECT s.*, row_number() OVER (PARTITION BY {{ comparable "s" .Key }}{{ .Dialect.AnyOrder }}) AS km__rank FROM {{ work "versions" }} s)
 
--- step: add_versions if=by_events
+-- step: add_versions modifies=target if=by_events
 INSERT INTO {{ .Target }} ({{ include "written" . }}){{ .Target.Overriding }}
 {{ include "event_versions" . }}
 
