@@ -13,6 +13,7 @@ import (
 	"github.com/kmrun/kmrun/engine/internal/executor"
 	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
+	"github.com/kmrun/kmrun/engine/internal/project"
 	"github.com/kmrun/kmrun/internal/diag"
 	"golang.org/x/sync/errgroup"
 )
@@ -74,25 +75,25 @@ type compareFunc func(*job.Job) (DiffReport, error)
 // It changes no target, state or record. The result is never nil. If there are differences, the error's ExitCode is 3.
 func (p *Project) Diff(ctx context.Context, opts DiffOptions) (*DiffResult, error) {
 	result := &DiffResult{Status: Failed, Mappings: []MappingDiff{}}
-	run := RunOptions{Select: opts.Select, ChangedSince: opts.ChangedSince, Now: opts.Now}
-	jobs, err := p.jobs(run)
+	run := project.Request{Select: opts.Select, ChangedSince: opts.ChangedSince, Now: opts.Now}
+	jobs, err := p.project.Jobs(run)
 	if err != nil {
-		return result, p.mask(err)
+		return result, p.project.Mask(err)
 	}
-	differ := &diff.Differ{Executor: p.executor, NewRun: func() *executor.Run { return newRun(run) }, Examples: cmp.Or(opts.Examples, defaultExamples)}
+	differ := &diff.Differ{Executor: p.project.Executor, NewRun: func() *executor.Run { return project.NewRun(run) }, Examples: cmp.Or(opts.Examples, defaultExamples)}
 	var compare compareFunc
-	with, mask := "its sources", p.mask
+	with, mask := "its sources", p.project.Mask
 	switch {
 	case opts.Against != "" && opts.AgainstTable != "":
 		err = diag.Invalidf(diag.Pos{}, "compare with a context or with a table, but not with both")
 	case opts.Against != "":
 		var other *Project
-		if other, err = Load(p.spec.Dir, Options{Context: opts.Against, Vars: p.options.Vars}); err != nil {
+		if other, err = Load(p.project.Spec.Dir, Options{Context: opts.Against, Vars: p.project.Options.Vars}); err != nil {
 			break
 		}
-		other.executor = other.reader()
+		other.project.Executor = other.project.Reader()
 		defer other.Close()
-		with, mask = "that of context "+opts.Against, func(err error) error { return other.mask(p.mask(err)) }
+		with, mask = "that of context "+opts.Against, func(err error) error { return other.project.Mask(p.project.Mask(err)) }
 		compare = other.againstTargets(ctx, differ)
 	case opts.AgainstTable != "":
 		with = opts.AgainstTable
@@ -101,7 +102,7 @@ func (p *Project) Diff(ctx context.Context, opts DiffOptions) (*DiffResult, erro
 		compare, err = p.againstSources(ctx, differ, jobs)
 	}
 	if err != nil {
-		return result, p.mask(err)
+		return result, p.project.Mask(err)
 	}
 	result.Mappings = make([]MappingDiff, len(jobs))
 	errs := make([]error, len(jobs))
@@ -128,7 +129,7 @@ func (p *Project) diffOne(job *job.Job, compare compareFunc, with string, mask f
 		return m, nil
 	}
 	for i, note := range report.Notes {
-		report.Notes[i] = p.spec.Mask(note)
+		report.Notes[i] = p.project.Spec.Mask(note)
 	}
 	if m.DiffReport, m.DurationMS = report, time.Since(started).Milliseconds(); err == nil && m.Differences() > 0 {
 		err = diag.Errorf(diag.Refused, diag.Pos{}, "%s differs from %s: %d missing, %d extra, %d different", m.Target, with, m.Missing, m.Extra, m.Different)
@@ -141,7 +142,7 @@ func (p *Project) diffOne(job *job.Job, compare compareFunc, with string, mask f
 }
 
 func (p *Project) againstSources(ctx context.Context, differ *diff.Differ, jobs []*job.Job) (compareFunc, error) {
-	copied, err := mapping.Load(p.spec.Dir, mapping.Options{Context: p.options.Context, Vars: p.options.Vars})
+	copied, err := mapping.Load(p.project.Spec.Dir, mapping.Options{Context: p.project.Options.Context, Vars: p.project.Options.Vars})
 	if err != nil {
 		return nil, err
 	}
@@ -152,11 +153,11 @@ func (p *Project) againstSources(ctx context.Context, differ *diff.Differ, jobs 
 // againstTargets compares the targets of another context with this one's.
 func (p *Project) againstTargets(ctx context.Context, differ *diff.Differ) compareFunc {
 	return func(job *job.Job) (DiffReport, error) {
-		twins, err := p.spec.Select([]string{job.Mapping.Name})
+		twins, err := p.project.Spec.Select([]string{job.Mapping.Name})
 		if err != nil {
 			return DiffReport{}, err
 		}
-		return differ.Against(ctx, job, diff.Other{Executor: p.executor, Table: twins[0].Target.Table})
+		return differ.Against(ctx, job, diff.Other{Executor: p.project.Executor, Table: twins[0].Target.Table})
 	}
 }
 
@@ -173,12 +174,12 @@ func (p *Project) againstTable(ctx context.Context, differ *diff.Differ, jobs []
 	if !named || strings.Contains(connection, `"`) {
 		connection, name = target.Table.Connection, written
 	}
-	if _, err := p.spec.URL(connection); err != nil {
+	if _, err := p.project.Spec.URL(connection); err != nil {
 		return nil, err
 	}
 	// The context must not move this name, or a target could not be compared with the table that it is going to replace.
 	table, err := new(mapping.Project).Table(connection, mapping.Name{Text: name})
 	return func(job *job.Job) (DiffReport, error) {
-		return differ.Against(ctx, job, diff.Other{Executor: p.executor, Table: table})
+		return differ.Against(ctx, job, diff.Other{Executor: p.project.Executor, Table: table})
 	}, err
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/kmrun/kmrun/engine/internal/journal"
@@ -14,8 +13,8 @@ import (
 
 // Journals names the project's journals.
 func (p *Project) Journals() []string {
-	names := make([]string, len(p.spec.Journals))
-	for i, j := range p.spec.Journals {
+	names := make([]string, len(p.project.Spec.Journals))
+	for i, j := range p.project.Spec.Journals {
 		names[i] = j.Name
 	}
 	return names
@@ -60,51 +59,29 @@ func (p *Project) Unsubscribe(ctx context.Context, journalName, mappingName stri
 
 func (p *Project) holding(ctx context.Context, name string, do func(*journal.Journal, *mapping.Journal) error) (JournalResult, error) {
 	result := JournalResult{Name: name}
-	spec, err := p.spec.Journal(name)
+	spec, err := p.project.Spec.Journal(name)
 	if err != nil {
 		return result, err
 	}
-	j, err := p.executor.Journals().Open(ctx, spec)
+	j, err := p.project.Executor.Journals().Open(ctx, spec)
 	if err == nil {
 		err = do(j, spec)
 		j.Close()
 		result.Captured = j.Captured
 		for _, note := range j.Notes {
-			result.Notes = append(result.Notes, p.spec.Mask(note))
+			result.Notes = append(result.Notes, p.project.Spec.Mask(note))
 		}
 	}
-	return result, p.journalError(name, err)
-}
-
-func (p *Project) looking(ctx context.Context, name string, do func(*journal.Journal, *mapping.Journal) error) error {
-	spec, err := p.spec.Journal(name)
-	if err != nil {
-		return err
-	}
-	reader := p.reader()
-	defer reader.Close()
-	j, err := reader.Journals().Look(ctx, spec)
-	if err == nil {
-		defer j.Close()
-		err = do(j, spec)
-	}
-	return p.journalError(name, err)
-}
-
-func (p *Project) journalError(name string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return p.mask(fmt.Errorf("journal %s: %w", name, err))
+	return result, p.project.JournalError(name, err)
 }
 
 // subscribes reports whether the project still has a subscriber.
 func (p *Project) subscribes(spec *mapping.Journal, s store.Subscriber) bool {
 	if s.Target == journal.Outside {
-		return slices.ContainsFunc(journal.Listed(p.spec, spec), func(listed store.Subscriber) bool { return listed.Mapping == s.Mapping })
+		return slices.ContainsFunc(journal.Listed(p.project.Spec, spec), func(listed store.Subscriber) bool { return listed.Mapping == s.Mapping })
 	}
-	return slices.ContainsFunc(p.spec.Subscribers(spec), func(m *mapping.Mapping) bool {
-		job, err := p.planner.Job(m)
+	return slices.ContainsFunc(p.project.Spec.Subscribers(spec), func(m *mapping.Mapping) bool {
+		job, err := p.project.Planner.Job(m)
 		if err != nil {
 			return false
 		}
@@ -118,13 +95,13 @@ func (p *Project) subscribes(spec *mapping.Journal, s store.Subscriber) bool {
 // JournalStatus says where a journal and its subscribers stand. It changes nothing.
 func (p *Project) JournalStatus(ctx context.Context, name string) (JournalStatus, error) {
 	report := JournalStatus{Name: name, Subscribers: []SubscriberStatus{}}
-	err := p.looking(ctx, name, func(j *journal.Journal, spec *mapping.Journal) error {
+	err := p.project.Looking(ctx, name, func(j *journal.Journal, spec *mapping.Journal) error {
 		status, err := j.Status(ctx)
-		report.JKM, report.State, report.Problem = cmp.Or(status.JKM, spec.JKM.Name.Text), status.Status, p.spec.Mask(status.Problem)
+		report.JKM, report.State, report.Problem = cmp.Or(status.JKM, spec.JKM.Name.Text), status.Status, p.project.Spec.Mask(status.Problem)
 		report.Position, report.CapturedAt, report.RetainedBytes = status.Head, status.CapturedAt, status.RetainedBytes
 		report.StoppedTables = status.Stopped
 		for table, problem := range status.Stopped {
-			report.StoppedTables[table] = p.spec.Mask(problem)
+			report.StoppedTables[table] = p.project.Spec.Mask(problem)
 		}
 		for _, b := range status.Backlogs {
 			report.Subscribers = append(report.Subscribers, SubscriberStatus{Mapping: b.Mapping, Target: b.Target, Table: b.Table, Position: b.Position,
@@ -133,13 +110,4 @@ func (p *Project) JournalStatus(ctx context.Context, name string) (JournalStatus
 		return err
 	})
 	return report, err
-}
-
-func (p *Project) checkJournal(ctx context.Context, name string) ([]journal.Problem, error) {
-	var problems []journal.Problem
-	err := p.looking(ctx, name, func(j *journal.Journal, _ *mapping.Journal) (err error) {
-		problems, err = j.Check(ctx)
-		return err
-	})
-	return problems, err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/journal"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
+	"github.com/kmrun/kmrun/engine/internal/project"
 	"github.com/kmrun/kmrun/internal/diag"
 )
 
@@ -25,12 +26,12 @@ func (p *Project) SkipChanges(ctx context.Context, journalName, mappingName stri
 			return err
 		}
 		var skipped []executor.Skipped
-		skipped, result.More, err = p.executor.SkipChanges(ctx, j, func() *executor.Run { return newRun(RunOptions{}) }, jobs, limit)
+		skipped, result.More, err = p.project.Executor.SkipChanges(ctx, j, func() *executor.Run { return project.NewRun(project.Request{}) }, jobs, limit)
 		for _, s := range skipped {
 			if failure, ok := errors.AsType[*diag.Error](s.Cause); ok {
 				s.Cause = failure.Err // without its hint and its statement
 			}
-			result.Skipped = append(result.Skipped, SkippedChange{s.Position, s.Operation, s.CommittedAt, s.Key, p.spec.Mask(s.Cause.Error())})
+			result.Skipped = append(result.Skipped, SkippedChange{s.Position, s.Operation, s.CommittedAt, s.Key, p.project.Spec.Mask(s.Cause.Error())})
 		}
 		return err
 	})
@@ -39,7 +40,7 @@ func (p *Project) SkipChanges(ctx context.Context, journalName, mappingName stri
 
 // jobsUpTo gives a subscriber's job, after those of its ancestors that commit together with it.
 func (p *Project) jobsUpTo(spec *mapping.Journal, name string) ([]*job.Job, error) {
-	subscribers, names := p.spec.Subscribers(spec), []string(nil)
+	subscribers, names := p.project.Spec.Subscribers(spec), []string(nil)
 	for _, m := range subscribers {
 		names = append(names, m.Name)
 	}
@@ -47,8 +48,8 @@ func (p *Project) jobsUpTo(spec *mapping.Journal, name string) ([]*job.Job, erro
 	if at < 0 {
 		return nil, diag.Unknown(diag.Pos{}, "subscriber", name, names)
 	}
-	jobs, err := p.jobs(RunOptions{Select: []string{"+" + name}})
+	jobs, err := p.project.Jobs(project.Request{Select: []string{"+" + name}})
 	return slices.DeleteFunc(jobs, func(job *job.Job) bool {
-		return err != nil || job.Mapping != subscribers[at] && !slices.Contains(p.spec.Group(subscribers[at]), job.Mapping)
+		return err != nil || job.Mapping != subscribers[at] && !slices.Contains(p.project.Spec.Group(subscribers[at]), job.Mapping)
 	}), err
 }

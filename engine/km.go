@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/kmrun/kmrun/engine/internal/module"
+	"github.com/kmrun/kmrun/engine/internal/starter"
 )
 
 // KMStep is a step or a fragment of a KM, as it is written.
@@ -38,3 +39,7 @@ func KMs(dir string) ([]KM, error) {
 	}
 	return kms, err
 }
+
+// NewKM writes a working KM, KIND/NAME, into the project in dir, and gives its file's path there. It extends a KM if
+// one is named, or if it takes a built-in's place. It never replaces a file.
+func NewKM(dir, name, extends string) (string, error) { return starter.Write(dir, name, extends) }

@@ -11,6 +11,8 @@ import (
 	"github.com/kmrun/kmrun/engine/internal/conformance"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/module"
+	"github.com/kmrun/kmrun/engine/internal/project"
+	"github.com/kmrun/kmrun/engine/internal/starter"
 	"github.com/kmrun/kmrun/engine/internal/trial"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/driver/duckdb"
@@ -37,7 +39,7 @@ func TestKMs(ctx context.Context, dir string, opts KMTestOptions) ([]TestResult,
 	}
 	servers, err := p.enginesAtHand(opts.Connections)
 	if err != nil {
-		return nil, p.mask(err)
+		return nil, p.project.Mask(err)
 	}
 	kms, err := chooseKMs(module.NewLibrary(dir), opts.Select)
 	if err != nil {
@@ -50,9 +52,9 @@ func TestKMs(ctx context.Context, dir string, opts KMTestOptions) ([]TestResult,
 	for _, km := range kms {
 		for _, options := range km.TestOptions() {
 			for _, server := range servers {
-				subject := TestResult{Subject: string(km.Kind) + "/" + km.Name + spellOptions(options), Engine: server.engine, File: km.File}
+				subject := TestResult{Subject: string(km.Kind) + "/" + km.Name + spellOptions(options), Engine: server.Engine, File: km.File}
 				groups = append(groups, testGroup{subject, func(ctx context.Context, try tryFunc) error {
-					equip := func(c trial.Case) trial.Case { return server.equip(c, library, &sandboxes) }
+					equip := func(c trial.Case) trial.Case { return server.Equip(c, library, &sandboxes) }
 					return conformance.Suite{KM: km, Options: options, Library: library, Equip: equip, Try: try}.Run(ctx)
 				}})
 			}
@@ -74,25 +76,25 @@ func connectionsOf(dir, context string) (*Project, error) {
 		mistake, ok := errors.AsType[*diag.Error](err)
 		return ok && (filepath.Dir(mistake.Pos.File) != "." || mistake.Pos.File == "" && context == "")
 	})
-	p := &Project{spec: spec}
-	return p, p.mask(errs.Err())
+	p := &Project{&project.Project{Spec: spec}}
+	return p, p.project.Mask(errs.Err())
 }
 
-func (p *Project) enginesAtHand(connections []string) ([]scratchServer, error) {
-	servers := []scratchServer{embedded}
+func (p *Project) enginesAtHand(connections []string) ([]trial.Server, error) {
+	servers := []trial.Server{trial.Embedded}
 	names := connections
 	if len(names) == 0 {
 		names = []string{mapping.DefaultConnection}
 	}
 	for _, name := range names {
-		server, err := p.scratchServer(name)
-		if server.oneSchema {
+		server, err := trial.ServerOf(p.project, name)
+		if server.OneSchema {
 			err = diag.Invalidf(diag.Pos{}, "the scenarios for KMs do not run on Oracle").WithHint("test the KM with a mapping's test: kmrun test --connection %s", name)
 		}
 		if err != nil && len(connections) > 0 {
 			return nil, err
 		}
-		if err == nil && server.engine != embedded.engine {
+		if err == nil && server.Engine != trial.Embedded.Engine {
 			servers = append(servers, server)
 		}
 	}
@@ -110,7 +112,7 @@ func chooseKMs(library *module.Library, selectors []string) ([]*module.Module, e
 			chosen = append(chosen, slices.DeleteFunc(all, func(km *module.Module) bool { return km.Kind != module.Kind(selector) })...)
 			continue
 		}
-		kind, name, err := splitKMName(selector)
+		kind, name, err := starter.SplitName(selector)
 		if err != nil {
 			return nil, err
 		}

@@ -15,15 +15,15 @@ type Listed struct {
 
 // List gives the mappings that a run would choose, in an order in which they can run. It opens no connection.
 func (p *Project) List(opts RunOptions) ([]Listed, error) {
-	mappings, err := p.choose(opts.Select, opts.ChangedSince, false)
+	mappings, err := p.project.Choose(opts.Select, opts.ChangedSince, false)
 	if err != nil {
-		return nil, p.mask(err)
+		return nil, p.project.Mask(err)
 	}
 	listed := make([]Listed, len(mappings))
 	for i, m := range mappings {
-		job, err := p.planner.Job(m)
+		job, err := p.project.Planner.Job(m)
 		if err != nil {
-			return nil, p.mask(err)
+			return nil, p.project.Mask(err)
 		}
 		l := Listed{Name: m.Name, File: m.Pos.File, IKM: job.IKM.Name, Needs: []string{}, Tags: append([]string{}, m.Tags...)}
 		if table := m.Target.Table; table != nil {
@@ -31,7 +31,7 @@ func (p *Project) List(opts RunOptions) ([]Listed, error) {
 		} else {
 			l.Target = m.Target.File.Path
 		}
-		for _, parent := range p.spec.Parents(m) {
+		for _, parent := range p.project.Spec.Parents(m) {
 			l.Needs = append(l.Needs, parent.Name)
 		}
 		listed[i] = l

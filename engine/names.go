@@ -6,6 +6,7 @@ import (
 
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/module"
+	"github.com/kmrun/kmrun/engine/internal/project"
 )
 
 // Names are what a command line can refer to.
@@ -18,7 +19,7 @@ type Names struct {
 // NamesIn gives the names that can be read from a folder, whatever mistakes its project has. It opens no connection.
 func NamesIn(dir, context string) Names {
 	spec, _ := mapping.Load(dir, mapping.Options{Context: context})
-	p := &Project{spec: spec}
+	p := &Project{&project.Project{Spec: spec}}
 	names := Names{Mappings: p.Mappings(), Journals: p.Journals(), Contexts: spec.Contexts, Connections: spec.Connections()}
 	for _, m := range spec.Mappings {
 		names.Tags = append(names.Tags, m.Tags...)
@@ -35,7 +36,7 @@ func NamesIn(dir, context string) Names {
 // MappingFiles gives the file of each mapping, as a path in the project.
 func (p *Project) MappingFiles() map[string]string {
 	files := map[string]string{}
-	for _, m := range p.spec.Mappings {
+	for _, m := range p.project.Spec.Mappings {
 		files[m.Name] = m.Pos.File
 	}
 	return files

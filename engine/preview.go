@@ -9,22 +9,22 @@ import (
 	"slices"
 
 	"github.com/kmrun/kmrun/engine/internal/executor"
+	"github.com/kmrun/kmrun/engine/internal/flow"
 	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/journal"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/module"
+	"github.com/kmrun/kmrun/engine/internal/project"
 	"github.com/kmrun/kmrun/internal/diag"
 )
-
-// maxPreviews bounds the sessions that a plan opens on each connection, unless it is told otherwise.
-const maxPreviews = 4
 
 // Plan gives the statements that Run would send, starting with those of the journals that the mappings read. It reads
 // catalogs and changes nothing. With an error it still gives the plans that have none.
 func (p *Project) Plan(ctx context.Context, opts RunOptions) (plans []MappingPlan, err error) {
-	err = p.deferring(opts, func(p *Project, opts RunOptions) (err error) {
-		reader := p.reader()
-		plans, err = p.arrangedBy(ctx, reader, opts).plan(ctx, opts, &executor.Previewer{Executor: reader})
+	err = p.project.Deferring(opts.request(), func(deferred *project.Project) (err error) {
+		reader := deferred.Reader()
+		arranged := &Project{deferred.ArrangedBy(ctx, reader, opts.request())}
+		plans, err = arranged.plan(ctx, opts, &executor.Previewer{Executor: reader})
 		return err
 	})
 	return plans, err
@@ -32,14 +32,14 @@ func (p *Project) Plan(ctx context.Context, opts RunOptions) (plans []MappingPla
 
 func (p *Project) plan(ctx context.Context, opts RunOptions, previewer *executor.Previewer) ([]MappingPlan, error) {
 	defer previewer.Executor.Close()
-	jobs, err := p.jobs(opts)
+	jobs, err := p.project.Jobs(opts.request())
 	if err != nil {
-		return nil, p.mask(err)
+		return nil, p.project.Mask(err)
 	}
-	previewer.Run = newRun(opts)
+	previewer.Run = project.NewRun(opts.request())
 	plans := []MappingPlan{}
 	var errs diag.List
-	for _, spec := range p.spec.Journals {
+	for _, spec := range p.project.Spec.Journals {
 		if !slices.ContainsFunc(jobs, func(job *job.Job) bool { return slices.Contains(job.Mapping.Journals(), spec) }) {
 			continue
 		}
@@ -50,7 +50,7 @@ func (p *Project) plan(ctx context.Context, opts RunOptions, previewer *executor
 		}
 	}
 	planned, failures := make([]MappingPlan, len(jobs)), make([]error, len(jobs))
-	previewer.Mappings(ctx, jobs, cmp.Or(max(opts.Jobs, 0), min(runtime.NumCPU(), maxPreviews)), func(i int, preview executor.Preview, err error) {
+	previewer.Mappings(ctx, jobs, cmp.Or(max(opts.Jobs, 0), min(runtime.NumCPU(), project.MaxPreviews)), func(i int, preview executor.Preview, err error) {
 		if failures[i] = err; err == nil {
 			planned[i] = MappingPlan{Name: jobs[i].Mapping.Name, Target: preview.Target, Statements: p.statements(preview)}
 			if preview.Plan != nil {
@@ -65,7 +65,7 @@ func (p *Project) plan(ctx context.Context, opts RunOptions, previewer *executor
 			errs = append(errs, eachNamed("mapping "+jobs[i].Mapping.Name, err)...)
 		}
 	}
-	return plans, p.mask(errs.Err())
+	return plans, p.project.Mask(errs.Err())
 }
 
 // eachNamed keeps joined errors apart, so that a caller can tell a mistake from what needs a connection.
@@ -89,13 +89,11 @@ func describeLocal(step module.Local) string {
 	return ""
 }
 
-func place(pos diag.Pos) string { return diag.Pos{File: pos.File, Line: pos.Line}.String() }
-
 func (p *Project) journalStatements(spec *mapping.Journal, preview *journal.Preview) []Statement {
 	statements := []Statement{}
 	for _, step := range preview.Steps {
-		statement := Statement{Phase: step.Action, Step: step.Name, Place: place(step.Pos), Connection: spec.Connection, Only: step.Only,
-			SQL: cmp.Or(p.spec.Mask(step.SQL), "-- rendered once the earlier steps have run")}
+		statement := Statement{Phase: step.Action, Step: step.Name, Place: step.Pos.AtLine(), Connection: spec.Connection, Only: step.Only,
+			SQL: cmp.Or(p.project.Spec.Mask(step.SQL), "-- rendered once the earlier steps have run")}
 		if step.Table.Name != "" {
 			statement.Step += " " + step.Table.String()
 		}
@@ -111,7 +109,7 @@ func (p *Project) journalStatements(spec *mapping.Journal, preview *journal.Prev
 func (p *Project) statements(preview executor.Preview) []Statement {
 	statements := []Statement{}
 	for _, s := range preview.Statements {
-		statement := Statement{Phase: s.Phase, Step: s.Name, Place: place(s.Pos), Connection: s.Connection, Only: s.Only, SQL: p.spec.Mask(s.SQL)}
+		statement := Statement{Phase: s.Phase, Step: s.Name, Place: s.Pos.AtLine(), Connection: s.Connection, Only: s.Only, SQL: p.project.Spec.Mask(s.SQL)}
 		switch pipe := s.Pipe; {
 		case pipe == nil:
 			statement.Local = describeLocal(s.Local)
@@ -125,4 +123,19 @@ func (p *Project) statements(preview executor.Preview) []Statement {
 		statements = append(statements, statement)
 	}
 	return statements
+}
+
+// ErrNeedsConnection is in each error of PlanOffline that is no mistake: only a database, a model or a `type` could tell.
+var ErrNeedsConnection = flow.ErrNeedsConnection
+
+// PlanOffline is Plan with no server and no secret. Tables are as their models in models/ have them, and an expression
+// has the type of its column. No mapping has run yet, and a target that has a model holds rows.
+//
+// A connection's database is of the kind that its URL starts with, unless dialects names another for it, such as oracle.
+func (p *Project) PlanOffline(ctx context.Context, opts RunOptions, dialects map[string]string) ([]MappingPlan, error) {
+	offline, previewer, err := p.project.Offline(dialects)
+	if err != nil {
+		return nil, p.project.Mask(err)
+	}
+	return (&Project{offline}).plan(ctx, opts, previewer)
 }

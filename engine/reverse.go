@@ -18,18 +18,18 @@ type (
 // Reverse writes the models of tables and files, and changes no database. A check that finds a model out of date
 // gives the outcomes beside its error. Load the project again to use what was written.
 func (p *Project) Reverse(ctx context.Context, opts ReverseOptions) ([]Reversed, error) {
-	scratch, err := duckdb.Open("duckdb::memory:", p.spec.Dir)
+	scratch, err := duckdb.Open("duckdb::memory:", p.project.Spec.Dir)
 	if err != nil {
 		return nil, err
 	}
 	defer scratch.Close()
-	reader := p.reader()
+	reader := p.project.Reader()
 	defer reader.Close()
-	outcomes, err := reverse.Env{Project: p.spec, Library: p.planner.Library, Connections: reader, Scratch: scratch}.Run(ctx, opts)
+	outcomes, err := reverse.Env{Project: p.project.Spec, Library: p.project.Planner.Library, Connections: reader, Scratch: scratch}.Run(ctx, opts)
 	for _, outcome := range outcomes {
 		for i, note := range outcome.Notes {
-			outcome.Notes[i] = p.spec.Mask(note)
+			outcome.Notes[i] = p.project.Spec.Mask(note)
 		}
 	}
-	return outcomes, p.mask(err)
+	return outcomes, p.project.Mask(err)
 }

@@ -3,12 +3,10 @@ package engine
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/kmrun/kmrun/engine/internal/executor"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/diag"
 )
@@ -64,9 +62,9 @@ func (p *Project) Runs(ctx context.Context, opts RunsOptions) ([]PastRun, error)
 		}
 	}
 	opts.Limit = cmp.Or(max(opts.Limit, 0), defaultRuns)
-	records, err := p.records(ctx, opts)
+	records, err := p.project.Records(ctx, opts.ID, opts.Mapping, opts.Limit)
 	if err != nil {
-		return nil, p.mask(err)
+		return nil, p.project.Mask(err)
 	}
 	if len(records) == 0 && opts.ID != "" {
 		return nil, diag.Invalidf(diag.Pos{}, "there is no record of run %q", opts.ID).WithHint("`kmrun runs` lists those that are kept")
@@ -91,60 +89,11 @@ func (p *Project) Runs(ctx context.Context, opts RunsOptions) ([]PastRun, error)
 
 func (run *PastRun) add(r store.PastRun) {
 	result := MappingResult{Name: r.Mapping}
-	result.Status, result.Error = outcomeOf(r.Run)
+	status, problem := r.Outcome()
+	result.Status, result.Error = Status(status), problem
 	if result.count(r.Run); result.Status == Failed {
 		run.Status = Failed
 	}
 	run.DurationMS = max(run.DurationMS, r.Started.Add(r.Duration).Sub(run.StartedAt).Milliseconds())
 	run.Mappings = append(run.Mappings, PastMapping{MappingResult: result, Target: r.Target, Steps: r.Steps})
-}
-
-// outcomeOf gives a record's result and error as users see them.
-func outcomeOf(r store.Run) (Status, string) {
-	if r.Status == store.Unpublished {
-		return Failed, "its rows are committed, but the steps after the commit did not finish: " + cmp.Or(r.Error, "the run has not finished")
-	}
-	return Status(r.Status), r.Error
-}
-
-// stateConnections names the connections that keep the records of the project's mappings.
-func (p *Project) stateConnections(reader *executor.Executor) ([]string, error) {
-	stateConns := map[string]bool{}
-	for _, m := range p.spec.Mappings {
-		if m.Target == nil {
-			continue
-		}
-		job, err := p.planner.Job(m)
-		if err != nil {
-			return nil, err
-		}
-		_, targetConn, err := job.Connections(reader.Dialect)
-		if err != nil {
-			return nil, err
-		}
-		d, err := reader.Dialect(targetConn)
-		if err != nil {
-			return nil, err
-		}
-		stateConns[p.planner.StateConn(targetConn, d)] = true
-	}
-	return slices.Sorted(maps.Keys(stateConns)), nil
-}
-
-func (p *Project) records(ctx context.Context, opts RunsOptions) ([]store.PastRun, error) {
-	reader := p.reader()
-	defer reader.Close()
-	connections, err := p.stateConnections(reader)
-	if err != nil {
-		return nil, err
-	}
-	var records []store.PastRun
-	for _, connection := range connections {
-		found, err := reader.Runs(ctx, connection, opts.ID, opts.Mapping, opts.Limit)
-		if err != nil {
-			return nil, err
-		}
-		records = append(records, found...)
-	}
-	return records, nil
 }

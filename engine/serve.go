@@ -26,8 +26,8 @@ const (
 
 // Handler publishes the project's services on a server of the caller's.
 func (p *Project) Handler(ctx context.Context, opts ServiceOptions) (*Handler, error) {
-	h, err := service.Open(ctx, p.executor, opts)
-	return h, p.mask(err)
+	h, err := service.Open(ctx, p.project.Executor, opts)
+	return h, p.project.Mask(err)
 }
 
 // Serve publishes the project's services until ctx ends, which is no error.
@@ -46,6 +46,6 @@ func (p *Project) Serve(ctx context.Context, listen ListenOptions, opts ServiceO
 
 // OpenAPI describes the project's services, as JSON. It reads the catalogs of their connections.
 func (p *Project) OpenAPI(ctx context.Context) ([]byte, error) {
-	document, err := service.Document(ctx, p.executor)
-	return document, p.mask(err)
+	document, err := service.Document(ctx, p.project.Executor)
+	return document, p.project.Mask(err)
 }

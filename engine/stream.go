@@ -10,6 +10,7 @@ import (
 	"github.com/kmrun/kmrun/engine/internal/executor"
 	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
+	"github.com/kmrun/kmrun/engine/internal/project"
 	"github.com/kmrun/kmrun/engine/internal/stream"
 )
 
@@ -27,7 +28,7 @@ type StreamOptions struct {
 
 // Stream keeps the mappings that read a journal up to date, with those that follow from them and those that have a freshness.
 type Stream struct {
-	project *Project
+	project *project.Project
 	stream  *stream.Stream
 }
 
@@ -39,13 +40,13 @@ type MappingStatus = stream.MappingStatus
 
 // NewStream prepares a stream, which can be run once. It opens no connection.
 func (p *Project) NewStream(opts StreamOptions) (*Stream, error) {
-	config := stream.Config{Executor: p.executor, Slots: max(opts.Jobs, 0), Unregulated: opts.Unregulated, Logger: cmp.Or(opts.Logger, slog.Default()),
-		NewRun: func() *executor.Run { return newRun(RunOptions{}) }}
-	chosen := RunOptions{Select: opts.Select}
+	config := stream.Config{Executor: p.project.Executor, Slots: max(opts.Jobs, 0), Unregulated: opts.Unregulated, Logger: cmp.Or(opts.Logger, slog.Default()),
+		NewRun: func() *executor.Run { return project.NewRun(project.Request{}) }}
+	chosen := project.Request{Select: opts.Select}
 	config.Arrange = func(ctx context.Context) (*mapping.Project, []*job.Job, error) {
 		var failure error
-		arranged := p.arranged(chosen, func(connection string, functions bool) (mapping.Layout, error) {
-			layout, err := p.executor.Layout(ctx, connection, functions)
+		arranged := p.project.Arranged(chosen, func(connection string, functions bool) (mapping.Layout, error) {
+			layout, err := p.project.Executor.Layout(ctx, connection, functions)
 			if slices.ContainsFunc(config.Jobs, func(job *job.Job) bool {
 				table := job.Mapping.Target.Table
 				return table != nil && table.Connection == connection
@@ -54,26 +55,26 @@ func (p *Project) NewStream(opts StreamOptions) (*Stream, error) {
 			}
 			return layout, err
 		})
-		jobs, err := arranged.jobs(chosen)
-		return arranged.spec, jobs, cmp.Or(failure, err)
+		jobs, err := arranged.Jobs(chosen)
+		return arranged.Spec, jobs, cmp.Or(failure, err)
 	}
 	if len(opts.Select) == 0 {
-		config.Journals = p.spec.Journals
+		config.Journals = p.project.Spec.Journals
 	}
 	var err error
-	if config.Jobs, err = p.jobs(chosen); err != nil {
-		return nil, p.mask(err)
+	if config.Jobs, err = p.project.Jobs(chosen); err != nil {
+		return nil, p.project.Mask(err)
 	}
 	s, err := stream.New(config)
 	if err != nil {
-		return nil, p.mask(err)
+		return nil, p.project.Mask(err)
 	}
-	return &Stream{project: p, stream: s}, nil
+	return &Stream{project: p.project, stream: s}, nil
 }
 
 // Run streams until ctx ends, and then checkpoints and returns nil. Failures are logged and tried again, except for a
 // mistake that keeps a journal from starting. While another process streams a journal, this one stands by.
-func (s *Stream) Run(ctx context.Context) error { return s.project.mask(s.stream.Run(ctx)) }
+func (s *Stream) Run(ctx context.Context) error { return s.project.Mask(s.stream.Run(ctx)) }
 
 // Status asks no database, and can be called at any time.
 func (s *Stream) Status() StreamStatus { return s.stream.Status() }

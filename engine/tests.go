@@ -53,20 +53,20 @@ type TestResult struct {
 // Test runs the tests of the chosen mappings, each in scratch databases and a scratch folder of its own. It never
 // opens a connection but the one that opts names. Beside results, the error only sums them up.
 func (p *Project) Test(ctx context.Context, opts TestOptions) ([]TestResult, error) {
-	mappings, err := p.choose(opts.Select, opts.ChangedSince, true)
+	mappings, err := p.project.Choose(opts.Select, opts.ChangedSince, true)
 	if err != nil {
-		return nil, p.mask(err)
+		return nil, p.project.Mask(err)
 	}
-	server, err := p.scratchServer(opts.Connection)
+	server, err := trial.ServerOf(p.project, opts.Connection)
 	if err != nil {
-		return nil, p.mask(err)
+		return nil, p.project.Mask(err)
 	}
-	planner, err := server.planner(p)
+	planner, err := server.Planner(p.project)
 	if err != nil {
-		return nil, p.mask(err)
+		return nil, p.project.Mask(err)
 	}
-	library := module.NewLibrary(p.spec.Dir).Add(trial.KMs())
-	dialects := p.dialects()
+	library := module.NewLibrary(p.project.Spec.Dir).Add(trial.KMs())
+	dialects := p.project.Dialects()
 	var sandboxes duckdb.Sandboxes
 	defer sandboxes.Close()
 	var groups []testGroup
@@ -78,8 +78,8 @@ func (p *Project) Test(ctx context.Context, opts TestOptions) ([]TestResult, err
 			if !strings.Contains(test.Name, opts.Match) {
 				continue
 			}
-			c := server.equip(trial.Case{Planner: planner, Mapping: m, Test: test, Dialects: dialects}, library, &sandboxes)
-			subject := TestResult{Subject: m.Name, Engine: server.engine, File: test.Pos.File, Line: test.Pos.Line}
+			c := server.Equip(trial.Case{Planner: planner, Mapping: m, Test: test, Dialects: dialects}, library, &sandboxes)
+			subject := TestResult{Subject: m.Name, Engine: server.Engine, File: test.Pos.File, Line: test.Pos.Line}
 			groups = append(groups, testGroup{subject, func(ctx context.Context, try tryFunc) error {
 				try(func() (string, error) { return test.Name, c.Run(ctx) })
 				return nil
@@ -145,9 +145,9 @@ func (p *Project) tryTest(r TestResult, test func() (string, error)) TestResult 
 	name, err := test()
 	r.Name, r.Status, r.DurationMS = name, Succeeded, time.Since(started).Milliseconds()
 	if why, skipped := errors.AsType[conformance.Inapplicable](err); skipped {
-		r.Status, r.Error = Skipped, p.spec.Mask(why.Error())
+		r.Status, r.Error = Skipped, p.project.Spec.Mask(why.Error())
 	} else if err != nil {
-		r.Status, r.Err = Failed, p.mask(err)
+		r.Status, r.Err = Failed, p.project.Mask(err)
 		r.Error = r.Err.Error()
 	}
 	return r

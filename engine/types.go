@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/kmrun/kmrun/engine/internal/mapping"
+	"github.com/kmrun/kmrun/engine/internal/project"
 	"github.com/kmrun/kmrun/internal/dialect"
 	"github.com/kmrun/kmrun/internal/driver"
 )
@@ -16,12 +17,6 @@ type Options struct {
 	Vars map[string]string
 	// IgnoreBrokenMappings leaves out the mappings if any has a mistake, so that a journal can still be stopped.
 	IgnoreBrokenMappings bool
-
-	standInForSecrets bool
-}
-
-func (o Options) forMappings() mapping.Options {
-	return mapping.Options{Context: o.Context, Vars: o.Vars, StandInForSecrets: o.standInForSecrets}
 }
 
 // Excluding starts a selector whose mappings are left out, as with --exclude.
@@ -198,3 +193,8 @@ type (
 	// Value is a cell, as text.
 	Value = driver.Value
 )
+
+func (o RunOptions) request() project.Request {
+	return project.Request{Select: o.Select, ChangedSince: o.ChangedSince, Defer: o.Defer, Reload: o.Reload, Rebuild: o.Rebuild,
+		From: o.From.UTC(), To: o.To.UTC(), WarnAsError: o.WarnAsError, Now: o.Now.UTC()}
+}

@@ -2,16 +2,8 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
-	"sync"
 
-	"github.com/kmrun/kmrun/engine/internal/executor"
-	"github.com/kmrun/kmrun/engine/internal/job"
-	"github.com/kmrun/kmrun/internal/diag"
-	"github.com/kmrun/kmrun/internal/driver"
+	"github.com/kmrun/kmrun/engine/internal/validate"
 )
 
 // Verdict is what became of one mapping's SQL: it has mistakes, or it could not be checked, or it is right.
@@ -26,132 +18,10 @@ type Verdict struct {
 // that if they can be reached and offline is not set. Otherwise embedded DuckDB stands in, with the tables of the
 // project's models. The error holds all the mistakes.
 func (p *Project) ValidateSQL(ctx context.Context, opts RunOptions, offline bool) ([]Verdict, error) {
-	if p.spec.LacksSecrets() { // as a pull request's pipeline does
-		options := p.options
-		options.standInForSecrets = true
-		var err error
-		if p, err = Load(p.spec.Dir, options); err != nil {
-			return nil, err
-		}
-		defer p.Close()
+	var verdicts []Verdict
+	judged, err := validate.All(ctx, p.project, opts.request(), offline)
+	for _, v := range judged {
+		verdicts = append(verdicts, Verdict(v))
 	}
-	reader := p.reader()
-	defer reader.Close()
-	open := reader.Open
-	reader.Open = func(url string) (driver.Database, error) {
-		db, err := open(url)
-		return &triedOnce{Database: db}, err
-	}
-	if !offline {
-		p = p.arrangedBy(ctx, reader, opts)
-	}
-	jobs, err := p.jobs(opts)
-	if err != nil || len(jobs) == 0 {
-		return nil, p.mask(err)
-	}
-	// The plans of their parents say what tables will be there.
-	verdicts, withParents := make([]Verdict, len(jobs)), RunOptions{Now: opts.Now}
-	for _, job := range jobs {
-		withParents.Select = append(withParents.Select, "+"+job.Mapping.Name)
-	}
-	if len(jobs) == len(p.Mappings()) {
-		withParents.Select = nil
-	}
-	var connected, modelled map[string]finding
-	if !offline {
-		connected = p.findings(ctx, withParents, reader)
-	}
-	var errs diag.List
-	for i, job := range jobs {
-		v := &verdicts[i]
-		v.Mapping = job.Mapping.Name
-		if !offline {
-			v.Mistakes, v.Unchecked = connected[v.Mapping].sort(isMistake)
-		}
-		if v.Mistakes == nil && (offline || v.Unchecked != nil) {
-			if modelled == nil {
-				if modelled, err = p.modelledFindings(ctx, withParents); err != nil {
-					return nil, p.mask(err)
-				}
-			}
-			found, reason := modelled[v.Mapping], v.Unchecked
-			if v.Mistakes, v.Unchecked = found.sort(found.certain); v.Unchecked != nil && reason != nil {
-				v.Unchecked = reason
-			} else if v.Mistakes == nil && v.Unchecked == nil {
-				v.OnModels = p.mask(reason)
-			}
-		}
-		v.Mistakes, v.Unchecked = p.mask(v.Mistakes), p.mask(v.Unchecked)
-		errs.Add(v.Mistakes)
-	}
-	if ctx.Err() != nil {
-		return nil, fmt.Errorf("interrupted: %w", context.Cause(ctx))
-	}
-	return verdicts, errs.Err()
-}
-
-// finding is what planning a mapping has met with.
-type finding struct {
-	job *job.Job
-	err error
-	// described means that its own SQL has passed, so that any error is about its KMs.
-	described bool
-	// certain tells the errors that a stand-in can vouch for.
-	certain func(error) bool
-}
-
-func (p *Project) findings(ctx context.Context, opts RunOptions, reader *executor.Executor) map[string]finding {
-	defer reader.Close()
-	mappings, _ := p.spec.Select(opts.Select) // they are the project's own names
-	previewer := &executor.Previewer{Executor: reader, Run: newRun(opts)}
-	var jobs []*job.Job
-	for _, m := range mappings {
-		if job, err := p.planner.Job(m); err == nil {
-			jobs = append(jobs, job)
-		}
-	}
-	all, byName := make([]finding, len(jobs)), map[string]finding{}
-	previewAll(ctx, previewer, jobs, func(i int, preview executor.Preview, err error) {
-		all[i] = finding{job: jobs[i], err: p.spec.NameMisfits(jobs[i].Mapping.Pos.File, err), described: preview.Description != nil}
-	})
-	for _, found := range all {
-		byName[found.job.Mapping.Name] = found
-	}
-	return byName
-}
-
-// sort gives the finding's mistakes or, if it has none, its first other error.
-func (f finding) sort(certain func(error) bool) (mistakes, unchecked error) {
-	var parts diag.List
-	parts.Add(f.err)
-	if sure := slices.DeleteFunc(slices.Clone(parts), func(err error) bool { return !certain(err) }); len(sure) > 0 || len(parts) == 0 {
-		return sure.Err(), nil
-	}
-	return nil, parts[0]
-}
-
-// isMistake leaves out what may only be missing here and now: a server, a secret, a file or a table.
-func isMistake(err error) bool {
-	if objection, ok := errors.AsType[*driver.Error](err); ok && objection.Cause == driver.UnknownTable {
-		return false
-	}
-	if unknown, ok := errors.AsType[*diag.UnknownName](err); ok && unknown.What == "table" {
-		return false
-	}
-	known, ok := errors.AsType[*diag.Error](err)
-	return ok && known.Kind == diag.Invalid && strings.Contains(known.Pos.File, "/")
-}
-
-// triedOnce waits for a server that is down once, and not for each mapping.
-type triedOnce struct {
-	driver.Database
-	once sync.Once
-	err  error
-}
-
-func (d *triedOnce) Session(ctx context.Context) (s driver.Session, err error) {
-	if d.once.Do(func() { s, d.err = d.Database.Session(ctx) }); s != nil || d.err != nil {
-		return s, d.err
-	}
-	return d.Database.Session(ctx)
+	return verdicts, err
 }

@@ -32,6 +32,9 @@ func (p Pos) String() string {
 	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Col)
 }
 
+// AtLine spells the place without its column.
+func (p Pos) AtLine() string { return Pos{File: p.File, Line: p.Line}.String() }
+
 // Error is one problem.
 type Error struct {
 	Kind Kind

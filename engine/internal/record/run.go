@@ -43,7 +43,7 @@ func (p *Recorder) folds() bool {
 
 // Run sums up a run that has succeeded, or that ended with failure.
 func Run(j *job.Job, setting job.Setting, tally *step.Tally, failure error) store.Run {
-	run := store.Run{Command: "run", Request: setting.Request, Status: "succeeded", Started: tally.Started, Duration: time.Since(tally.Started),
+	run := store.Run{Command: "run", Request: setting.Request, Status: store.Succeeded, Started: tally.Started, Duration: time.Since(tally.Started),
 		Counts: tally.Totals(failure == nil), Rules: ruleResults(tally, failure != nil)}
 	room := maxRecordedSQL
 	for _, stmt := range tally.Steps[:min(len(tally.Steps), maxRecordedSteps)] {
@@ -62,7 +62,7 @@ func Run(j *job.Job, setting job.Setting, tally *step.Tally, failure error) stor
 		run.Command = "stream"
 	}
 	if failure != nil {
-		run.Status, run.Error = "failed", j.Planner.Project.RecordedError(failure.Error())
+		run.Status, run.Error = store.Failed, j.Planner.Project.RecordedError(failure.Error())
 	}
 	return sumUp(setting, run)
 }
@@ -82,7 +82,7 @@ func ruleResults(t *step.Tally, failed bool) []store.RuleResult {
 // sumUp turns the record of a batch into that of the run so far, which takes the place of the one before it.
 func sumUp(s job.Setting, run store.Run) store.Run {
 	if p := s.Periods; p != nil && p.More && run.Error == "" { // --resume must not take the mapping for done
-		run.Status, run.Error = "failed", "the run has loaded the periods only up to "+job.Moment(p.To)
+		run.Status, run.Error = store.Failed, "the run has loaded the periods only up to "+job.Moment(p.To)
 	}
 	earlier := s.Earlier
 	if earlier == nil {

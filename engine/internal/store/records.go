@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -194,5 +195,17 @@ type RuleResult struct {
 	Audit bool `json:",omitempty"`
 }
 
-// Unpublished is the status of a Run whose rows are committed, while what follows the commit is not done.
-const Unpublished = "unpublished"
+// These are the statuses of a Run. Unpublished means that its rows are committed, while what follows the commit is not done.
+const (
+	Succeeded   = "succeeded"
+	Failed      = "failed"
+	Unpublished = "unpublished"
+)
+
+// Outcome gives a record's status and error as users see them.
+func (r Run) Outcome() (status, problem string) {
+	if r.Status == Unpublished {
+		return Failed, "its rows are committed, but the steps after the commit did not finish: " + cmp.Or(r.Error, "the run has not finished")
+	}
+	return r.Status, r.Error
+}

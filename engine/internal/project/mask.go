@@ -1,4 +1,4 @@
-package engine
+package project
 
 import (
 	"errors"
@@ -6,8 +6,8 @@ import (
 	"github.com/kmrun/kmrun/internal/diag"
 )
 
-// mask gives an error whose text and parts hold no password. Joined errors stay joined, and keep their places.
-func (p *Project) mask(err error) error {
+// Mask gives an error whose text and parts hold no password. Joined errors stay joined, and keep their places.
+func (p *Project) Mask(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -20,8 +20,8 @@ func (p *Project) mask(err error) error {
 		if !isWhole || whole.Error() != part.Error() {
 			whole = &diag.Error{Kind: diag.KindOf(part), Err: part}
 		}
-		masked[i] = &diag.Error{Kind: whole.Kind, Pos: whole.Pos, Hint: p.spec.Mask(whole.Hint), SQL: p.spec.Mask(whole.SQL),
-			Err: &hidden{text: p.spec.Mask(whole.Err.Error()), original: whole.Err}}
+		masked[i] = &diag.Error{Kind: whole.Kind, Pos: whole.Pos, Hint: p.Spec.Mask(whole.Hint), SQL: p.Spec.Mask(whole.SQL),
+			Err: &hidden{text: p.Spec.Mask(whole.Err.Error()), original: whole.Err}}
 	}
 	return errors.Join(masked...)
 }

@@ -1,4 +1,4 @@
-package engine
+package docs
 
 import (
 	"cmp"
@@ -9,10 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kmrun/kmrun/engine/internal/docs"
 	"github.com/kmrun/kmrun/engine/internal/executor"
 	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
+	"github.com/kmrun/kmrun/engine/internal/project"
+	"github.com/kmrun/kmrun/engine/internal/run"
 	"github.com/kmrun/kmrun/engine/internal/store"
 )
 
@@ -21,6 +22,8 @@ const (
 	shownLoads, shownChecks = 10, 3
 	// loadsWithSteps is shared among a project's mappings, so that the page of a large one stays small.
 	loadsWithSteps = 2000
+	// skipped is the status of a mapping that a run has left no record of, since it needs one that failed.
+	skipped = "skipped"
 )
 
 // readRuns gives each mapping its latest runs.
@@ -35,7 +38,7 @@ func (s *pageFacts) readRuns(ctx context.Context, reader *executor.Executor) {
 		}
 		return
 	}
-	byName := map[string]*docs.Findings{}
+	byName := map[string]*Findings{}
 	for m, found := range s.findings {
 		byName[m.Name] = found
 	}
@@ -60,7 +63,7 @@ func (s *pageFacts) readRuns(ctx context.Context, reader *executor.Executor) {
 	for _, found := range s.findings {
 		slices.Reverse(found.Runs)
 		room := map[bool]int{true: shownLoads, false: shownChecks}
-		found.Runs = slices.DeleteFunc(found.Runs, func(run docs.Run) bool {
+		found.Runs = slices.DeleteFunc(found.Runs, func(run Run) bool {
 			room[run.IsLoad()]--
 			return room[run.IsLoad()] < 0
 		})
@@ -73,7 +76,7 @@ func (s *pageFacts) history(ctx context.Context, reader *executor.Executor) ([]*
 	}) {
 		return nil, errors.New("a connection that keeps them is out of reach")
 	}
-	connections, err := s.stateConnections(reader)
+	connections, err := s.StateConnections(reader)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +105,7 @@ func (s *pageFacts) historyOn(ctx context.Context, reader *executor.Executor, co
 		return nil, err
 	}
 	defer session.Close()
-	return store.History{Library: s.planner.Library, Names: store.Names{Dialect: d, Schema: s.spec.WorkSchema},
+	return store.History{Library: s.Planner.Library, Names: store.Names{Dialect: d, Schema: s.Spec.WorkSchema},
 		Runs: shownLoads, WithSteps: min(max(loadsWithSteps/len(s.jobs), 1), shownLoads)}.Read(ctx, session)
 }
 
@@ -116,15 +119,15 @@ func wrote(job *job.Job, target string) bool {
 	return strings.HasPrefix(strings.ToLower(target)+"@", strings.ToLower(job.TargetKey(table.Name))+"@")
 }
 
-func pageRun(r *store.PastRun) docs.Run {
-	status, problem := outcomeOf(r.Run)
-	run := docs.Run{ID: r.RunID, Command: r.Command, Status: string(status), Started: r.Started.UTC(), DurationMS: r.Duration.Milliseconds(),
+func pageRun(r *store.PastRun) Run {
+	status, problem := r.Outcome()
+	run := Run{ID: r.RunID, Command: r.Command, Status: status, Started: r.Started.UTC(), DurationMS: r.Duration.Milliseconds(),
 		Counts: [6]int64{r.Read, r.Inserted, r.Updated, r.Deleted, r.Unchanged, r.Rejected}, Error: problem}
 	for _, rule := range r.Rules {
-		run.Violations = append(run.Violations, docs.Violation{Rule: rule.Name, Warn: rule.Severity == "warn", Rows: rule.Violations})
+		run.Violations = append(run.Violations, Violation{Rule: rule.Name, Warn: rule.Severity == "warn", Rows: rule.Violations})
 	}
 	for _, step := range r.Steps {
-		run.Steps = append(run.Steps, docs.Step{Step: step})
+		run.Steps = append(run.Steps, Step{Step: step})
 	}
 	// An error begins with the place of its step. A mapping that failed for its rejects has no such step.
 	for i, step := range slices.Backward(r.Steps) {
@@ -139,32 +142,32 @@ func pageRun(r *store.PastRun) docs.Run {
 // addSkipped adds a run to the mappings that it chose and has no record of. It is given the records of one run, after
 // those of all earlier runs. choices remembers which mappings each selection has.
 func (s *pageFacts) addSkipped(records []*store.PastRun, choices map[string][]*mapping.Mapping) {
-	var asked request
+	var asked run.RecordedRequest
 	first := records[0]
-	if first.Command != "run" || json.Unmarshal([]byte(first.Request), &asked) != nil || asked.Context != s.spec.Context || len(records) == asked.Mappings {
+	if first.Command != "run" || json.Unmarshal([]byte(first.Request), &asked) != nil || asked.Context != s.Spec.Context || len(records) == asked.Mappings {
 		return
 	}
-	selection := request{Select: asked.Select, ChangedSince: asked.ChangedSince}.String()
+	selection := run.RecordedRequest{Request: project.Request{Select: asked.Select, ChangedSince: asked.ChangedSince}}.String()
 	if _, known := choices[selection]; !known {
-		chosen := s.chosenBy(asked.Select, asked.ChangedSince)
-		choices[selection] = slices.DeleteFunc(slices.Clone(s.spec.Mappings), func(m *mapping.Mapping) bool { return !chosen[m] })
+		chosen := s.ChosenBy(asked.Select, asked.ChangedSince)
+		choices[selection] = slices.DeleteFunc(slices.Clone(s.Spec.Mappings), func(m *mapping.Mapping) bool { return !chosen[m] })
 	}
 	// A selection is read against today's project. If the numbers differ, a mapping with no earlier run may be newer than this one.
 	same := len(choices[selection]) == asked.Mappings
-	statuses := map[string]Status{}
+	statuses := map[string]string{}
 	for _, r := range records {
-		statuses[r.Mapping], _ = outcomeOf(r.Run)
+		statuses[r.Mapping], _ = r.Outcome()
 	}
 	for _, m := range choices[selection] {
 		found := s.findings[m]
 		if statuses[m.Name] != "" {
 			continue
 		}
-		run := docs.Run{ID: first.RunID, Command: first.Command, Status: string(Skipped), Started: first.Started.UTC()}
-		parents, existed := s.spec.Parents(m), len(found.Runs) > 0
-		switch i := slices.IndexFunc(parents, func(p *mapping.Mapping) bool { return statuses[p.Name] == Failed || statuses[p.Name] == Skipped }); {
+		run := Run{ID: first.RunID, Command: first.Command, Status: skipped, Started: first.Started.UTC()}
+		parents, existed := s.Spec.Parents(m), len(found.Runs) > 0
+		switch i := slices.IndexFunc(parents, func(p *mapping.Mapping) bool { return statuses[p.Name] == store.Failed || statuses[p.Name] == skipped }); {
 		case i >= 0 && (same || existed):
-			statuses[m.Name], run.Error = Skipped, fmt.Sprintf("It needs %s, which did not succeed.", parents[i].Name)
+			statuses[m.Name], run.Error = skipped, fmt.Sprintf("It needs %s, which did not succeed.", parents[i].Name)
 		case same && existed && asked.Resumes == "":
 			run.Status, run.Error = "not reached", "The run has no record of this mapping. It was stopped first, is still going on, or could not record a failure."
 		default:

@@ -1,4 +1,4 @@
-package engine
+package project
 
 import (
 	"context"
@@ -12,19 +12,19 @@ import (
 // layoutReader asks a connection for its layout. It deals with a failure itself.
 type layoutReader func(connection string, functions bool) (mapping.Layout, error)
 
-// arranged returns the project in the order that its databases show to be needed: a mapping that reads a view, for one,
+// Arranged returns the project in the order that its databases show to be needed: a mapping that reads a view, for one,
 // follows those that write the tables behind it. A run of one mapping in its own schemas has no need to ask.
-func (p *Project) arranged(opts RunOptions, read layoutReader) *Project {
-	mappings, err := p.spec.Select(opts.Select)
+func (p *Project) Arranged(opts Request, read layoutReader) *Project {
+	mappings, err := p.Spec.Select(opts.Select)
 	// Any mapping may read a journal's targets through a view, and then a run of one of those has to know.
-	if opts.ChangedSince != "" || len(p.spec.Journals) > 0 || slices.ContainsFunc(opts.Select, func(selector string) bool { return strings.Contains(selector, "+") }) {
-		mappings, err = p.spec.Select(nil)
+	if opts.ChangedSince != "" || len(p.Spec.Journals) > 0 || slices.ContainsFunc(opts.Select, func(selector string) bool { return strings.Contains(selector, "+") }) {
+		mappings, err = p.Spec.Select(nil)
 	}
-	if err != nil || len(mappings) < 2 && !p.spec.MovesSchemas() {
+	if err != nil || len(mappings) < 2 && !p.Spec.MovesSchemas() {
 		return p
 	}
 	var connections []string
-	reads, functions := p.spec.MovesSchemas(), false
+	reads, functions := p.Spec.MovesSchemas(), false
 	for _, m := range mappings {
 		tables, withSQL := m.Reads()
 		reads, functions = reads || len(tables)+len(withSQL) > 0, functions || m.MayCall()
@@ -42,13 +42,13 @@ func (p *Project) arranged(opts RunOptions, read layoutReader) *Project {
 		}
 	}
 	arranged := *p
-	arranged.spec = p.spec.Arrange(layouts)
+	arranged.Spec = p.Spec.Arrange(layouts)
 	return &arranged
 }
 
-// arrangedBy is arranged for a command that changes nothing. A connection that fails is left for its mappings to report.
-func (p *Project) arrangedBy(ctx context.Context, reader *executor.Executor, opts RunOptions) *Project {
-	return p.arranged(opts, func(connection string, functions bool) (mapping.Layout, error) {
+// ArrangedBy is arranged for a command that changes nothing. A connection that fails is left for its mappings to report.
+func (p *Project) ArrangedBy(ctx context.Context, reader *executor.Executor, opts Request) *Project {
+	return p.Arranged(opts, func(connection string, functions bool) (mapping.Layout, error) {
 		return reader.Layout(ctx, connection, functions)
 	})
 }

@@ -1,4 +1,4 @@
-package engine
+package doctor
 
 import (
 	"context"
@@ -29,7 +29,7 @@ type question struct {
 }
 
 func (d *doctor) connect(ctx context.Context, connection, subject string) (*examination, error) {
-	db, err := d.project.openToRead(connection)
+	db, err := d.openToRead(connection)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (e *examination) examine(ctx context.Context, d *demand) {
 	if d.workSchema && !e.database.Dialect().Features().Writable {
 		e.report(e.subject, "it can only be a source, and the project writes to it", "put targets, staging and stores on another connection")
 	} else if d.workSchema {
-		workSchema := dialect.TableName{Schema: e.project.spec.WorkSchema}
+		workSchema := dialect.TableName{Schema: e.Spec.WorkSchema}
 		e.ask(ctx, question{Table: workSchema}, "writable", "create_in_schema", "write_own_tables")
 		for _, target := range d.targets {
 			e.askAbout(ctx, target, "write_table", "create_in_schema")
@@ -82,7 +82,7 @@ func (e *examination) askAbout(ctx context.Context, table *mapping.Table, ifFoun
 
 func (e *examination) ask(ctx context.Context, q question, statements ...string) {
 	module.SetDialect(&q.Scope, e.database.Dialect())
-	core := e.project.planner.Library.Core(&q.Scope)
+	core := e.Planner.Library.Core(&q.Scope)
 	for _, name := range statements {
 		_, sql, err := core.Render("doctor", name, &q)
 		var rows [][]driver.Value

@@ -1,4 +1,4 @@
-package engine
+package validate
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"github.com/kmrun/kmrun/engine/internal/executor"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 	"github.com/kmrun/kmrun/engine/internal/module"
+	"github.com/kmrun/kmrun/engine/internal/project"
 	"github.com/kmrun/kmrun/engine/internal/trial"
 	"github.com/kmrun/kmrun/internal/diag"
 	"github.com/kmrun/kmrun/internal/dialect"
@@ -21,9 +22,9 @@ import (
 )
 
 // modelledFindings plans mappings with embedded DuckDB in the place of each connection.
-func (p *Project) modelledFindings(ctx context.Context, opts RunOptions) (map[string]finding, error) {
-	dialects := p.dialects()
-	standIn, err := p.standIn()
+func modelledFindings(ctx context.Context, p *project.Project, opts project.Request) (map[string]finding, error) {
+	dialects := p.Dialects()
+	standIn, err := newStandIn(p)
 	if err != nil {
 		return nil, err
 	}
@@ -32,15 +33,15 @@ func (p *Project) modelledFindings(ctx context.Context, opts RunOptions) (map[st
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	if err := standIn.replaceMissingFiles(dir); err != nil {
+	if err := replaceMissingFiles(standIn, dir); err != nil {
 		return nil, err
 	}
-	for _, model := range standIn.spec.Models {
-		if model.Table != nil && len(model.Columns) > 0 && len(standIn.spec.Writers(model.Table)) == 0 {
-			createModelled(ctx, standIn.executor, model, dialects[model.Table.Connection])
+	for _, model := range standIn.Spec.Models {
+		if model.Table != nil && len(model.Columns) > 0 && len(standIn.Spec.Writers(model.Table)) == 0 {
+			createModelled(ctx, standIn.Executor, model, dialects[model.Table.Connection])
 		}
 	}
-	findings := standIn.findings(ctx, opts, standIn.executor)
+	findings := planAll(ctx, standIn, opts, standIn.Executor)
 	for name, found := range findings {
 		if found.described {
 			found.err = nil
@@ -50,17 +51,17 @@ func (p *Project) modelledFindings(ctx context.Context, opts RunOptions) (map[st
 		}
 		findings[name] = found
 	}
-	return findings, p.findSecondCommits(ctx, opts, dialects, findings)
+	return findings, findSecondCommits(ctx, p, opts, dialects, findings)
 }
 
-// standIn is the project with empty databases in memory.
-func (p *Project) standIn() (*Project, error) {
-	spec, err := mapping.Load(p.spec.Dir, p.options.forMappings())
+// newStandIn is the project with empty databases in memory.
+func newStandIn(p *project.Project) (*project.Project, error) {
+	spec, err := mapping.Load(p.Spec.Dir, p.Options)
 	if err != nil {
 		return nil, err
 	}
 	library := module.LibraryOf(spec.KMFolders()).Add(trial.KMs())
-	spec = newPlanner(spec, library).Project
+	spec = project.NewPlanner(spec, library).Project
 	isolation := mapping.Isolation{Dir: spec.Dir, URLs: map[string]string{}, Copies: map[*mapping.Mapping]*mapping.Mapping{}, Journals: spec.Journals}
 	for _, connection := range spec.Connections() {
 		isolation.URLs[connection] = trial.InMemory
@@ -75,19 +76,19 @@ func (p *Project) standIn() (*Project, error) {
 	}
 	isolated := spec.Isolate(isolation)
 	isolated.Models = spec.Models
-	return scratchProject(isolated, library, duckdb.OpenSealed), nil
+	return project.Scratch(isolated, library, duckdb.OpenSealed), nil
 }
 
 // replaceMissingFiles gives each source that has a model and no file a header to read, in a folder of its own.
-func (p *Project) replaceMissingFiles(dir string) error {
+func replaceMissingFiles(p *project.Project, dir string) error {
 	var errs diag.List
 	files := 0
-	for _, m := range p.spec.Mappings {
+	for _, m := range p.Spec.Mappings {
 		m.Walk(func(s *mapping.Source) bool {
 			if s.File == nil || s.Model == nil || len(s.Model.Columns) == 0 {
 				return true
 			}
-			if found, _ := file.Match(p.spec.Dir, s.File.Path); len(found) > 0 { // a missing one is an error
+			if found, _ := file.Match(p.Spec.Dir, s.File.Path); len(found) > 0 { // a missing one is an error
 				return true
 			}
 			var header []string

@@ -1,4 +1,4 @@
-package engine
+package doctor
 
 import (
 	"cmp"
@@ -25,7 +25,7 @@ type sourceTable struct {
 }
 
 // demands has an entry for each connection that the project uses.
-func (p *Project) demands() map[string]*demand {
+func (d *doctor) demands() map[string]*demand {
 	all := map[string]*demand{}
 	on := func(connection string) *demand {
 		if all[connection] == nil {
@@ -34,16 +34,16 @@ func (p *Project) demands() map[string]*demand {
 		return all[connection]
 	}
 	read := func(table *mapping.Table, mayBeMissing bool) {
-		d := on(table.Connection)
-		d.sources = append(d.sources, sourceTable{table, mayBeMissing})
+		wanted := on(table.Connection)
+		wanted.sources = append(wanted.sources, sourceTable{table, mayBeMissing})
 	}
-	for _, j := range p.spec.Journals {
+	for _, j := range d.Spec.Journals {
 		on(j.Store).workSchema, on(j.Connection).journal = true, true
 		for i := range j.Tables {
 			read(&j.Tables[i], true)
 		}
 	}
-	for _, m := range p.spec.Mappings {
+	for _, m := range d.Spec.Mappings {
 		if m.Target == nil {
 			continue
 		}
@@ -55,13 +55,13 @@ func (p *Project) demands() map[string]*demand {
 			on(source.Connection).watermark = true
 		}
 		for _, table := range tables {
-			read(table, len(p.spec.Writers(table)) > 0 || m.MayMakeSources())
+			read(table, len(d.Spec.Writers(table)) > 0 || m.MayMakeSources())
 		}
 		if table := m.Target.Table; table != nil {
-			d := on(table.Connection)
-			d.targets = append(d.targets, table)
+			wanted := on(table.Connection)
+			wanted.targets = append(wanted.targets, table)
 		}
-		for _, connection := range p.workConnections(m) {
+		for _, connection := range d.workConnections(m) {
 			on(connection).workSchema = true
 		}
 	}
@@ -69,9 +69,9 @@ func (p *Project) demands() map[string]*demand {
 }
 
 // workConnections are where a mapping keeps its work tables and its state.
-func (p *Project) workConnections(m *mapping.Mapping) []string {
-	if job, err := p.planner.Job(m); err == nil {
-		if staging, targetConn, err := job.Connections(p.dialect); err == nil {
+func (d *doctor) workConnections(m *mapping.Mapping) []string {
+	if job, err := d.Planner.Job(m); err == nil {
+		if staging, targetConn, err := job.Connections(d.dialect); err == nil {
 			return []string{staging, targetConn}
 		}
 	}
@@ -83,8 +83,8 @@ func (p *Project) workConnections(m *mapping.Mapping) []string {
 	return []string{cmp.Or(m.Staging.Text, targetConn), targetConn}
 }
 
-func (p *Project) dialect(connection string) (dialect.Dialect, error) {
-	db, err := p.openToRead(connection)
+func (d *doctor) dialect(connection string) (dialect.Dialect, error) {
+	db, err := d.openToRead(connection)
 	if err != nil {
 		return nil, err
 	}
@@ -92,10 +92,10 @@ func (p *Project) dialect(connection string) (dialect.Dialect, error) {
 }
 
 // openToRead gives a database that makes no file, and has not connected yet.
-func (p *Project) openToRead(connection string) (driver.Database, error) {
-	url, err := p.spec.URL(connection)
+func (d *doctor) openToRead(connection string) (driver.Database, error) {
+	url, err := d.Spec.URL(connection)
 	if err != nil {
 		return nil, err
 	}
-	return p.reader().Open(url)
+	return d.Reader().Open(url)
 }

@@ -1,4 +1,4 @@
-package engine
+package project
 
 import (
 	"context"
@@ -10,8 +10,8 @@ import (
 	"github.com/kmrun/kmrun/internal/diag"
 )
 
-// previewAll plans every job that it can, whatever becomes of the others. A journal's failure is that of its readers.
-func previewAll(ctx context.Context, previewer *executor.Previewer, jobs []*job.Job, report func(index int, preview executor.Preview, err error)) {
+// PreviewAll plans every job that it can, whatever becomes of the others. A journal's failure is that of its readers.
+func PreviewAll(ctx context.Context, previewer *executor.Previewer, jobs []*job.Job, report func(index int, preview executor.Preview, err error)) {
 	previewer.KeepGoing = true
 	journals := map[*mapping.Journal]error{}
 	for _, job := range jobs {
@@ -21,7 +21,7 @@ func previewAll(ctx context.Context, previewer *executor.Previewer, jobs []*job.
 			}
 		}
 	}
-	previewer.Mappings(ctx, jobs, maxPreviews, func(i int, preview executor.Preview, err error) {
+	previewer.Mappings(ctx, jobs, MaxPreviews, func(i int, preview executor.Preview, err error) {
 		if errors.Is(err, executor.ErrNotPreviewed) {
 			for _, j := range jobs[i].Mapping.Journals() {
 				if journals[j] != nil {
@@ -32,3 +32,6 @@ func previewAll(ctx context.Context, previewer *executor.Previewer, jobs []*job.
 		report(i, preview, err)
 	})
 }
+
+// MaxPreviews bounds the sessions that a plan opens on each connection, unless it is told otherwise.
+const MaxPreviews = 4

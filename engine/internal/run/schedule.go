@@ -1,4 +1,4 @@
-package engine
+package run
 
 import (
 	"cmp"
@@ -11,11 +11,12 @@ import (
 	"github.com/kmrun/kmrun/engine/internal/executor"
 	"github.com/kmrun/kmrun/engine/internal/job"
 	"github.com/kmrun/kmrun/engine/internal/mapping"
+	"github.com/kmrun/kmrun/engine/internal/project"
 )
 
 // schedule runs one run's mappings, a few at a time.
 type schedule struct {
-	project *Project
+	project *project.Project
 	run     *executor.Run
 	slots   int
 	// mappingTimeout is for the mappings that have none of their own.
@@ -27,7 +28,7 @@ type schedule struct {
 
 // node is one mapping, or the mappings that commit together.
 type node struct {
-	entries []*entry
+	entries []*Entry
 	// skipped says why it will not run.
 	skipped string
 	// waitsFor counts the unfinished nodes that it follows. Of its followers, dependants need it to succeed.
@@ -35,21 +36,19 @@ type node struct {
 	followers, dependants []*node
 }
 
-func (s *schedule) runAll(ctx context.Context, jobs []*job.Job) ([]*entry, error) {
-	entries := make([]*entry, len(jobs))
+func (s *schedule) runAll(ctx context.Context, jobs []*job.Job) ([]*Entry, error) {
+	entries := make([]*Entry, len(jobs))
 	work := make([]executor.Work, len(jobs))
 	for i, job := range jobs {
-		entries[i] = &entry{schedule: s, job: job, result: MappingResult{Name: job.Mapping.Name, Status: Skipped}}
+		entries[i] = &Entry{schedule: s, Job: job}
 		work[i] = executor.Work{Job: job, Observer: entries[i]}
 		entries[i].report(Event{Kind: Queued})
 	}
-	journals := s.project.executor.OpenJournals(ctx, s.run, work)
+	journals := s.project.Executor.OpenJournals(ctx, s.run, work)
 	s.runNodes(ctx, s.link(entries))
 	err := s.run.EndDryRun(ctx)
 	for i, notes := range journals.Close(ctx) {
-		for _, note := range notes {
-			entries[i].result.Notes = append(entries[i].result.Notes, s.project.spec.Mask(note))
-		}
+		entries[i].note(notes...)
 	}
 	return entries, err
 }
@@ -80,8 +79,8 @@ func (s *schedule) runNodes(ctx context.Context, nodes []*node) {
 		n := <-finished
 		running--
 		for _, dependant := range n.dependants {
-			if result := n.entries[0].result; result.Status != Succeeded && dependant.skipped == "" {
-				dependant.skipped = fmt.Sprintf("it needs %s, which did not succeed", result.Name)
+			if first := n.entries[0]; !first.succeeded() && dependant.skipped == "" {
+				dependant.skipped = fmt.Sprintf("it needs %s, which did not succeed", first.Job.Mapping.Name)
 			}
 		}
 		for _, follower := range n.followers {
@@ -94,12 +93,12 @@ func (s *schedule) runNodes(ctx context.Context, nodes []*node) {
 
 // link orders the work: each mapping follows its parents, and the mappings of one target follow each other, so that the
 // outcome does not depend on who gets the lock first.
-func (s *schedule) link(entries []*entry) []*node {
-	spec := s.project.spec
+func (s *schedule) link(entries []*Entry) []*node {
+	spec := s.project.Spec
 	var nodes []*node
 	nodeOf, place := map[*mapping.Mapping]*node{}, map[*mapping.Mapping]int{}
 	for i, e := range entries {
-		m := e.job.Mapping
+		m := e.Job.Mapping
 		if group := spec.Group(m); group != nil && !s.run.CheckOnly && !s.run.Dry() {
 			nodeOf[m] = nodeOf[group[0]]
 		}
@@ -110,7 +109,7 @@ func (s *schedule) link(entries []*entry) []*node {
 		nodeOf[m].entries, place[m] = append(nodeOf[m].entries, e), i
 	}
 	for _, e := range entries {
-		m := e.job.Mapping
+		m := e.Job.Mapping
 		n := nodeOf[m]
 		for _, parent := range spec.Parents(m) {
 			if earlier := nodeOf[parent]; earlier != nil && earlier != n && !s.run.CheckOnly {
@@ -144,18 +143,18 @@ func (s *schedule) execute(ctx context.Context, n *node) {
 	n.skipped = cmp.Or(n.skipped, s.run.Aborted())
 	var work []executor.Work
 	for _, e := range n.entries {
-		if e.result.Error = n.skipped; n.skipped == "" {
-			work = append(work, executor.Work{Job: e.job, Observer: e})
+		if e.Problem = n.skipped; n.skipped == "" {
+			work = append(work, executor.Work{Job: e.Job, Observer: e})
 			e.report(Event{Kind: Started})
 		}
 	}
 	if len(work) > 0 {
-		for i, outcome := range s.project.executor.Execute(ctx, s.run, work) {
+		for i, outcome := range s.project.Executor.Execute(ctx, s.run, work) {
 			n.entries[i].record(outcome)
 		}
 	}
 	for _, e := range n.entries {
-		result := e.result
-		e.report(Event{Kind: Finished, Result: &result})
+		s.run.Finished(e.Job.Mapping.Name)
+		e.report(Event{Kind: Finished})
 	}
 }

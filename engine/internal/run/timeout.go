@@ -1,4 +1,4 @@
-package engine
+package run
 
 import (
 	"context"
@@ -27,7 +27,7 @@ func within(ctx context.Context, what string, limit time.Duration) (context.Cont
 // timeout is the time that a node's mappings have together.
 func (s *schedule) timeout(n *node) (sum time.Duration) {
 	for _, e := range n.entries {
-		limit := e.job.Mapping.Timeout
+		limit := e.Job.Mapping.Timeout
 		if limit == 0 {
 			limit = s.mappingTimeout
 		}

@@ -1,4 +1,4 @@
-package engine
+package run
 
 import (
 	"cmp"
@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/kmrun/kmrun/engine/internal/mapping"
+	"github.com/kmrun/kmrun/engine/internal/project"
 	"github.com/kmrun/kmrun/engine/internal/store"
 	"github.com/kmrun/kmrun/internal/diag"
 )
@@ -16,34 +16,26 @@ import (
 // resumableRuns is how far back a run with failures is looked for, unless its ID is given.
 const resumableRuns = 100
 
-// request is what a run was asked to do. Each mapping's record holds it, so even a killed run can be resumed.
-type request struct {
-	Context      string    `json:"context,omitempty"`
-	Select       []string  `json:"select,omitempty"`
-	ChangedSince string    `json:"changed_since,omitempty"`
-	Defer        string    `json:"defer,omitempty"`
-	Reload       bool      `json:"reload,omitempty"`
-	Rebuild      bool      `json:"rebuild,omitempty"`
-	From         time.Time `json:"from,omitzero"`
-	To           time.Time `json:"to,omitzero"`
-	WarnAsError  bool      `json:"warn_as_error,omitempty"`
-	// Now is the clock, if it was given, and Vars names the variables that were. Their values may be secret.
-	Now  time.Time `json:"now,omitzero"`
-	Vars []string  `json:"vars,omitempty"`
+// RecordedRequest is what a run was asked to do. Each mapping's record holds it, so even a killed run can be resumed.
+type RecordedRequest struct {
+	Context string `json:"context,omitempty"`
+	project.Request
+	// Vars names the variables that were given. Their values may be secret.
+	Vars []string `json:"vars,omitempty"`
 	// Resumes is the ID of the run that first set out to do this.
 	Resumes string `json:"resumes,omitempty"`
 	// Mappings is how many it set out to run. One that is skipped, or never reached, leaves no record.
 	Mappings int `json:"mappings,omitempty"`
 }
 
-func (r request) String() string {
+func (r RecordedRequest) String() string {
 	text, _ := json.Marshal(r) // it holds only text and a time
 	return string(text)
 }
 
 // covers reports whether a mapping that succeeds under r has done what it had to under an earlier request, provided
 // that their variables have the same values.
-func (r request) covers(earlier request) bool {
+func (r RecordedRequest) covers(earlier RecordedRequest) bool {
 	sameRange := r.From.Equal(earlier.From) && r.To.Equal(earlier.To)
 	asThorough := (r.Reload || !earlier.Reload) && (r.Rebuild || !earlier.Rebuild)
 	return sameRange && asThorough && r.Now.Equal(earlier.Now) && r.Defer == earlier.Defer && slices.Equal(r.Vars, earlier.Vars)
@@ -51,7 +43,7 @@ func (r request) covers(earlier request) bool {
 
 // recordedRun is one of the context's runs, with its records by mapping.
 type recordedRun struct {
-	request
+	RecordedRequest
 	id      string
 	records map[string]*store.PastRun
 }
@@ -61,7 +53,7 @@ func (r recordedRun) first() string { return cmp.Or(r.Resumes, r.id) }
 
 func (r recordedRun) allSucceeded() bool {
 	for _, record := range r.records {
-		if Status(record.Status) != Succeeded {
+		if record.Status != store.Succeeded {
 			return false
 		}
 	}
@@ -70,15 +62,18 @@ func (r recordedRun) allSucceeded() bool {
 
 // resumption is a run, and what it and the later ones have done of its work.
 type resumption struct {
-	request
+	RecordedRequest
 	succeeded map[string]bool
 	// unpublished holds the records of the mappings that got no further than their commit.
 	unpublished map[string]*store.PastRun
 }
 
+// resumer reads what a project's earlier runs have left undone.
+type resumer struct{ *project.Project }
+
 // resume finds the run to resume, and completes opts with what that was asked to do.
-func (p *Project) resume(ctx context.Context, opts *RunOptions) (resumption, error) {
-	for limit := defaultRuns; ; limit *= 10 {
+func (p resumer) resume(ctx context.Context, opts *Options) (resumption, error) {
+	for limit := resumableRuns / 5; ; limit *= 10 {
 		runs, all, err := p.recordedRuns(ctx, limit)
 		if err != nil {
 			return resumption{}, err
@@ -88,7 +83,7 @@ func (p *Project) resume(ctx context.Context, opts *RunOptions) (resumption, err
 		case err != nil:
 			return resumption{}, err
 		case found.Resumes != "":
-			picks := func(selector string) bool { return !strings.HasPrefix(selector, Excluding) }
+			picks := func(selector string) bool { return !strings.HasPrefix(selector, mapping.Excluding) }
 			if !slices.ContainsFunc(opts.Select, picks) && opts.ChangedSince == "" {
 				opts.Select, opts.ChangedSince = slices.Concat(found.Select, opts.Select), found.ChangedSince
 			}
@@ -110,8 +105,8 @@ func (p *Project) resume(ctx context.Context, opts *RunOptions) (resumption, err
 }
 
 // recordedRuns gives the context's runs among the latest limit of any kind, the latest first, and whether there are no more.
-func (p *Project) recordedRuns(ctx context.Context, limit int) (runs []recordedRun, all bool, err error) {
-	records, err := p.records(ctx, RunsOptions{Limit: limit})
+func (p resumer) recordedRuns(ctx context.Context, limit int) (runs []recordedRun, all bool, err error) {
+	records, err := p.Records(ctx, "", "", limit)
 	if err != nil {
 		return nil, false, err
 	}
@@ -124,12 +119,12 @@ func (p *Project) recordedRuns(ctx context.Context, limit int) (runs []recordedR
 				break
 			}
 		}
-		var asked request
-		if r.Command != "run" || json.Unmarshal([]byte(r.Request), &asked) != nil || asked.Context != p.spec.Context {
+		var asked RecordedRequest
+		if r.Command != "run" || json.Unmarshal([]byte(r.Request), &asked) != nil || asked.Context != p.Spec.Context {
 			continue
 		}
 		if len(runs) == 0 || runs[len(runs)-1].id != r.RunID {
-			runs = append(runs, recordedRun{request: asked, id: r.RunID, records: map[string]*store.PastRun{}})
+			runs = append(runs, recordedRun{RecordedRequest: asked, id: r.RunID, records: map[string]*store.PastRun{}})
 		}
 		runs[len(runs)-1].records[r.Mapping] = &records[i]
 	}
@@ -137,7 +132,7 @@ func (p *Project) recordedRuns(ctx context.Context, limit int) (runs []recordedR
 }
 
 // findUnfinished chooses the run to resume. It gives none if that takes older records.
-func (p *Project) findUnfinished(runs []recordedRun, all bool, opts RunOptions) (resumption, error) {
+func (p resumer) findUnfinished(runs []recordedRun, all bool, opts Options) (resumption, error) {
 	tried := map[string]bool{}
 	for i, run := range runs {
 		named := run.id == opts.ResumeID || run.first() == opts.ResumeID
@@ -174,7 +169,7 @@ func (p *Project) findUnfinished(runs []recordedRun, all bool, opts RunOptions) 
 	last := p.progressOf(runs, runs[0], true)
 	if !p.leavesWork(last, opts) {
 		last.Vars = nil
-		for _, m := range p.spec.Mappings {
+		for _, m := range p.Spec.Mappings {
 			last.succeeded[m.Name] = true
 		}
 	}
@@ -186,7 +181,7 @@ func succeededIn(runs []recordedRun, first string) int {
 	names := map[string]bool{}
 	for _, run := range runs {
 		for name, record := range run.records {
-			if run.first() == first && Status(record.Status) == Succeeded {
+			if run.first() == first && record.Status == store.Succeeded {
 				names[name] = true
 			}
 		}
@@ -195,22 +190,22 @@ func succeededIn(runs []recordedRun, first string) int {
 }
 
 // progressOf says what has been done of a run's work, by itself, by those that resumed it and, if they count, by other later runs.
-func (p *Project) progressOf(runs []recordedRun, of recordedRun, othersCount bool) resumption {
-	r := resumption{request: of.request, succeeded: map[string]bool{}, unpublished: map[string]*store.PastRun{}}
+func (p resumer) progressOf(runs []recordedRun, of recordedRun, othersCount bool) resumption {
+	r := resumption{RecordedRequest: of.RecordedRequest, succeeded: map[string]bool{}, unpublished: map[string]*store.PastRun{}}
 	r.Resumes = of.first()
-	chosen := p.chosenBy(r.Select, r.ChangedSince)
+	chosen := p.ChosenBy(r.Select, r.ChangedSince)
 	for _, run := range slices.Backward(runs) {
 		own := run.first() == r.Resumes
-		if !own && (!othersCount || run.id < r.Resumes || !run.covers(of.request)) {
+		if !own && (!othersCount || run.id < r.Resumes || !run.covers(of.RecordedRequest)) {
 			continue
 		}
-		for _, m := range p.spec.Mappings {
+		for _, m := range p.Spec.Mappings {
 			record := run.records[m.Name]
 			// A mapping that ran before its parent was put right has yet to see the parent's rows.
-			early := !own && slices.ContainsFunc(p.spec.Parents(m), func(parent *mapping.Mapping) bool { return chosen[parent] && !r.succeeded[parent.Name] })
+			early := !own && slices.ContainsFunc(p.Spec.Parents(m), func(parent *mapping.Mapping) bool { return chosen[parent] && !r.succeeded[parent.Name] })
 			switch {
 			case record == nil || early || r.succeeded[m.Name]:
-			case Status(record.Status) == Succeeded:
+			case record.Status == store.Succeeded:
 				r.succeeded[m.Name] = true
 				delete(r.unpublished, m.Name)
 			case record.Status == store.Unpublished:
@@ -221,30 +216,10 @@ func (p *Project) progressOf(runs []recordedRun, of recordedRun, othersCount boo
 	return r
 }
 
-// chosenBy gives those of an earlier run's mappings that the project still has.
-func (p *Project) chosenBy(selectors []string, changedSince string) map[*mapping.Mapping]bool {
-	chosen := map[*mapping.Mapping]bool{}
-	known := slices.DeleteFunc(slices.Clone(selectors), func(selector string) bool {
-		_, err := p.spec.Select([]string{selector})
-		return err != nil
-	})
-	if len(known) == 0 && len(selectors) > 0 {
-		return chosen
-	}
-	mappings, err := p.choose(known, changedSince, false)
-	if err != nil { // the commit is gone, which resuming the run will report
-		mappings, _ = p.spec.Select(known)
-	}
-	for _, m := range mappings {
-		chosen[m] = true
-	}
-	return chosen
-}
-
 // leavesWork reports whether a run has mappings left, among any that opts chooses.
-func (p *Project) leavesWork(r resumption, opts RunOptions) bool {
-	wanted := p.chosenBy(opts.Select, opts.ChangedSince)
-	for m := range p.chosenBy(r.Select, r.ChangedSince) {
+func (p resumer) leavesWork(r resumption, opts Options) bool {
+	wanted := p.ChosenBy(opts.Select, opts.ChangedSince)
+	for m := range p.ChosenBy(r.Select, r.ChangedSince) {
 		if wanted[m] && !r.succeeded[m.Name] {
 			return true
 		}
@@ -253,9 +228,9 @@ func (p *Project) leavesWork(r resumption, opts RunOptions) bool {
 }
 
 // requireVars keeps the rest of a run from silently taking a variable's default.
-func (p *Project) requireVars(last resumption) error {
+func (p resumer) requireVars(last resumption) error {
 	for _, name := range last.Vars {
-		if _, given := p.options.Vars[name]; !given {
+		if _, given := p.Options.Vars[name]; !given {
 			return diag.Invalidf(diag.Pos{}, "run %s was given the variable %s, whose value is not recorded", last.Resumes, name).
 				WithHint("add --var %s=VALUE", name)
 		}

@@ -1,4 +1,4 @@
-package engine
+package project
 
 import (
 	"os"
@@ -12,10 +12,10 @@ import (
 	"github.com/kmrun/kmrun/internal/diag"
 )
 
-// choose gives the mappings that the selectors pick. With a Git ref, it keeps those that have changed since, and their
+// Choose gives the mappings that the selectors pick. With a Git ref, it keeps those that have changed since, and their
 // dependants.
-func (p *Project) choose(selectors []string, since string, withTests bool) ([]*mapping.Mapping, error) {
-	picked, err := p.spec.Select(selectors)
+func (p *Project) Choose(selectors []string, since string, withTests bool) ([]*mapping.Mapping, error) {
+	picked, err := p.Spec.Select(selectors)
 	if err != nil || since == "" {
 		return picked, err
 	}
@@ -23,7 +23,7 @@ func (p *Project) choose(selectors []string, since string, withTests bool) ([]*m
 	if len(changed) == 0 || err != nil {
 		return nil, err
 	}
-	affected, err := p.spec.Select(changed)
+	affected, err := p.Spec.Select(changed)
 	keep := map[*mapping.Mapping]bool{}
 	for _, m := range affected {
 		keep[m] = true
@@ -33,7 +33,7 @@ func (p *Project) choose(selectors []string, since string, withTests bool) ([]*m
 
 // changedSince gives selectors. Both versions are read under the same context and command-line variables.
 func (p *Project) changedSince(ref string, withTests bool) ([]string, error) {
-	commit, err := revision.Find(p.spec.Dir, ref)
+	commit, err := revision.Find(p.Spec.Dir, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (p *Project) changedSince(ref string, withTests bool) ([]string, error) {
 	}
 	// What could not be read then differs from what is there now.
 	var failures diag.List
-	options := p.options.forMappings()
+	options := p.Options
 	options.Locate = func(folder string) string {
 		found, err := commit.Folder(folder, dir)
 		failures.Add(err)
@@ -63,18 +63,18 @@ func (p *Project) changedSince(ref string, withTests bool) ([]string, error) {
 	if err := failures.Err(); err != nil {
 		return nil, err
 	}
-	then, now := version{newPlanner(old, module.LibraryOf(old.KMFolders())), map[*module.Module]string{}}, version{p.planner, map[*module.Module]string{}}
+	then, now := version{NewPlanner(old, module.LibraryOf(old.KMFolders())), map[*module.Module]string{}}, version{p.Planner, map[*module.Module]string{}}
 	before := map[string]*mapping.Mapping{}
 	for _, m := range old.Mappings {
 		before[m.Name] = m
 	}
 	var changed []string
-	for _, m := range p.spec.Mappings {
+	for _, m := range p.Spec.Mappings {
 		switch was := before[m.Name]; {
 		case m.Target == nil:
 		case was == nil || was.Target == nil || !slices.Equal(then.describe(was), now.describe(m)):
 			changed = append(changed, m.Name+"+")
-		case withTests && (old.Definition(was, true) != p.spec.Definition(m, true) || slices.ContainsFunc(m.TestFiles(), func(name string) bool { return edited[filepath.Clean(name)] })):
+		case withTests && (old.Definition(was, true) != p.Spec.Definition(m, true) || slices.ContainsFunc(m.TestFiles(), func(name string) bool { return edited[filepath.Clean(name)] })):
 			changed = append(changed, m.Name)
 		}
 	}
@@ -103,27 +103,27 @@ func (v version) describe(m *mapping.Mapping) []string {
 	return parts
 }
 
-// deferring calls do with the project, or with a copy in which the chosen mappings read their other parents in the
+// Deferring calls do with the project, or with a copy in which the chosen mappings read their other parents in the
 // context that opts names.
-func (p *Project) deferring(opts RunOptions, do func(*Project, RunOptions) error) error {
+func (p *Project) Deferring(opts Request, do func(*Project) error) error {
 	if opts.Defer == "" {
-		return do(p, opts)
+		return do(p)
 	}
-	other, err := mapping.Load(p.spec.Dir, mapping.Options{Context: opts.Defer, Vars: p.options.Vars})
+	other, err := mapping.Load(p.Spec.Dir, mapping.Options{Context: opts.Defer, Vars: p.Options.Vars})
 	if err != nil {
-		return p.mask(err)
+		return p.Mask(err)
 	}
-	deferred, err := Load(p.spec.Dir, p.options)
+	deferred, err := Load(p.Spec.Dir, p.Options, false)
 	if err != nil {
 		return err
 	}
-	chosen, err := deferred.choose(opts.Select, opts.ChangedSince, false)
+	chosen, err := deferred.Choose(opts.Select, opts.ChangedSince, false)
 	if err == nil {
-		err = deferred.spec.Defer(other, chosen)
+		err = deferred.Spec.Defer(other, chosen)
 	}
 	var errs diag.List
-	if errs.Add(deferred.mask(err)); err == nil {
-		errs.Add(do(deferred, opts))
+	if errs.Add(deferred.Mask(err)); err == nil {
+		errs.Add(do(deferred))
 	}
 	errs.Add(deferred.Close())
 	return errs.Err()

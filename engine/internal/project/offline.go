@@ -1,4 +1,4 @@
-package engine
+package project
 
 import (
 	"context"
@@ -13,29 +13,14 @@ import (
 	"github.com/kmrun/kmrun/internal/driver"
 )
 
-// ErrNeedsConnection is in each error of PlanOffline that is no mistake: only a database, a model or a `type` could tell.
-var ErrNeedsConnection = flow.ErrNeedsConnection
-
-// PlanOffline is Plan with no server and no secret. Tables are as their models in models/ have them, and an expression
-// has the type of its column. No mapping has run yet, and a target that has a model holds rows.
-//
-// A connection's database is of the kind that its URL starts with, unless dialects names another for it, such as oracle.
-func (p *Project) PlanOffline(ctx context.Context, opts RunOptions, dialects map[string]string) ([]MappingPlan, error) {
-	offline, previewer, err := p.offline(dialects)
-	if err != nil {
-		return nil, p.mask(err)
-	}
-	return offline.plan(ctx, opts, previewer)
-}
-
-// offline gives a copy of the project that needs no environment, and a previewer for that copy's jobs.
-func (p *Project) offline(dialects map[string]string) (*Project, *executor.Previewer, error) {
-	spec, err := p.spec.Offline(dialects)
+// Offline gives a copy of the project that needs no environment, and a previewer for that copy's jobs.
+func (p *Project) Offline(dialects map[string]string) (*Project, *executor.Previewer, error) {
+	spec, err := p.Spec.Offline(dialects)
 	if err != nil {
 		return nil, nil, err
 	}
-	offline := &Project{spec: spec, planner: &job.Planner{Project: spec, Library: p.planner.Library}}
-	reader := offline.reader()
+	offline := &Project{Spec: spec, Planner: &job.Planner{Project: spec, Library: p.Planner.Library}}
+	reader := offline.Reader()
 	open := reader.Open
 	reader.Open = func(url string) (driver.Database, error) {
 		scheme, _, found := strings.Cut(url, ":")
@@ -51,7 +36,7 @@ func (p *Project) offline(dialects map[string]string) (*Project, *executor.Previ
 		return unconnected{db.Dialect()}, db.Close()
 	}
 	previewer := &executor.Previewer{Executor: reader, Offline: true, SpelledFor: map[string]dialect.Dialect{}}
-	asWritten, _ := p.spec.Offline(nil) // only a scheme can be wrong
+	asWritten, _ := p.Spec.Offline(nil) // only a scheme can be wrong
 	for connection, scheme := range dialects {
 		url, _ := asWritten.URL(connection) // an unknown kind has no dialect
 		if db, err := reader.Open(url); err == nil && db.Dialect().Name() != scheme {
@@ -61,12 +46,12 @@ func (p *Project) offline(dialects map[string]string) (*Project, *executor.Previ
 	return offline, previewer, nil
 }
 
-// dialects has those of the connections whose URLs tell, with or without the variables in them.
-func (p *Project) dialects() map[string]dialect.Dialect {
-	_, previewer, _ := p.offline(nil) // only a scheme that it is given can be wrong
+// Dialects has those of the connections whose URLs tell, with or without the variables in them.
+func (p *Project) Dialects() map[string]dialect.Dialect {
+	_, previewer, _ := p.Offline(nil) // only a scheme that it is given can be wrong
 	defer previewer.Executor.Close()
 	known := map[string]dialect.Dialect{}
-	for _, connection := range p.spec.Connections() {
+	for _, connection := range p.Spec.Connections() {
 		if d, err := previewer.Executor.Dialect(connection); err == nil {
 			known[connection] = d
 		}

@@ -1,4 +1,4 @@
-package engine
+package starter
 
 import (
 	"cmp"
@@ -21,10 +21,9 @@ var starters embed.FS
 
 var kmName = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
 
-// NewKM writes a working KM, KIND/NAME, into the project in dir, and gives its file's path there. It extends a KM if
-// one is named, or if it takes a built-in's place. It never replaces a file.
-func NewKM(dir, name, extends string) (string, error) {
-	kind, name, err := splitKMName(name)
+// Write writes a new KM into a project, and gives its path there.
+func Write(dir, name, extends string) (string, error) {
+	kind, name, err := SplitName(name)
 	if err != nil {
 		return "", err
 	}
@@ -64,7 +63,8 @@ func NewKM(dir, name, extends string) (string, error) {
 	return file, errors.Join(err, f.Close())
 }
 
-func splitKMName(full string) (module.Kind, string, error) {
+// SplitName reads KIND/NAME.
+func SplitName(full string) (module.Kind, string, error) {
 	kind, name, found := strings.Cut(full, "/")
 	var kinds []string
 	for _, known := range module.Kinds {

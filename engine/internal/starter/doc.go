@@ -1,0 +1,2 @@
+// Package starter writes the first version of a user's own KM.
+package starter
