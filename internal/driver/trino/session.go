@@ -82,13 +82,16 @@ func (s *session) Exec(ctx context.Context, sql string) (total int64, err error)
 	return total, nil
 }
 
-// resultless start the statements whose only result is a count, which Trino gives as a row. They are all the
-// statements with which Trino changes a table's rows. Any other is run all the same, and its count is shown as a row.
+// resultless start the statements whose only result is a count, which Trino gives as a row.
 var resultless = []string{"insert", "update", "delete", "merge", "create", "alter", "drop", "analyze", "refresh", "truncate"}
+
+// harmless start the statements that cannot change a table. Any other may, as CALL or EXECUTE IMMEDIATE does.
+var harmless = []string{"select", "with", "values", "table", "(", "show", "describe", "set", "reset"}
 
 func (s *session) Query(ctx context.Context, sql string, to driver.Receiver) (err error) {
 	for _, one := range sqltext.Statements(sql) {
-		if slices.ContainsFunc(resultless, sqltext.Tokens(one)[0].Is) {
+		first := sqltext.Tokens(one)[0]
+		if slices.ContainsFunc(resultless, first.Is) || s.announce != nil && !slices.ContainsFunc(harmless, first.Is) {
 			_, err = s.write(ctx, one, s.announce)
 		} else {
 			err = s.read(ctx, one, func(rows sqldriver.Rows) error { return receive(ctx, rows, to) })

@@ -246,6 +246,7 @@ func TestTrinoSaysWhatAStatementWouldDo(t *testing.T) {
 		"UPDATE a SET v = 2":                         "reads [main.a], rows of main.a",
 		"DELETE FROM a WHERE v = 1":                  "reads [main.a], rows of main.a",
 		"DELETE FROM a WHERE p = 1":                  "reads [], rows of main.a",
+		"DELETE FROM a WHERE 1 = 0":                  "reads [], rows of main.a",
 		"DELETE FROM a":                              "reads [], rows of main.a",
 		"EXECUTE IMMEDIATE 'DELETE FROM a'":          "reads [], rows of main.a",
 		"TRUNCATE TABLE a":                           "reads [], rows of main.a",
