@@ -95,7 +95,7 @@ func (p *Project) subscribes(spec *mapping.Journal, s store.Subscriber) bool {
 // JournalStatus says where a journal and its subscribers stand. It changes nothing.
 func (p *Project) JournalStatus(ctx context.Context, name string) (JournalStatus, error) {
 	report := JournalStatus{Name: name, Subscribers: []SubscriberStatus{}}
-	err := p.project.Looking(ctx, name, func(j *journal.Journal, spec *mapping.Journal) error {
+	err := p.project.InspectJournal(ctx, name, func(j *journal.Journal, spec *mapping.Journal) error {
 		status, err := j.Status(ctx)
 		report.JKM, report.State, report.Problem = cmp.Or(status.JKM, spec.JKM.Name.Text), status.Status, p.project.Spec.Mask(status.Problem)
 		report.Position, report.CapturedAt, report.RetainedBytes = status.Head, status.CapturedAt, status.RetainedBytes

@@ -144,7 +144,7 @@ func (d *Auditor) auditMessage(a audit, found store.Result, offenders int64) str
 		}
 		values = append(values, fmt.Sprintf("%s = %.*s", found.Names[i+1], maxShownValue, value.Text))
 	}
-	return fmt.Sprintf("audit %s failed with %s, such as: %s", a.Name, draft.Rows(offenders), strings.Join(values, ", "))
+	return fmt.Sprintf("audit %s failed with %s, such as: %s", a.Name, draft.SpellRows(offenders), strings.Join(values, ", "))
 }
 
 func (d *Auditor) auditFailure(a audit, message string) error {

@@ -49,8 +49,8 @@ func (markChecked) Evaluate(tally *step.Tally) error {
 	return nil
 }
 
-// CheckFlow plans the CKM's steps, and what follows from their findings. The steps of judge decide whether the run goes on.
-func (p *Checker) CheckFlow(header *module.Header, judge step.List) {
+// PlanChecks plans the CKM's steps, and what follows from their findings. The steps of judge decide whether the run goes on.
+func (p *Checker) PlanChecks(header *module.Header, judge step.List) {
 	p.Slicer.claimKeys()
 	plan := p.Plan
 	c := &checkContext{Scope: p.NewScope(p.TargetConn, "ckm_", p.Tally), Target: p.ShownTarget(), Flow: p.Unchecked, Errors: p.ErrorTable().Quote(p.TargetDialect())}

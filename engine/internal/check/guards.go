@@ -156,7 +156,7 @@ func (p missingFinder) Steps() step.List {
 	}
 	if nameless := p.Tally.Counts[step.Nameless]; nameless > 0 && !p.Stored.Empty && !p.Traits().SaysDeletes {
 		missing.Condition = "1 = 0"
-		steps = append(steps, step.Notef("nothing was deleted, since the key of %s could not be read, so kmrun cannot tell which keys are gone", draft.Rows(nameless)))
+		steps = append(steps, step.Notef("nothing was deleted, since the key of %s could not be read, so kmrun cannot tell which keys are gone", draft.SpellRows(nameless)))
 	}
 	for query := range p.OnTarget().Missing(missing).Statements() {
 		steps = append(steps, p.storeMissing(query)...)

@@ -132,7 +132,7 @@ func (p *Recycler) Supersede(read string) step.List {
 	}
 	// Where each source row is read only once, an equal row is another row.
 	if !p.Traits().ReadsOnce {
-		these := append(module.Columns(p.TargetDialect(), p.filledColumns()), p.Views(p.Flow.KeptKey())...)
+		these := append(module.Columns(p.TargetDialect(), p.filledColumns()), p.ColumnsOf(p.Flow.KeptKey())...)
 		steps = append(steps, p.OnTarget().SupersedeByValue(these)...)
 	}
 	return steps

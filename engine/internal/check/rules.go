@@ -122,7 +122,7 @@ func (p *Checker) result(name, severity string) int {
 }
 
 func (p *Checker) ruleView(rule *flow.Rule, afterRejects bool) *RuleView {
-	view := &RuleView{Name: rule.Name, Kind: string(rule.Kind), Columns: p.Views(rule.Columns), Values: rule.Values, Condition: rule.Condition, Severity: "error"}
+	view := &RuleView{Name: rule.Name, Kind: string(rule.Kind), Columns: p.ColumnsOf(rule.Columns), Values: rule.Values, Condition: rule.Condition, Severity: "error"}
 	if rule.Warn {
 		view.Severity = "warn"
 	}
@@ -170,7 +170,7 @@ func (p *Checker) storedRivals(rule *flow.Rule, afterRejects bool) string {
 func (p *Checker) staying(columns []*flow.Column, onlyLive, afterRejects bool) string {
 	q := core.StayingQuery{Flow: p.Unchecked, Stored: p.StoredRows(), Keyed: p.Keyed()}
 	q.Snapshot = p.Strategy.Removes && !p.Traits().SaysDeletes && (p.Live == "" || onlyLive)
-	q.Overwrites = p.Keyed() && !slices.ContainsFunc(p.Views(columns), func(c module.Column) bool { return c.OnChange == "keep" })
+	q.Overwrites = p.Keyed() && !slices.ContainsFunc(p.ColumnsOf(columns), func(c module.Column) bool { return c.OnChange == "keep" })
 	if onlyLive {
 		q.Condition = p.Live
 	}

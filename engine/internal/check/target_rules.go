@@ -44,7 +44,7 @@ func RulesOfTarget(d *describe.Description) (TargetRules, error) {
 			continue
 		}
 		r := RowRule{Name: rule.Name, Kind: string(rule.Kind), Message: rule.Message, Applies: c.Slice,
-			Columns: d.Views(rule.Columns), Values: rule.Values, Condition: rule.Condition}
+			Columns: d.ColumnsOf(rule.Columns), Values: rule.Values, Condition: rule.Condition}
 		for _, name := range rule.To {
 			r.To = append(r.To, d.TargetDialect().Ident(name))
 		}

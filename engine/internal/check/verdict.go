@@ -104,12 +104,12 @@ func (p rejectLimit) Evaluate(*step.Tally) error {
 	details := p.rejectDetails()
 	for _, row := range firstReject.Rows(p.Tally) {
 		if remedy := p.Flow.Remedy(row.Message); remedy != "" {
-			return p.Refuse("%s of %d broke a rule, so the target is untouched%s", draft.Rows(fresh), counts[step.Read], details).WithHint("%s", remedy)
+			return p.Refuse("%s of %d broke a rule, so the target is untouched%s", draft.SpellRows(fresh), counts[step.Read], details).WithHint("%s", remedy)
 		}
 	}
 	way := cmp.Or(p.Reader.WayPastRejects(), "fix the source, or")
 
-	return p.Refuse("%s of %d broke a rule, and max_errors is %v, so the target is untouched%s", draft.Rows(fresh), counts[step.Read], limit, details).
+	return p.Refuse("%s of %d broke a rule, and max_errors is %v, so the target is untouched%s", draft.SpellRows(fresh), counts[step.Read], limit, details).
 		WithHint("see them with `kmrun errors %s`; %s let the good rows in with `ckm: {max_errors: N}`%s", name, way, evolve.RebuildHint(p.Description))
 }
 
@@ -120,7 +120,7 @@ func (p noRejects) Evaluate(*step.Tally) error {
 	if p.newRejects() == 0 {
 		return p.judgeWarnings("")
 	}
-	broken := p.Refuse("%s of %s broke a rule%s", draft.Rows(p.newRejects()), p.Target, p.rejectDetails())
+	broken := p.Refuse("%s of %s broke a rule%s", draft.SpellRows(p.newRejects()), p.Target, p.rejectDetails())
 	return errors.Join(broken.WithHint("see them with `kmrun errors %s`", p.Mapping.Name), auditFailures(p.Tally))
 }
 

@@ -27,6 +27,6 @@ func (checkOnly) EndAfterChecks(p *record.Recorder, audits *check.Auditor, _ sou
 	} else {
 		p.Plan.Write = append(p.Plan.Write, audits.Audit()...)
 	}
-	p.RecordRun(false)
+	p.AddRecord(false)
 	return true
 }

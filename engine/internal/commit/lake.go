@@ -83,7 +83,7 @@ type lakeIntent struct {
 }
 
 func (p lakeIntent) Commit() (*store.Commit, error) {
-	commit := &store.Commit{Run: record.Run(p.Job, p.Setting, p.Tally, nil)}
+	commit := &store.Commit{Run: record.Summary(p.Job, p.Setting, p.Tally, nil)}
 	if counts, counter := p.Tally.Counts, p.counter; counter != nil {
 		commit.Counter = counter.Name
 		counts[counter]++

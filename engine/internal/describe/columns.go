@@ -49,7 +49,7 @@ func (d *Description) DescribeColumns(ctx context.Context, env flow.Env, catalog
 		if err != nil {
 			return module.Column{}, err
 		}
-		return d.View(c), nil
+		return d.Column(c), nil
 	})
 	return err
 }
@@ -166,14 +166,16 @@ func ExpressionHash(c *flow.Column) string {
 	return store.Hash(c.Expr)
 }
 
-func (d *Description) View(c *flow.Column) module.Column {
+// Column is a column of the flow as templates see it.
+func (d *Description) Column(c *flow.Column) module.Column {
 	return d.Columns[slices.Index(d.Flow.Columns, c)]
 }
 
-func (d *Description) Views(columns []*flow.Column) []module.Column {
+// ColumnsOf is Column for several.
+func (d *Description) ColumnsOf(columns []*flow.Column) []module.Column {
 	views := make([]module.Column, len(columns))
 	for i, c := range columns {
-		views[i] = d.View(c)
+		views[i] = d.Column(c)
 	}
 	return views
 }

@@ -23,7 +23,7 @@ func (d *Description) NewScope(connection, prefix string, tally *step.Tally) mod
 func (d *Description) NewContext(tally *step.Tally) *job.IntegrateContext {
 	c := d.NewIntegrateContext(d.NewScope(d.TargetConn, "", tally))
 	c.Target, c.Slice, c.State = d.ShownTarget(), "1 = 1", map[string]string{}
-	c.Options, c.Columns, c.Key = d.options, d.Columns, d.Views(d.Flow.Key)
+	c.Options, c.Columns, c.Key = d.options, d.Columns, d.ColumnsOf(d.Flow.Key)
 	c.Placeholders = d.Planner.Project.GetsPlaceholders(d.Mapping.Target.Table)
 	d.Reading.Show(c)
 	module.SetAdded(&c.Scope, d.OtherColumns())

@@ -17,14 +17,14 @@ func (d *Description) describeStamps(ctx context.Context, env flow.Env) error {
 		}
 		// A flow that reads the target leaves out the columns which that has yet to get.
 		c, _ := d.Flow.Column(spec.Name)
-		if onChange != "ignore" && onChange != "keep" || c == nil || slices.Contains(d.Flow.Key, c) || d.View(c).Time {
+		if onChange != "ignore" && onChange != "keep" || c == nil || slices.Contains(d.Flow.Key, c) || d.Column(c).Time {
 			continue
 		}
 		value, err := env.Stamp(ctx, d.Flow, c, spec)
 		if err != nil {
 			return err
 		}
-		if stamp := d.View(c); value != "" {
+		if stamp := d.Column(c); value != "" {
 			stamp.Expr, stamp.OnChange = value, onChange
 			d.Stored.Stamps = append(d.Stored.Stamps, stamp)
 		}

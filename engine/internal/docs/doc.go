@@ -1,2 +1,2 @@
-// Package docs turns a project into one HTML page that needs no network. It does no I/O of its own.
+// Package docs turns a project into one HTML page that needs no network.
 package docs

@@ -72,7 +72,7 @@ func (d *doctor) reportError(subject string, err error, fix string) {
 
 func (d *doctor) checkJournal(ctx context.Context, name string) ([]journal.Problem, error) {
 	var problems []journal.Problem
-	err := d.Looking(ctx, name, func(j *journal.Journal, _ *mapping.Journal) (err error) {
+	err := d.InspectJournal(ctx, name, func(j *journal.Journal, _ *mapping.Journal) (err error) {
 		problems, err = j.Check(ctx)
 		return err
 	})

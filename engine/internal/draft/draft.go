@@ -130,8 +130,8 @@ func (p latePlanner) Plan() (step.List, error) {
 // Evaluate is a step that only looks at what the run has found, and may stop it.
 func Evaluate(e step.Evaluator) step.Node { return step.Evaluate{Evaluator: e} }
 
-// Rows spells a number of rows for a message.
-func Rows(n int64) string {
+// SpellRows spells a number of rows for a message.
+func SpellRows(n int64) string {
 	if n == 1 {
 		return "1 row"
 	}

@@ -25,7 +25,7 @@ func TestWhereDDLCommitsAWorkTableIsMadeBeforeItsTransaction(t *testing.T) {
 type namedByCount struct{ tally *step.Tally }
 
 func (n namedByCount) Steps() step.List {
-	return step.List{step.Statement{Name: draft.Rows(n.tally.Counts[step.Read]), SQL: "SELECT 1"}}
+	return step.List{step.Statement{Name: draft.SpellRows(n.tally.Counts[step.Read]), SQL: "SELECT 1"}}
 }
 
 func TestLateStepsSeeWhatTheRunHasFound(t *testing.T) {

@@ -27,5 +27,5 @@ func (t *task) cleanUp(ctx context.Context) error {
 
 // record keeps a record of a run that failed or was dry, if the database will take one.
 func (t *task) record(ctx context.Context, failure error) {
-	_ = t.do(ctx, t.onState().RecordRun(record.Run(t.job, t.setting, t.tally, failure))...) // the user has to hear of the failure itself
+	_ = t.do(ctx, t.onState().RecordRun(record.Summary(t.job, t.setting, t.tally, failure))...) // the user has to hear of the failure itself
 }

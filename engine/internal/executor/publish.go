@@ -28,7 +28,7 @@ func (t *task) publish(ctx context.Context) (err error) {
 
 // recordPublishing completes the record that was committed with the rows.
 func (t *task) recordPublishing(ctx context.Context, failure error) error {
-	sql, run := t.onState(), record.Run(t.job, t.setting, t.tally, failure)
+	sql, run := t.onState(), record.Summary(t.job, t.setting, t.tally, failure)
 	if failure != nil {
 		run.Status = store.Unpublished
 	}

@@ -91,7 +91,7 @@ func (t *task) outcome(err error) Outcome {
 	if t.tally == nil {
 		t.tally = step.NewTally(t.started)
 	}
-	outcome := Outcome{Run: record.Run(t.job, t.startingSetting(), t.tally, err), Err: err, idle: t.idle, newlyWaiting: t.tally.Counts[step.NewlyWaiting] > 0}
+	outcome := Outcome{Run: record.Summary(t.job, t.startingSetting(), t.tally, err), Err: err, idle: t.idle, newlyWaiting: t.tally.Counts[step.NewlyWaiting] > 0}
 	for _, feed := range t.run.feeds[t.job] {
 		outcome.Notes, feed.applied = append(outcome.Notes, feed.notes...), t.unit.committed && t.commit.isFinal() && t.resumed() == nil
 	}

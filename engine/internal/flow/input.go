@@ -75,7 +75,6 @@ type Field struct {
 	source dialect.Column
 
 	used, inExpression bool
-	// fitted means that it is read as a type which a target column asks for, rather than as its own.
 	// onlyInChanges means that it only says in which order changes came, and that the mapping does not read it.
 	onlyInChanges bool
 	// fitted means that it is read from a file as a type which is not the file's own.

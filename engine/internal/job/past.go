@@ -31,17 +31,10 @@ func (j *Job) Continues() bool {
 // state no longer says which rows it has.
 func (s *Setting) Identify(rows []module.Row) {
 	if s.Identity = IdentityIn(rows); s.Replaced() {
-		s.forgetProgress()
+		s.State.ForgetProgress()
 	}
 }
 
-// forgetProgress makes the run read its sources from their start.
-func (s *Setting) forgetProgress() {
-	s.State.Increment, s.State.Subscription = nil, nil
-	if following := s.State.Following; following != nil {
-		following.Definition, following.Subscriptions = "", nil
-	}
-}
 
 // IdentityIn reads the result of the statement identify.
 func IdentityIn(rows []module.Row) store.Identity {

@@ -33,7 +33,7 @@ func (j *Job) ReadSliceStatus(ctx context.Context, catalog flow.Catalog, s *Sett
 	}
 	if s.sliceStatus.filled, err = hasRows(relation); err == nil && !s.sliceStatus.filled && s.State.FilledSlice == s.sliceStatus.hash {
 		s.sliceStatus.emptied = true
-		s.forgetProgress()
+		s.State.ForgetProgress()
 	}
 	return err
 }

@@ -64,7 +64,7 @@ func (d *Description) build(atLeast step.Mode, after *step.Plan, tally *step.Tal
 		return p.buildView()
 	}
 	header := p.startPlan(atLeast)
-	p.Checker.CheckFlow(header, p.commit.JudgeRejects(p.Checker, d.auditor))
+	p.Checker.PlanChecks(header, p.commit.JudgeRejects(p.Checker, d.auditor))
 	if !p.commit.EndAfterChecks(p.recorder, d.auditor, p.reader) {
 		p.writeTarget(header)
 	}
@@ -85,7 +85,7 @@ func (p *parts) startPlan(atLeast step.Mode) *module.Header {
 	p.Plan.Prepare = append(p.Plan.Prepare, p.Checker.RetireRejects()...)
 	p.reader.Load()
 	p.Loader.FinishLoad()
-	p.Stager.StageFlow(p.reader)
+	p.Stager.PlanFlow(p.reader)
 	return header
 }
 

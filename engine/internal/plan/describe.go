@@ -73,7 +73,7 @@ func (d *Description) questions(ctx context.Context, env flow.Env, catalog job.C
 		func() error { return d.source.DescribeFollowing(ctx, catalog) },
 		columns,
 		func() error { return d.DescribeHeader(ctx, env) },
-		func() error { return d.source.DescribeRest(ctx, env) },
+		func() error { return d.source.DescribeAfterColumns(ctx, env) },
 		func() (err error) { d.after, err = d.AfterScript(ctx, env, d.TargetConn); return err },
 		audits,
 		func() error { return check.DescribeWaiting(ctx, shared, catalog) },

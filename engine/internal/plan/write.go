@@ -45,7 +45,7 @@ func (p *parts) writeTarget(header *module.Header) {
 	plan.Publish = slices.Concat(p.Integrator.Steps(module.Publish), plan.Publish, p.Evolver.IndexCollatedKey(), p.Evolver.Comment(), p.Evolver.AnalyzeTarget(),
 		p.realtime.RefreshViews(), p.logger.DropUnneeded(), p.recorder.Purge())
 	plan.Cleanup = append(plan.Cleanup, p.Integrator.Steps(module.Cleanup)...)
-	p.recorder.RecordRun(p.commit.Publishes(p.Draft))
+	p.recorder.AddRecord(p.commit.Publishes(p.Draft))
 }
 
 // countStreamed takes the rows that went straight into the target for the rows that were read.
@@ -68,7 +68,7 @@ func (p *parts) buildView() (*step.Plan, error) {
 	plan.Write = slices.Concat(changes, p.Evolver.DesignNotes(), p.described.after, p.described.Audit(), p.recorder.SaveState(true))
 	plan.Publish = slices.Concat(p.Integrator.Steps(module.Publish), p.Evolver.Comment(), p.realtime.RefreshViews(), p.recorder.Purge())
 	plan.Cleanup = p.Integrator.Steps(module.Cleanup)
-	p.recorder.RecordRun(p.commit.Publishes(p.Draft))
+	p.recorder.AddRecord(p.commit.Publishes(p.Draft))
 	err = p.finishPlan(p.Integrator.Header())
 	return assemble(plan, nil), err
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/kmrun/kmrun/engine/internal/mapping"
 )
 
-// Looking calls do with a journal that it neither locks nor changes.
-func (p *Project) Looking(ctx context.Context, name string, do func(*journal.Journal, *mapping.Journal) error) error {
+// InspectJournal calls do with a journal that it neither locks nor changes.
+func (p *Project) InspectJournal(ctx context.Context, name string, do func(*journal.Journal, *mapping.Journal) error) error {
 	spec, err := p.Spec.Journal(name)
 	if err != nil {
 		return err

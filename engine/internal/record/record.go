@@ -92,10 +92,8 @@ func (p nextState) Steps() step.List {
 		state.Purged = p.State.Purged
 	}
 	if !p.withProgress {
-		state.Increment, state.Subscription, state.Waiting = nil, nil, nil
-		if state.Following != nil {
-			state.Following.Definition, state.Following.Subscriptions = "", nil
-		}
+		state.ForgetProgress()
+		state.Waiting = nil
 	}
 	state.Commits, state.Periods = p.Commits, p.Periods.Committed(p.RunID, p.withProgress)
 	state.Pending = p.PendingName(p.RunID)

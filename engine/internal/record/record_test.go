@@ -29,7 +29,7 @@ func TestTheRecordOfABatchOfPeriodsSumsUpTheRun(t *testing.T) {
 	tally := step.NewTally(m.Setting.Now)
 	tally.Rules = []store.RuleResult{rule}
 	tally.Counts = map[*step.Counter]int64{step.Read: 5, step.Inserted: 1, step.Rejected: 2}
-	run := record.Run(m.Job, m.Setting, tally, nil)
+	run := record.Summary(m.Job, m.Setting, tally, nil)
 	if run.Counts != (store.Counts{Read: 15, Inserted: 9, Rejected: 4, Unchanged: 2}) || run.Rules[0].Violations != 4 || !run.Replaces {
 		t.Errorf("got %+v", run)
 	}
@@ -39,7 +39,7 @@ func TestAFailedRunRecordsNoWrites(t *testing.T) {
 	m := plantest.New(t, dialect.Postgres, plantest.Merge)
 	tally := step.NewTally(m.Setting.Now)
 	tally.Counts = map[*step.Counter]int64{step.Read: 5, step.Inserted: 5}
-	if run := record.Run(m.Job, m.Setting, tally, errors.New("no room")); run.Counts != (store.Counts{Read: 5}) || run.Status != "failed" || run.Error != "no room" {
+	if run := record.Summary(m.Job, m.Setting, tally, errors.New("no room")); run.Counts != (store.Counts{Read: 5}) || run.Status != "failed" || run.Error != "no room" {
 		t.Errorf("got %+v", run)
 	}
 }

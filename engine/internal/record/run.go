@@ -15,9 +15,9 @@ const (
 	maxRecordedSQL   = 1 << 20
 )
 
-// RecordRun ends the transaction with the run's record, so that the record exists exactly if the commit landed. With
+// AddRecord ends the transaction with the run's record, so that the record exists exactly if the commit landed. With
 // publishes, the record has to wait for the steps that follow the commit.
-func (p *Recorder) RecordRun(publishes bool) {
+func (p *Recorder) AddRecord(publishes bool) {
 	p.Plan.Publishes = p.Batch == nil && publishes
 	p.Plan.Write = append(p.Plan.Write, p.Later(runRecord{p})...)
 
@@ -26,7 +26,7 @@ func (p *Recorder) RecordRun(publishes bool) {
 type runRecord struct{ *Recorder }
 
 func (p runRecord) Steps() step.List {
-	run := Run(p.Job, p.Setting, p.Tally, nil)
+	run := Summary(p.Job, p.Setting, p.Tally, nil)
 	if p.folds() {
 		return p.Bookkeeping(p.OnState().ForRun(p.Batch.Records[p.Mapping.Name]).FoldRun(run))
 	}
@@ -41,8 +41,8 @@ func (p *Recorder) folds() bool {
 	return p.Batch != nil && p.Batch.Records[p.Mapping.Name] != "" && p.Tally.Violations() == 0
 }
 
-// Run sums up a run that has succeeded, or that ended with failure.
-func Run(j *job.Job, setting job.Setting, tally *step.Tally, failure error) store.Run {
+// Summary sums up a run that has succeeded, or that ended with failure.
+func Summary(j *job.Job, setting job.Setting, tally *step.Tally, failure error) store.Run {
 	run := store.Run{Command: "run", Request: setting.Request, Status: store.Succeeded, Started: tally.Started, Duration: time.Since(tally.Started),
 		Counts: tally.Totals(failure == nil), Rules: ruleResults(tally, failure != nil)}
 	room := maxRecordedSQL

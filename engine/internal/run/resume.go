@@ -16,6 +16,9 @@ import (
 // resumableRuns is how far back a run with failures is looked for, unless its ID is given.
 const resumableRuns = 100
 
+// firstLook is how many runs are read at first. The one to resume is nearly always among them.
+const firstLook = 20
+
 // RecordedRequest is what a run was asked to do. Each mapping's record holds it, so even a killed run can be resumed.
 type RecordedRequest struct {
 	Context string `json:"context,omitempty"`
@@ -73,7 +76,7 @@ type resumer struct{ *project.Project }
 
 // resume finds the run to resume, and completes opts with what that was asked to do.
 func (p resumer) resume(ctx context.Context, opts *Options) (resumption, error) {
-	for limit := resumableRuns / 5; ; limit *= 10 {
+	for limit := firstLook; ; limit *= 10 {
 		runs, all, err := p.recordedRuns(ctx, limit)
 		if err != nil {
 			return resumption{}, err

@@ -74,7 +74,7 @@ func (d *Source) describeLogs(ctx context.Context, env flow.Env) error {
 		log := &changeLog{name: logName(locator)}
 		for _, name := range locator {
 			if c, err := d.Flow.Column(mapping.Name{Text: name}); err == nil && flow.Matchable(c.Type) && !c.Folds() {
-				log.columns = append(log.columns, d.View(c))
+				log.columns = append(log.columns, d.Column(c))
 			}
 		}
 		if len(log.columns) == 0 || len(log.columns) < len(locator) || slices.ContainsFunc(d.logs, func(other *changeLog) bool { return other.name == log.name }) {

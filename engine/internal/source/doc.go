@@ -4,6 +4,5 @@
 // [Source.Describe] chooses the type once. The types are private, so no other package can ask which it is. The others
 // go by its traits, and by the [Reader] that plans its steps.
 //
-// To add a kind, write a type that embeds wholeSource and a reader that embeds wholeReader, as files.go does, and choose
-// it in directSource.
+// docs/architecture.md lists the steps for adding a kind.
 package source

@@ -152,8 +152,8 @@ func (d *Source) directSource() sourceKind {
 	return whole
 }
 
-// DescribeRest describes what depends on the IKM's columns too.
-func (d *Source) DescribeRest(ctx context.Context, env flow.Env) error {
+// DescribeAfterColumns describes what depends on the IKM's columns too.
+func (d *Source) DescribeAfterColumns(ctx context.Context, env flow.Env) error {
 	d.rereadForNewColumns()
 	if err := d.describeLogs(ctx, env); err != nil {
 		return err

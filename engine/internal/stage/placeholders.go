@@ -55,7 +55,7 @@ func DescribeInferences(ctx context.Context, d *describe.Description, catalog jo
 			if err != nil {
 				return nil, err
 			}
-			inferred.given = append(inferred.given, dimension.View(c))
+			inferred.given = append(inferred.given, dimension.Column(c))
 		}
 		for _, key := range dimension.Flow.Key {
 			if !slices.ContainsFunc(inferred.given, func(c module.Column) bool { return c.Name == key.Name }) {
@@ -104,7 +104,7 @@ type placeholders struct {
 
 func (p *placeholders) Evaluate(tally *step.Tally) error {
 	if n := tally.Counts[&p.count]; n > 0 {
-		tally.Notes = append(tally.Notes, fmt.Sprintf("added %s to %s as placeholders", draft.Rows(n), p.dimension))
+		tally.Notes = append(tally.Notes, fmt.Sprintf("added %s to %s as placeholders", draft.SpellRows(n), p.dimension))
 	}
 	return nil
 }

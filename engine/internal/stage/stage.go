@@ -42,8 +42,8 @@ func New(p *draft.Draft, loader *load.Loader, evolver *evolve.Evolver, recycler 
 // manyColumns is the most that every database allows in a table.
 const manyColumns = 1000
 
-// StageFlow decides what the CKM and the IKM read, and plans storing it if the mode says so.
-func (p *Stager) StageFlow(reader Source) {
+// PlanFlow decides what the CKM and the IKM read, and plans storing it if the mode says so.
+func (p *Stager) PlanFlow(reader Source) {
 	f, plan := p.Flow, p.Plan
 	shape := flow.Shape{Staged: p.Staged}
 	switch plan.Mode {

@@ -72,6 +72,14 @@ type State struct {
 	Purged time.Time `json:"purged"`
 }
 
+// ForgetProgress drops the position of every kind of source, so that the next run reads from the start.
+func (s *State) ForgetProgress() {
+	s.Increment, s.Subscription = nil, nil
+	if s.Following != nil {
+		s.Following.Definition, s.Following.Subscriptions = "", nil
+	}
+}
+
 // Identity holds the database's own IDs for a target and for the table state. A table that is made again gets a new one.
 type Identity struct {
 	Target string `json:"target"`

@@ -70,7 +70,7 @@ func (l *load) mandatory() []string {
 	var columns []string
 	for _, a := range l.target.Attributes() {
 		c := l.target.Datastore.Column(a.Name)
-		checked := c != nil && c.Mandatory && c.CheckFlow
+		checked := c != nil && c.Mandatory && c.PlanChecks
 		if a.CheckNotNull != nil {
 			checked = *a.CheckNotNull
 		}
