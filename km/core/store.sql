@@ -77,6 +77,9 @@ SELECT count(*) AS total FROM {{ .Table }}
 -- step: read_state
 SELECT mapping, state FROM {{ .Own "state" }} WHERE target = {{ literal .Target }}
 
+-- step: read_target_states
+SELECT mapping, target, state FROM {{ .Own "state" }} WHERE target IN ({{ .AmongList }})
+
 -- The other targets of this mapping, or of one whose state holds the text .State.
 -- step: other_targets
 SELECT mapping, target FROM {{ .Own "state" }}

@@ -97,6 +97,7 @@ func (d *Description) describeColumns() error {
 			return diag.Invalidf(d.Mapping.IKM.Name.Pos, "column %s orders the rows of a key, so it cannot be part of the key", timeColumn.Name)
 		}
 	}
+	d.Columns = slices.Grow(d.Columns, len(d.Flow.Columns))
 	for _, c := range d.Flow.Columns {
 		view := module.NewColumn(d.TargetDialect(), c.Name, c.Type)
 		view.Expr, view.Tags, view.Key, view.Time = c.Expr, c.Spec.Tags, slices.Contains(d.Flow.Key, c), c == timeColumn
@@ -234,7 +235,11 @@ func (d *Description) addState(record module.Record) error {
 
 // TargetColumns are the columns that the mapping and the IKM fill.
 func (d *Description) TargetColumns() []module.Column {
-	columns := slices.Clone(d.Columns)
+	return slices.Concat(d.Columns, d.AddedColumns())
+}
+
+// AddedColumns are those of TargetColumns that are not the mapping's own.
+func (d *Description) AddedColumns() (columns []module.Column) {
 	for _, added := range d.Added {
 		columns = append(columns, added.Column)
 	}
@@ -243,15 +248,18 @@ func (d *Description) TargetColumns() []module.Column {
 
 // OtherColumns are the target's columns that the mapping does not fill.
 func (d *Description) OtherColumns() []module.Column {
-	others := d.TargetColumns()[len(d.Columns):]
+	others := d.AddedColumns()
 	if d.Stored.Table == nil {
 		return others
 	}
-	filled := map[string]bool{}
-	for _, c := range d.TargetColumns() {
-		filled[c.Name] = true
+	filled := d.writtenSet()
+	var unfilled []dialect.Column
+	for _, c := range d.Stored.Table.Columns {
+		if !filled[c.Name] {
+			unfilled = append(unfilled, c)
+		}
 	}
-	return append(others, slices.DeleteFunc(module.Columns(d.TargetDialect(), d.Stored.Table.Columns), func(c module.Column) bool { return filled[c.Name] })...)
+	return append(others, module.Columns(d.TargetDialect(), unfilled)...)
 }
 
 // AddedByIKM are the columns that the IKM fills.

@@ -44,6 +44,8 @@ type Description struct {
 	DropsWaiting bool
 	// mayBeFilled means that `before` runs after the target was described, and may put rows in it.
 	mayBeFilled bool
+	// Listed means that its plans are printed, and not run.
+	Listed bool
 }
 
 // New starts to describe one attempt, by finding out what its connections speak.

@@ -11,11 +11,22 @@ import (
 
 // Written names the target's columns that the mapping and its IKM fill.
 func (d *Description) Written() []string {
-	var names []string
-	for _, c := range d.TargetColumns() {
+	names := make([]string, 0, len(d.Columns)+len(d.Added))
+	for _, c := range d.Columns {
 		names = append(names, c.Name)
 	}
+	for _, added := range d.Added {
+		names = append(names, added.Name)
+	}
 	return names
+}
+
+func (d *Description) writtenSet() map[string]bool {
+	written := make(map[string]bool, len(d.Columns)+len(d.Added))
+	for _, name := range d.Written() {
+		written[name] = true
+	}
+	return written
 }
 
 // Left names the target's columns that the mapping once wrote, and writes no longer.
@@ -23,10 +34,7 @@ func (d *Description) Left() []string {
 	if d.State == nil || d.Stored.Table == nil {
 		return nil
 	}
-	written, once := map[string]bool{}, slices.AppendSeq(slices.Clone(d.State.Left), maps.Keys(d.State.Columns))
-	for _, name := range d.Written() {
-		written[name] = true
-	}
+	written, once := d.writtenSet(), slices.AppendSeq(slices.Clone(d.State.Left), maps.Keys(d.State.Columns))
 	slices.Sort(once)
 	return slices.DeleteFunc(once, func(name string) bool {
 		if written[name] {

@@ -117,6 +117,14 @@ func (p *Draft) Later(steps LateSteps) step.List {
 	return append(definitions, step.Deferred{Preview: preview, Planner: latePlanner{steps, &p.Errs}})
 }
 
+// OnlyLater is Later for steps that define no table and that no other part looks at. A run does without their preview.
+func (p *Draft) OnlyLater(steps LateSteps) step.List {
+	if p.Listed {
+		return p.Later(steps)
+	}
+	return step.List{step.Deferred{Planner: latePlanner{steps, &p.Errs}}}
+}
+
 type latePlanner struct {
 	steps LateSteps
 	errs  *diag.List

@@ -154,7 +154,7 @@ func (p *Evolver) AnalyzeTarget() step.List {
 	if p.Stored.Table != nil {
 		estimate = p.Stored.Table.Rows
 	}
-	columns := slices.Concat(p.Context.Key, p.TargetColumns()[len(p.Columns):])
+	columns := slices.Concat(p.Context.Key, p.AddedColumns())
 	steps := p.OnTarget().Analyze(p.Stored.Quoted, columns)
 	steps.Edit(func(s *step.Statement) { s.Optional = true })
 	return step.When("if the target has more than doubled", step.AtLeast{Counter: step.Inserted, N: max(draft.AnalyzeFrom, estimate)}, steps)

@@ -183,6 +183,9 @@ func (w *workspace) states(ctx context.Context, sql store.Statements) (map[strin
 
 // storedStates gives the JSON of all that the table state has about a target, by mapping.
 func (w *workspace) storedStates(ctx context.Context, sql store.Statements) (map[string]string, error) {
+	if stored, read := w.readStates[stateKey{sql.Connection, sql.Target}]; read {
+		return maps.Clone(stored), nil
+	}
 	rows, err := w.ask(ctx, sql.ReadState())
 	stored := make(map[string]string, len(rows))
 	for _, row := range rows {

@@ -28,6 +28,8 @@ type workspace struct {
 
 	sessions map[sessionKey]driver.Session
 	tables   map[tableKey]*dialect.Table
+	// readStates holds the states that a preview has read ahead, by mapping.
+	readStates map[stateKey]map[string]string
 	// dryRun lends the sessions in a dry run.
 	dryRun *dryRun
 	// folder holds the files of the KMs' steps, once there are any.

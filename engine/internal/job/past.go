@@ -35,7 +35,6 @@ func (s *Setting) Identify(rows []module.Row) {
 	}
 }
 
-
 // IdentityIn reads the result of the statement identify.
 func IdentityIn(rows []module.Row) store.Identity {
 	for _, row := range rows {

@@ -28,6 +28,7 @@ var lastPhases = []string{"apply", "publish", "cleanup"}
 // List plans the mapping without running it. It gives the plan that a run tries first, and all that the run may send.
 // That plan's Contexts are those of its fallback, if it has one, since they show the stored flow.
 func (d *Description) List() (*step.Plan, []Listed, error) {
+	d.Listed = true
 	first, err := d.Build(step.NewTally(d.Now))
 	if err != nil {
 		return first, nil, err

@@ -19,8 +19,7 @@ const (
 // publishes, the record has to wait for the steps that follow the commit.
 func (p *Recorder) AddRecord(publishes bool) {
 	p.Plan.Publishes = p.Batch == nil && publishes
-	p.Plan.Write = append(p.Plan.Write, p.Later(runRecord{p})...)
-
+	p.Plan.Write = append(p.Plan.Write, p.OnlyLater(runRecord{p})...)
 }
 
 type runRecord struct{ *Recorder }

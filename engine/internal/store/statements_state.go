@@ -10,6 +10,11 @@ func (s Statements) ReadStates(mappings []string) Statement {
 	return s.render("read_states", Operands{Among: mappings})
 }
 
+// ReadTargetStates gives the same columns, for all that is stored about some targets.
+func (s Statements) ReadTargetStates(targets []string) Statement {
+	return s.render("read_target_states", Operands{Among: targets})
+}
+
 // OtherTargets gives the columns mapping and target, for the other targets of the mapping and of any with its Origin.
 func (s Statements) OtherTargets(origin string) Statement {
 	return s.render("other_targets", Operands{State: origin})

@@ -41,7 +41,7 @@ type Column struct {
 	Name, Description, Type string
 	Length                  int
 	Scale                   *int
-	Mandatory, PlanChecks    bool
+	Mandatory, PlanChecks   bool
 	HasDefault              bool
 	// Behaviour is its part in a slowly changing dimension, such as NK for the natural key.
 	Behaviour string
