@@ -131,7 +131,8 @@ func (p *Project) diffOne(job *job.Job, compare compareFunc, with string, mask f
 	for i, note := range report.Notes {
 		report.Notes[i] = p.project.Spec.Mask(note)
 	}
-	if m.DiffReport, m.DurationMS = report, time.Since(started).Milliseconds(); err == nil && m.Differences() > 0 {
+	m.DiffReport, m.DurationMS = report, time.Since(started).Milliseconds()
+	if err == nil && m.Differences() > 0 {
 		err = diag.Errorf(diag.Refused, diag.Pos{}, "%s differs from %s: %d missing, %d extra, %d different", m.Target, with, m.Missing, m.Extra, m.Different)
 	}
 	if err == nil {

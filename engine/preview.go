@@ -51,7 +51,8 @@ func (p *Project) plan(ctx context.Context, opts RunOptions, previewer *executor
 	}
 	planned, failures := make([]MappingPlan, len(jobs)), make([]error, len(jobs))
 	previewer.Mappings(ctx, jobs, cmp.Or(max(opts.Jobs, 0), min(runtime.NumCPU(), project.MaxPreviews)), func(i int, preview executor.Preview, err error) {
-		if failures[i] = err; err == nil {
+		failures[i] = err
+		if err == nil {
 			planned[i] = MappingPlan{Name: jobs[i].Mapping.Name, Target: preview.Target, Statements: p.statements(preview)}
 			if preview.Plan != nil {
 				planned[i].Explanation = preview.Plan.Explanation

@@ -91,7 +91,8 @@ func (run *PastRun) add(r store.PastRun) {
 	result := MappingResult{Name: r.Mapping}
 	status, problem := r.Outcome()
 	result.Status, result.Error = Status(status), problem
-	if result.count(r.Run); result.Status == Failed {
+	result.count(r.Run)
+	if result.Status == Failed {
 		run.Status = Failed
 	}
 	run.DurationMS = max(run.DurationMS, r.Started.Add(r.Duration).Sub(run.StartedAt).Milliseconds())

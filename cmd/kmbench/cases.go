@@ -123,7 +123,8 @@ func pairs() []benchCase {
 				continue // these are the cases copy and csv
 			}
 			c := benchCase{name: "pair-" + string(from) + "-" + string(to), about: "rows per second", work: transfer{from, to}}
-			if c.target = (transfer{from, to}).target(); c.target > 0 {
+			c.target = (transfer{from, to}).target()
+			if c.target > 0 {
 				c.about += ", against DuckDB's own reader"
 			}
 			cases = append(cases, c)

@@ -122,7 +122,8 @@ func (l *lab) timeProcesses(ctx context.Context, c *contest, p *project, turn in
 		return nil
 	}
 	output := o.kmrun[0].output
-	if o.rows = c.rows; o.rows == 0 {
+	o.rows = c.rows
+	if o.rows == 0 {
 		if o.rows, err = c.verb.rowsRead(output); err != nil {
 			return fmt.Errorf("reading kmrun's report: %w", err)
 		}

@@ -40,7 +40,8 @@ func (l *lab) open(ctx context.Context) (err error) {
 	if l.postgres, err = startPostgres(ctx, &l.cleanup); err != nil {
 		return err
 	}
-	if l.stopwatch = newStopwatch(ctx, l.dir); l.stopwatch.launcher == nil {
+	l.stopwatch = newStopwatch(ctx, l.dir)
+	if l.stopwatch.launcher == nil {
 		l.logf("GNU time is not installed, so memory is not measured")
 	}
 	if l.kmrun == "" {

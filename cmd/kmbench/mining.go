@@ -135,7 +135,8 @@ var recorded = [...]string{
 func (r *recording) rows(after, through int64) func([]sqldriver.Value) error {
 	scn := max(after, r.first-1)
 	return func(row []sqldriver.Value) error {
-		if scn++; scn > through || scn >= r.first+r.length() {
+		scn++
+		if scn > through || scn >= r.first+r.length() {
 			return io.EOF
 		}
 		n := scn - r.first

@@ -55,7 +55,8 @@ func (o outcome) cells() []string {
 	}
 	if most := slices.MaxFunc(o.kmrun, func(a, b sample) int { return cmp.Compare(a.peakKiB, b.peakKiB) }); most.peakKiB > 0 {
 		megabytes := most.peakKiB * 1024 / 1e6
-		if peak = thousands(megabytes); o.memory > 0 {
+		peak = thousands(megabytes)
+		if o.memory > 0 {
 			peak += " of " + thousands(o.memory) + missed(megabytes >= o.memory)
 		}
 	}

@@ -240,7 +240,8 @@ func (r *rig) usage(ctx context.Context) (cpu [3]time.Duration, megabytes float6
 			// After the command's name come the state, and as 12th, 13th and 22nd the ticks in user and kernel mode and the pages.
 			if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 21 {
 				values, _ := numbers(fields[11]+" "+fields[12]+" "+fields[21], nil)
-				if cpu[i] += time.Duration(values[0]+values[1]) * 10 * time.Millisecond; i == 0 {
+				cpu[i] += time.Duration(values[0]+values[1]) * 10 * time.Millisecond
+				if i == 0 {
 					megabytes = values[2] * float64(os.Getpagesize()) / 1e6
 				}
 			}

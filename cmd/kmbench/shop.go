@@ -129,7 +129,8 @@ func (s *stagedShop) baseline(ctx context.Context, l *lab) (commandLine, error) 
 }
 
 func (s *stagedShop) reset(ctx context.Context) error {
-	if s.turn++; s.change == "" {
+	s.turn++
+	if s.change == "" {
 		_, stopped := s.project.journal(ctx, "stop")
 		const empty = "DROP SCHEMA IF EXISTS dw, base, kmrun CASCADE"
 		err := errors.Join(stopped, execute(ctx, s.warehouse, empty), execute(ctx, s.twin, empty))

@@ -70,7 +70,8 @@ func (l *lab) source(ctx context.Context, data dataset, in medium) (s source, er
 	} else {
 		s, err = l.convert(ctx, data, in)
 	}
-	if s.sourceKey = key; err == nil {
+	s.sourceKey = key
+	if err == nil {
 		l.sources[key] = s
 	}
 	return s, err

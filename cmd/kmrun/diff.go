@@ -64,7 +64,8 @@ func (p *pipeline) addDiffs(diffs []engine.MappingDiff) {
 				parts = append(parts, grouped(n)+" "+diffCountNames[i])
 			}
 		}
-		if it.summary = strings.Join(parts, ", "); m.Error != "" {
+		it.summary = strings.Join(parts, ", ")
+		if m.Error != "" {
 			it.messages = []string{strings.Join(slices.Concat([]string{m.Error}, differences(m), m.Notes), "\n")}
 		}
 		p.items = append(p.items, it)

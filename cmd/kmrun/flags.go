@@ -118,7 +118,8 @@ func (f nonEmptyFlag) Type() string   { return "string" }
 func (f nonEmptyFlag) String() string { return *f.to }
 
 func (f nonEmptyFlag) Set(text string) error {
-	if *f.to = text; text == "" {
+	*f.to = text
+	if text == "" {
 		return errors.New("the value is empty")
 	}
 	return nil

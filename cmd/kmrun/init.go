@@ -27,7 +27,8 @@ exists, kmrun writes nothing.`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			dir := a.dir
 			if len(args) > 0 {
-				if dir = args[0]; !filepath.IsAbs(dir) {
+				dir = args[0]
+				if !filepath.IsAbs(dir) {
 					dir = filepath.Join(a.dir, dir)
 				}
 			}
@@ -36,7 +37,8 @@ exists, kmrun writes nothing.`,
 				return err
 			}
 			wiring, err := a.wireEditors(dir)
-			if files = append(files, wiring...); err != nil {
+			files = append(files, wiring...)
+			if err != nil {
 				return err
 			}
 			if err := a.reportWritten(files...); err != nil || a.output != textOutput {

@@ -33,7 +33,8 @@ journal, show how many changes are waiting (backlog) and the age of the oldest (
 				var failures error
 				for _, name := range names {
 					status, err := p.JournalStatus(cmd.Context(), name)
-					if failures = errors.Join(failures, err); err == nil {
+					failures = errors.Join(failures, err)
+					if err == nil {
 						statuses = append(statuses, status)
 					}
 				}

@@ -131,7 +131,8 @@ func (a *app) findKM(name string) (engine.KM, error) {
 		if full == name {
 			return km, nil
 		}
-		if names = append(names, full); km.Name == name {
+		names = append(names, full)
+		if km.Name == name {
 			otherKinds, named = append(otherKinds, full), km
 		}
 	}

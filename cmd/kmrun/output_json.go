@@ -54,7 +54,8 @@ func distinctNames(columns []engine.Column) []string {
 
 func (w *jsonWriter) Row(values []engine.Value) error {
 	w.line.Reset()
-	if w.rows++; w.rows > 1 {
+	w.rows++
+	if w.rows > 1 {
 		w.line.WriteString(",")
 	}
 	w.line.WriteString("\n  {")

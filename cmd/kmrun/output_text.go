@@ -61,7 +61,8 @@ func (w *textWriter) Row(values []engine.Value) error {
 	if w.held == nil {
 		return w.write(row)
 	}
-	if w.hold(row); len(w.held) > sampleRows || w.heldBytes > sampleBytes {
+	w.hold(row)
+	if len(w.held) > sampleRows || w.heldBytes > sampleBytes {
 		w.end(true)
 	}
 	return nil
@@ -93,7 +94,8 @@ func (w *textWriter) write(row []cell) error {
 	parts := make([]string, len(row))
 	for i, c := range row {
 		padding := strings.Repeat(" ", max(0, w.widths[i]-runewidth.StringWidth(c.text)))
-		if parts[i] = w.screen.paint(c.style, c.text); isNumber(w.columns[i]) {
+		parts[i] = w.screen.paint(c.style, c.text)
+		if isNumber(w.columns[i]) {
 			parts[i] = padding + parts[i]
 		} else if i < len(row)-1 {
 			parts[i] += padding

@@ -52,7 +52,8 @@ func (p *pipeline) addResult(result *engine.Result, counts []count) {
 				parts = append(parts, grouped(n)+" "+c.name)
 			}
 		}
-		if it.summary = strings.Join(parts, ", "); m.Error != "" {
+		it.summary = strings.Join(parts, ", ")
+		if m.Error != "" {
 			it.messages = []string{m.Error}
 		}
 		for _, rule := range m.Rules {

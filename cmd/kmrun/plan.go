@@ -144,7 +144,8 @@ func (a *app) writeKMContext(ctx context.Context, p *engine.Project, mapping str
 	var rows [][]string
 	var text strings.Builder
 	for i, entry := range entries {
-		if rows = append(rows, []string{entry.KM, entry.Name, entry.Value}); entry.Name == entries[0].Name {
+		rows = append(rows, []string{entry.KM, entry.Name, entry.Value})
+		if entry.Name == entries[0].Name {
 			fmt.Fprintf(&text, "%s%s\n", strings.Repeat("\n", min(i, 1)), a.stdout.paint(bold, printable(entry.KM)))
 		}
 		fmt.Fprintln(&text, strings.TrimRight(fmt.Sprintf("  %-26s %s", printable(entry.Name), printable(entry.Value)), " "))

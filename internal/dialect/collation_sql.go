@@ -94,7 +94,8 @@ func (c *Collation) Rank(d Dialect, expr string) string {
 	place := ' '
 	for _, letter := range c.Alphabet {
 		places = append(places, Equivalent{string(letter), string(place)})
-		if place++; place == unicode.MaxASCII {
+		place++
+		if place == unicode.MaxASCII {
 			place = '\u00a1'
 		}
 	}
@@ -123,10 +124,12 @@ func (c *Collation) eachLabel(d Dialect, expr, arm string) string {
 func (c *Collation) Extreme(d Dialect, arguments []string, call func(arguments []string) string) string {
 	ranked := make([]string, len(arguments))
 	for i, argument := range arguments {
-		if ranked[i] = c.Rank(d, argument); c.Labels != nil {
+		ranked[i] = c.Rank(d, argument)
+		if c.Labels != nil {
 			continue
 		}
-		if ranked[i] += " || chr(1) || " + operand(argument); d == Postgres {
+		ranked[i] += " || chr(1) || " + operand(argument)
+		if d == Postgres {
 			ranked[i] = "(" + ranked[i] + `) COLLATE "C"`
 		}
 		if d.Features().EmptyIsNull { // where || skips a NULL

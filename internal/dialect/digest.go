@@ -94,7 +94,8 @@ func concatenate(texts []string) string {
 // commonNeutral holds the spellings that PostgreSQL and DuckDB reach by the same SQL. Bits gives a double's bytes in
 // hexadecimal.
 func commonNeutral(f flavor, expr string, t Type, bits func(double string) string) (string, bool) {
-	switch expr = operand(expr); t.Kind {
+	expr = operand(expr)
+	switch t.Kind {
 	case Boolean:
 		return fmt.Sprintf("CASE WHEN %[1]s THEN '1' WHEN NOT %[1]s THEN '0' END", expr), true
 	case Float:

@@ -112,7 +112,8 @@ func (d oracleDatabase) Fingerprint(exprs []string, types []Type) string {
 		for group := range slices.Chunk(parts, hashesPerText) {
 			hashes = append(hashes, md5(strings.Join(group, " || ")))
 		}
-		if parts = hashes; len(parts) == 1 {
+		parts = hashes
+		if len(parts) == 1 {
 			return "LOWER(" + parts[0] + ")"
 		}
 	}

@@ -55,7 +55,8 @@ func hashFields(h digester, fields []string, columns []Column) string {
 	most, hasLOB := 0, false
 	for _, c := range columns {
 		most += len(c.Name) + longestScalar
-		switch hasLOB = hasLOB || isOracleLOB(c.Type) && c.Type != blob; c.Type.Kind {
+		hasLOB = hasLOB || isOracleLOB(c.Type) && c.Type != blob
+		switch c.Type.Kind {
 		case Text:
 			most += 2 * mostBytes(c.Type)
 		case Binary:

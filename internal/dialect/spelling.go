@@ -67,7 +67,8 @@ func parseSpelling(source string, member func(spelling) (string, error)) (spelli
 }
 
 func (p *spellingParser) spelling() (s spelling, err error) {
-	if p.depth++; p.depth > maxTypeNesting {
+	p.depth++
+	if p.depth > maxTypeNesting {
 		return s, errors.New("it is nested too deeply")
 	}
 	defer func() { p.depth-- }()

@@ -105,7 +105,8 @@ func isTrinoContainer(t Type) bool {
 func (trino) array(elem Type, _ string) (Type, error) { return arrayOf(elem), nil }
 
 func (t trino) spell(of Type) string {
-	switch of = t.stored(of); {
+	of = t.stored(of)
+	switch {
 	case of.hasClock():
 		return trinoExactName(of)
 	case of.Kind == Text:
@@ -127,7 +128,8 @@ func (t trino) stored(of Type) Type {
 		return text
 	}
 	of, _ = t.hold(of.portable())
-	switch of.Length = 0; {
+	of.Length = 0
+	switch {
 	case of.hasClock():
 		of.Scale = microseconds
 	case of == smallint:

@@ -28,7 +28,8 @@ func Pipe(ctx context.Context, send func(context.Context, io.Writer) error, rece
 			return 0, sendErr
 		}
 	default:
-		if r.CloseWithError(errReceiverStopped); err != nil {
+		r.CloseWithError(errReceiverStopped)
+		if err != nil {
 			stop()
 		}
 		if sendErr := <-sent; err == nil {

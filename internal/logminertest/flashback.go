@@ -39,7 +39,8 @@ func (m *session) flashback(sql string) (*oracletest.Rows, error) {
 			indexes, found = append(indexes, integer(key[1])), append(found, row)
 		}
 	}
-	if slices.Reverse(indexes); strings.Contains(sql, "km_index") {
+	slices.Reverse(indexes)
+	if strings.Contains(sql, "km_index") {
 		slices.Reverse(found)
 	} else if !strings.HasSuffix(sql, "1 = 0") {
 		for _, row := range version.Rows {

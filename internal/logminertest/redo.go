@@ -115,7 +115,8 @@ func (s *Server) flush() {
 	s.fresh, s.committed = false, false
 	tx.end(7)
 	f := t.current()
-	if f.entries[len(f.entries)-1].unattributed = true; s.Recording != nil || !s.Boasts && s.random.IntN(3) == 0 {
+	f.entries[len(f.entries)-1].unattributed = true
+	if s.Recording != nil || !s.Boasts && s.random.IntN(3) == 0 {
 		f.readable, t.written = len(f.entries), s.scn
 	}
 }
@@ -161,7 +162,8 @@ func (m *session) contents() (rows [][]sqldriver.Value) {
 			owner, name = Owner, e.table.catalogName()
 		}
 		if e.info == mismatch {
-			if status = 2; e.order%2 == 0 || !e.table.has(e.object) {
+			status = 2
+			if e.order%2 == 0 || !e.table.has(e.object) {
 				owner, name = "UNKNOWN", fmt.Sprint("OBJ# ", e.object)
 			}
 		}

@@ -132,7 +132,8 @@ func (m *session) startMining(sql string) error {
 		m.switchAll(groups)
 	}
 	for _, name := range m.names {
-		if m.files = append(m.files, m.file(name)); m.file(name) == nil {
+		m.files = append(m.files, m.file(name))
+		if m.file(name) == nil {
 			return oracletest.Error(1291, "missing log file")
 		}
 	}
@@ -191,7 +192,8 @@ func (m *session) mine(ctx context.Context, sql string) (*oracletest.Rows, error
 	columns, values, last := a.columns, a.values, io.EOF
 	if m.random.Float64() < 4*m.Faults {
 		values, last = values[:m.random.IntN(len(values)+1)], oracletest.Error(310, "archived log contains another sequence")
-		if m.lost = m.random.IntN(3) == 0; m.lost {
+		m.lost = m.random.IntN(3) == 0
+		if m.lost {
 			last = errLost
 		}
 	}

@@ -78,7 +78,8 @@ func timeLiteral(at time.Time, spelling string) string {
 func insertSQL(t *Table, row Row) string {
 	var values []string
 	for i, c := range t.Columns {
-		if values = append(values, literal(c, row[i])); row[i] != nil && followsRow(c, row[i]) {
+		values = append(values, literal(c, row[i]))
+		if row[i] != nil && followsRow(c, row[i]) {
 			values[i] = map[bool]string{true: "EMPTY_BLOB()", false: "EMPTY_CLOB()"}[c.Type.Kind == dialect.Binary]
 		}
 	}

@@ -147,7 +147,8 @@ func (s *Server) AddDefault(t *Table, name, spelling string, value sqldriver.Val
 	for id, row := range t.rows {
 		t.rows[id] = append(row[:len(row):len(row)], value)
 	}
-	if added.HasDefault = value != nil; added.HasDefault {
+	added.HasDefault = value != nil
+	if added.HasDefault {
 		t.defaulted, t.older = len(t.Columns), maps.Clone(t.rows)
 		t.record(t.altered)
 	}
@@ -184,12 +185,14 @@ func (s *Server) removePartition(t *Table, text string, keepsRows bool) {
 	s.ddl(t, text)
 	for _, member := range s.family(t) {
 		prefix := fmt.Sprintf("A%05d", member.segment())
-		if member.partitions = member.partitions[:len(member.partitions)-1]; keepsRows {
+		member.partitions = member.partitions[:len(member.partitions)-1]
+		if keepsRows {
 			member.partitions = append(member.partitions, s.newObject())
 		}
 		for id, row := range maps.Clone(member.rows) {
 			if strings.HasPrefix(id, prefix) {
-				if delete(member.rows, id); keepsRows {
+				delete(member.rows, id)
+				if keepsRows {
 					member.rows[s.newRowID(member)] = row
 				}
 			}

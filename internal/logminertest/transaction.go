@@ -61,7 +61,8 @@ func (tx *Tx) log(e *entry) *entry {
 		tx.thread.write(&entry{scn: tx.started, xid: tx.xid, operation: 6, sql: "set transaction read write;"})
 	}
 	e.xid, e.started, e.firstPiece = tx.xid, tx.started, s.scn
-	if e.scn = s.nextSCN(); e.operation > 3 || s.random.IntN(4) > 0 {
+	e.scn = s.nextSCN()
+	if e.operation > 3 || s.random.IntN(4) > 0 {
 		e.firstPiece = e.scn
 	}
 	if tx.NeedsStart {
@@ -86,7 +87,8 @@ func (tx *Tx) view(t *Table) map[string]Row {
 		if c.table != t {
 			continue
 		}
-		if rows[c.rowID] = c.after; c.after == nil {
+		rows[c.rowID] = c.after
+		if c.after == nil {
 			delete(rows, c.rowID)
 		}
 	}
@@ -169,7 +171,8 @@ func (tx *Tx) RollbackTo(savepoint int) {
 	defer tx.server.lock()()
 	for ; len(tx.batches) > savepoint; tx.batches = tx.batches[:len(tx.batches)-1] {
 		for _, c := range tx.batches[len(tx.batches)-1] {
-			if tx.logUndo(c); c.before == nil {
+			tx.logUndo(c)
+			if c.before == nil {
 				c.table.freed = append(c.table.freed, c.rowID)
 			}
 		}

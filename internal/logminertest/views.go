@@ -120,7 +120,8 @@ func (m *session) describe(t *Table, views map[string]*view) {
 	for _, partition := range t.partitions {
 		views["all_objects"].add(Owner, name, "TABLE PARTITION", partition, m.localTime(t.altered))
 	}
-	if views["all_tables"].add(Owner, name, "N", "NO"); t.Logged {
+	views["all_tables"].add(Owner, name, "N", "NO")
+	if t.Logged {
 		views["all_log_groups"].add(Owner, name, "ALL COLUMN LOGGING")
 	}
 	views["all_constraints"].add(Owner, name, name+"_PK", "P", "NOT DEFERRABLE", "", "", "")

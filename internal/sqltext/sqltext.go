@@ -58,7 +58,8 @@ func All(sql string) iter.Seq[Token] {
 			token := Token{Kind: kind, Text: rest[:length], Start: at, End: at + length}
 			if kind == Quoted {
 				quote := rest[:1]
-				if token.Text = strings.TrimSuffix(token.Text[1:], quote); strings.Contains(token.Text, quote) {
+				token.Text = strings.TrimSuffix(token.Text[1:], quote)
+				if strings.Contains(token.Text, quote) {
 					token.Text = strings.ReplaceAll(token.Text, quote+quote, quote)
 				}
 			}
@@ -124,7 +125,8 @@ func commentLength(s string) int {
 		case "/*":
 			depth, i = depth+1, i+1
 		case "*/":
-			if depth, i = depth-1, i+1; depth == 0 {
+			depth, i = depth-1, i+1
+			if depth == 0 {
 				return i + 1
 			}
 		}

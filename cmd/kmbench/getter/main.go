@@ -58,7 +58,8 @@ func get(address, token string, requests int, nextKey func() int) error {
 		if body, err = readBody(in, body); err != nil {
 			return err
 		}
-		if want = append(strconv.AppendInt(append(want[:0], `{"id":"`...), key, 10), '"'); !bytes.HasPrefix(body, want) {
+		want = append(strconv.AppendInt(append(want[:0], `{"id":"`...), key, 10), '"')
+		if !bytes.HasPrefix(body, want) {
 			return fmt.Errorf("the answer for key %d is %s", key, body)
 		}
 	}

@@ -53,7 +53,8 @@ func DescribeAudits(ctx context.Context, of *describe.Description, env flow.Env)
 		stmt := step.Statement{Name: "audit " + spec.Name, Pos: spec.Pos, Connection: d.TargetConn, SQL: d.auditSQL(ctx, env, spec, &errs)}
 		if commitsAtOnce && d.loads() {
 			// The target has committed by the time that the audit runs, so not even a mistake in it can fail the run.
-			if stmt.Optional = true; !spec.Warn || d.WarnAsError {
+			stmt.Optional = true
+			if !spec.Warn || d.WarnAsError {
 				errs.Add(diag.Invalidf(spec.Pos, "audit %s would not be able to undo the load, since connection %s %w", spec.Name, d.TargetConn, job.ErrOneCommit).
 					WithHint("give it `severity: warn`, and follow a plain run with `kmrun check --warn-as-error`"))
 			}
@@ -67,7 +68,8 @@ func (d *Auditor) auditSQL(ctx context.Context, env flow.Env, spec mapping.Audit
 	sql := core.NewTargetSQL(d.Description, errs)
 	if spec.Fresh.Text != "" {
 		column, err := d.freshColumn(spec.Fresh)
-		if errs.Add(err); err != nil {
+		errs.Add(err)
+		if err != nil {
 			return ""
 		}
 		return sql.AuditFresh(column, d.Now.Add(-spec.Within))
@@ -80,7 +82,8 @@ func (d *Auditor) auditSQL(ctx context.Context, env flow.Env, spec mapping.Audit
 func (d *Auditor) freshColumn(name mapping.Name) (dialect.Column, error) {
 	var names []string
 	for _, c := range d.Result().Columns {
-		if names = append(names, c.Name); !strings.EqualFold(c.Name, name.Text) {
+		names = append(names, c.Name)
+		if !strings.EqualFold(c.Name, name.Text) {
 			continue
 		}
 		if !slices.Contains([]dialect.Kind{dialect.Date, dialect.Timestamp, dialect.TimestampTZ}, c.Type.Kind) {

@@ -38,7 +38,8 @@ func (p *Guard) GuardTable() (measure, refuse step.List) {
 	case p.Context.Target.Empty && p.Removed == 0:
 	case p.Strategy.Removes:
 		// Rows without a key have no identity, so all that can be said is by how many the target shrinks.
-		if measure = p.countLive(1); limit != nil {
+		measure = p.countLive(1)
+		if limit != nil {
 			measure = p.countLive(0)
 		}
 		refuse = step.List{draft.Evaluate(shrinkGuard{p})}

@@ -41,7 +41,8 @@ func (p *Checker) ruleViews(header *module.Header, afterRejects bool) []*RuleVie
 	}
 	if f.CanMisfit() || slices.ContainsFunc(f.Inputs, (*flow.Input).CanFault) {
 		// A direct flow leaves out its source's faults, which are probed where they lie.
-		if p.result("readable", "error"); p.Plan.Mode != step.Direct || f.CanMisfit() {
+		p.result("readable", "error")
+		if p.Plan.Mode != step.Direct || f.CanMisfit() {
 			add(&RuleView{Name: "readable", Kind: Violation, OneRow: true, Applies: "1 = 1", Condition: "f." + flow.FaultColumn + " IS NOT NULL", Message: "f." + flow.FaultColumn}, "")
 		}
 	}

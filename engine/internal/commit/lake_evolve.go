@@ -41,7 +41,8 @@ func (lakeCommit) Rewrite(p *draft.Draft, table *dialect.Table, columns []dialec
 		if err != nil {
 			conversion, err = d.Convert(d.Text(these[i].String(), old.Type), flow.TextType, to)
 		}
-		if p.Errs.Add(err); conversion.Misfit != "" && !lossy {
+		p.Errs.Add(err)
+		if conversion.Misfit != "" && !lossy {
 			message := "column " + old.Name + " of " + table.Name.String() + " has values that its new type " + to.String() + " cannot hold; fix or delete those rows"
 			steps = append(steps, step.Statement{Name: "fits " + old.Name, Pos: p.Mapping.Pos, Connection: p.TargetConn, Assert: true,
 				SQL: "SELECT " + d.Literal(message) + " FROM " + name + " WHERE " + conversion.Misfit + " FETCH FIRST 1 ROWS ONLY"})

@@ -54,7 +54,8 @@ func (s Suite) integrate(ctx context.Context) error {
 	if err != nil || !s.Try(func() (string, error) { return first[0].Test.Name, s.explain(first[0].Run(ctx)) }) {
 		return err
 	}
-	switch data.Behaviours = []behaviour{overwrites, ignores, versions}; {
+	data.Behaviours = []behaviour{overwrites, ignores, versions}
+	switch {
 	case !data.Repeatable && data.Removes:
 		data.Behaviours = []behaviour{replaces}
 	case !data.Repeatable:
@@ -72,7 +73,8 @@ func (s Suite) integrate(ctx context.Context) error {
 		var failures []error
 		for i, probe := range probes {
 			failure := s.explain(probe.Run(ctx))
-			if data.behaviour = data.Behaviours[i]; failure == nil {
+			data.behaviour = data.Behaviours[i]
+			if failure == nil {
 				return "a changed row " + data.Name, nil
 			}
 			failures = append(failures, failure)

@@ -91,7 +91,8 @@ func (c SQL) render(file, name string, with operands) step.List {
 	}
 	with.IntegrateContext = scope.context
 	stmt, sql, err := scope.Render(file, name, &with)
-	if r.errs.Add(err); sql == "" {
+	r.errs.Add(err)
+	if sql == "" {
 		return nil
 	}
 	return step.List{step.FromCore(stmt, connection, sql)}

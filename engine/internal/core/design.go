@@ -47,7 +47,8 @@ func (t TargetSQL) render(file, name string, with targetOperands) step.List {
 	with.IntegrateContext = d.NewIntegrateContext(module.NewScope(d.TargetDialect(), d.TargetDialect().Ident))
 	with.Target = d.ShownTarget()
 	from, sql, err := d.Planner.Library.Core(&with.Scope).Render(file, name, &with)
-	if t.errs.Add(err); sql == "" {
+	t.errs.Add(err)
+	if sql == "" {
 		return nil
 	}
 	return step.List{step.FromCore(from, d.TargetConn, sql)}

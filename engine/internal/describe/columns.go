@@ -118,7 +118,8 @@ func (d *Description) describeColumns() error {
 		default:
 			view.OnChange = d.Strategy.OnChange
 		}
-		if view.New = d.isNew(c, view); view.New && view.Key && c.Stored == nil {
+		view.New = d.isNew(c, view)
+		if view.New && view.Key && c.Stored == nil {
 			return diag.Invalidf(c.Spec.Name.Pos, "%s has rows but no key column %s, so none of them could be matched", d.Target, c.Name).
 				WithHint("add the column and fill it yourself, or load a new table")
 		}

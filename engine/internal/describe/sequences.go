@@ -29,7 +29,8 @@ func (d *Description) describeSequences(ctx context.Context, catalog job.Catalog
 	var errs diag.List
 	for _, spec := range d.Flow.Sequences {
 		c, err := d.describeSequence(ctx, catalog, spec)
-		if errs.Add(err); err == nil {
+		errs.Add(err)
+		if err == nil {
 			d.Sequences, d.Added = append(d.Sequences, c), append(d.Added, c.AddedColumn)
 		}
 	}

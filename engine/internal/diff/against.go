@@ -102,7 +102,8 @@ func (p *pairing) pairColumns(ctx context.Context, from driver.Session, other *m
 	if err != nil {
 		return err
 	}
-	if p.other = tables[0]; p.other == nil {
+	p.other = tables[0]
+	if p.other == nil {
 		return diag.Errorf(diag.Refused, diag.Pos{}, "connection %s has no table %s to compare with", other.Connection, other.Name)
 	}
 	var onlyOurs, onlyTheirs []string

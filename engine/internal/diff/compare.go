@@ -94,7 +94,8 @@ func (c *comparison) matchBy(key, fields []field) {
 	for _, f := range key {
 		c.Key = append(c.Key, f.Parts[0])
 	}
-	if c.KeyFields, c.Flagged = key, c.Fields; len(key) == 0 {
+	c.KeyFields, c.Flagged = key, c.Fields
+	if len(key) == 0 {
 		c.KeyFields, c.Flagged = slices.DeleteFunc(slices.Clone(c.Fields), func(f field) bool { return f.Kept }), nil
 	}
 }
@@ -161,7 +162,8 @@ func (c *comparison) count(ctx context.Context, s driver.Session) error {
 			}
 		}
 	})
-	if c.Flagged = differing; len(keeping) > 0 {
+	c.Flagged = differing
+	if len(keeping) > 0 {
 		r.note("the target keeps its own values in %s on purpose, so they do not count as differences", strings.Join(keeping, ", "))
 	}
 	switch unpaired := counts[live] - counts[expected] + counts[missing]; {

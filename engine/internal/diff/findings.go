@@ -35,7 +35,8 @@ func (c *comparison) list(ctx context.Context, s driver.Session) error {
 	c.Limit = maxFindings - len(c.findings)
 	text := func(v driver.Value) *string {
 		const overhead = 64
-		if c.room -= overhead; v.Null {
+		c.room -= overhead
+		if v.Null {
 			return nil
 		}
 		// A value is masked before it is cut, or part of a secret could stay.
@@ -50,7 +51,8 @@ func (c *comparison) list(ctx context.Context, s driver.Session) error {
 		flags, rest := row[2:2+len(c.Flagged)], row[2+len(c.Flagged):]
 		key, values := rest[2:2+len(c.KeyFields)], rest[2+len(c.KeyFields):]
 		f := &finding{kind: strings.TrimSpace(row[0].Text), rows: store.Bigint(row[1].Text), fields: c.Flagged, id: strings.Clone(rest[0].Text), was: strings.Clone(rest[1].Text)}
-		if c.findings = append(c.findings, f); f.kind != different {
+		c.findings = append(c.findings, f)
+		if f.kind != different {
 			flags = nil
 		}
 		for _, flag := range flags {

@@ -96,7 +96,8 @@ func (p *proof) compare(ctx context.Context, s driver.Session, c job.Computed) e
 	if err := p.chooseFields(c); err != nil {
 		return err
 	}
-	switch p.Expected = c.Rows; {
+	p.Expected = c.Rows
+	switch {
 	case c.Rejected == "":
 	case strategy.Grain == "key_time" && !p.job.Tolerant():
 		// A history by event time rejects the events that contradict it, which would hide damage to its rows.
@@ -127,7 +128,8 @@ func (p *proof) chooseFields(c job.Computed) error {
 		f := field{Parts: []module.Column{view}, Kept: p.keeps(c.Flow, column, view)}
 		ofTheRun := column.ReadsClock() || column.Reads(describesChange)
 		if view.Time {
-			if p.Order = view.String(); stored != nil && !ofTheRun {
+			p.Order = view.String()
+			if stored != nil && !ofTheRun {
 				p.Time = p.Order
 			}
 		}

@@ -34,7 +34,8 @@ func (d *Differ) Whole(ctx context.Context, copied *mapping.Project, chosen []*j
 		namesChanges := slices.ContainsFunc(flow.FeedColumns, func(c dialect.Column) bool { return strings.Contains(definition, c.Name) })
 		var err error
 		m.Walk(func(source *mapping.Source) bool {
-			if source.Incremental, source.Changes = nil, false; source.Journal != nil && err == nil {
+			source.Incremental, source.Changes = nil, false
+			if source.Journal != nil && err == nil {
 				err = d.readAtSource(ctx, source, namesChanges)
 			}
 			return true

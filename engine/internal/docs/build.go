@@ -71,7 +71,8 @@ func Build(project *mapping.Project, findings map[*mapping.Mapping]*Findings, ca
 
 func (b *builder) noteReused(inputs []*flow.Input) {
 	for _, in := range inputs {
-		if b.noteReused(in.Members); in.Reused != nil && b.flows[in.Spec.Mapping] == nil {
+		b.noteReused(in.Members)
+		if in.Reused != nil && b.flows[in.Spec.Mapping] == nil {
 			b.flows[in.Spec.Mapping] = in.Reused
 			b.noteReused(in.Reused.Inputs)
 		}
@@ -115,7 +116,8 @@ func (b *builder) describe(m *mapping.Mapping, done map[*mapping.Mapping]bool) {
 			described = f.Sources[i]
 		}
 		r := t.input(source, described, role, facts, done)
-		if sources.relations = append(sources.relations, r); i > 0 {
+		sources.relations = append(sources.relations, r)
+		if i > 0 {
 			t.join(&m.Joins[i-1], r, sources)
 		}
 		n.Uses = addUses(n.Uses, r.uses...)
@@ -188,7 +190,8 @@ func (t tracer) input(s *mapping.Source, described *flow.Input, role string, fac
 			}
 			members[i] = t.input(&s.Union[i], member, role, nil, done)
 		}
-		if r = unionByName(members); s.Distinct {
+		r = unionByName(members)
+		if s.Distinct {
 			r.use("distinct", r.whole())
 		}
 	} else {

@@ -42,7 +42,8 @@ func (s *pageFacts) tableFinder(ctx context.Context, reader *executor.Executor) 
 		}
 		if sessions[table.Connection] == nil {
 			session, err := reader.Session(ctx, table.Connection)
-			if s.down[table.Connection] = err != nil; err != nil {
+			s.down[table.Connection] = err != nil
+			if err != nil {
 				return nil
 			}
 			sessions[table.Connection] = session

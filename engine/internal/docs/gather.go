@@ -105,7 +105,8 @@ func (s *pageFacts) reaches(ctx context.Context, reader *executor.Executor, m *m
 		}
 		limited, cancel := context.WithTimeout(ctx, patience)
 		session, err := reader.Session(limited, name)
-		if s.down[name] = err != nil; err != nil {
+		s.down[name] = err != nil
+		if err != nil {
 			s.lack("Connection %s could not be used: %s", name, strings.Replace(err.Error(), "connection "+name+": ", "", 1))
 		} else {
 			_ = session.Close() // it has done nothing

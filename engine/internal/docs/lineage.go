@@ -62,7 +62,8 @@ func (t tracer) read(nodes []*Node) *relation {
 	t.node.link(false, nodes...)
 	members := make([]*relation, len(nodes))
 	for i, n := range nodes {
-		if members[i] = n.relation(); t.reading != nil && !slices.Contains(t.reading.Nodes, n.index) {
+		members[i] = n.relation()
+		if t.reading != nil && !slices.Contains(t.reading.Nodes, n.index) {
 			t.reading.Nodes = append(t.reading.Nodes, n.index)
 		}
 	}

@@ -172,7 +172,8 @@ func unionByName(members []*relation) *relation {
 				union.add(c.name, in(c.name))
 			}
 		}
-		if union.uses = addUses(union.uses, member.uses...); member.rest != nil {
+		union.uses = addUses(union.uses, member.uses...)
+		if member.rest != nil {
 			union.rest = in
 		}
 	}

@@ -84,7 +84,8 @@ func (t tracer) expr(e tree, s *scope) Lineage {
 		return r.whole()
 	case "SUBQUERY":
 		r := t.selectOf(e.at("subquery", "node"), s)
-		if parts = append(parts, t.expr(e.at("child"), s)); e.text("subquery_type") != "EXISTS" {
+		parts = append(parts, t.expr(e.at("child"), s))
+		if e.text("subquery_type") != "EXISTS" {
 			parts = append(parts, r.whole())
 		}
 		for _, use := range r.uses {
@@ -186,7 +187,8 @@ func (t tracer) plainSelect(q tree, s *scope) *relation {
 		} else if parts := e.texts("column_names"); len(parts) > 0 {
 			name = parts[len(parts)-1]
 		}
-		if r.add(name, l); q.text("aggregate_handling") == "FORCE_AGGREGATES" && e.text("class") == "COLUMN_REF" {
+		r.add(name, l)
+		if q.text("aggregate_handling") == "FORCE_AGGREGATES" && e.text("class") == "COLUMN_REF" {
 			r.use("group by", l)
 		} else if q.text("aggregate_handling") == "FORCE_AGGREGATES" {
 			r.use("group by all, unless it is aggregated", l)
@@ -207,7 +209,8 @@ func (t tracer) star(e tree, s *scope, to *relation) {
 	}
 	relations, merged := s.relations, s.merged
 	if alias := e.text("relation_name"); alias != "" {
-		if relations, merged = []*relation{s.relation(alias)}, nil; relations[0] == nil { // the fields of a struct
+		relations, merged = []*relation{s.relation(alias)}, nil
+		if relations[0] == nil { // the fields of a struct
 			l := s.name(alias)
 			relations[0] = &relation{rest: func(string) Lineage { return l }}
 		}

@@ -24,7 +24,8 @@ func Examine(ctx context.Context, p *project.Project) ([]Finding, error) {
 	for _, name := range slices.Sorted(maps.Keys(demands)) {
 		subject := "connection " + name
 		e, err := d.connect(ctx, name, subject)
-		if unreachable[name] = err != nil; err != nil {
+		unreachable[name] = err != nil
+		if err != nil {
 			d.reportError(subject, err, "check that the database is up, and its URL under connections in kmrun.yaml")
 			continue
 		}

@@ -163,7 +163,8 @@ func (p *Draft) StatementsOn(connection string) store.Statements {
 // Bookkeeping turns statements about kmrun's own tables into steps.
 func (p *Draft) Bookkeeping(statements ...store.Statement) (steps step.List) {
 	for _, stmt := range statements {
-		if p.Errs.Add(stmt.Err); stmt.SQL != "" {
+		p.Errs.Add(stmt.Err)
+		if stmt.SQL != "" {
 			steps = append(steps, step.FromCore(stmt.Step, stmt.Connection, stmt.SQL))
 		}
 	}

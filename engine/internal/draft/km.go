@@ -112,7 +112,8 @@ func (k *Binding) render(from *module.Step, connection string) (step.List, error
 	var errs diag.List
 	once := func(rule string, result int) {
 		sql, err := k.Render(from)
-		if errs.Add(k.blameMapping(err)); sql == "" {
+		errs.Add(k.blameMapping(err))
+		if sql == "" {
 			return
 		}
 		planned := step.FromKM(from, connection, sql)

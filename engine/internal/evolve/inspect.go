@@ -37,7 +37,8 @@ func (d designer) inspect(ctx context.Context, catalog job.Catalog) error {
 	design, past, stored := d.Mapping.Target.Design, d.PastDesign(), d.OwnTables[d.Target]
 	found := &d.found
 	if stored != nil {
-		if found.kind = describe.ViewKind; stored.Stored {
+		found.kind = describe.ViewKind
+		if stored.Stored {
 			found.kind = describe.TableKind
 		}
 	}

@@ -100,7 +100,8 @@ func (p *Evolver) Fit(name dialect.TableName, columns []dialect.Column, orText b
 // retype plans changing a column of kmrun's so that it holds both its old values and those of a new type, as text if
 // nothing else does.
 func (p *Evolver) retype(table dialect.TableName, old, c dialect.Column) {
-	if c.Type = holdingBoth(old.Type, c.Type); c.Type.Equal(old.Type) {
+	c.Type = holdingBoth(old.Type, c.Type)
+	if c.Type.Equal(old.Type) {
 		return
 	}
 	if !p.TargetDialect().Features().OnlyWidens {

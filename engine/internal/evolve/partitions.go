@@ -54,7 +54,8 @@ func (d designer) describePartitioning() error {
 		d.skip("%s is not partitioned by %s, since the table was created without that partitioning; `kmrun run --rebuild %s` changes that",
 			d.Target, first.Text, d.Mapping.Name)
 	default:
-		if d.Stored.Partitioning = wanted; len(declared) > 1 {
+		d.Stored.Partitioning = wanted
+		if len(declared) > 1 {
 			d.skip("%s is partitioned only by %s, since kmrun makes one level of partitions on this database", d.Target, first.Text)
 		}
 	}

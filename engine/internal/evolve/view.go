@@ -83,7 +83,8 @@ func (p *Evolver) ChangeView() (changes step.List, err error) {
 	}
 	view.hash = store.Hash(parts...)
 	view.Changed = view.Was != p.TargetKind() || p.Rebuild || view.hash != past.View || view.catalog != past.Catalog
-	if p.Context.View = view.ViewDefinition; view.Was != "" {
+	p.Context.View = view.ViewDefinition
+	if view.Was != "" {
 		apply = p.Integrator.Steps(module.Apply)
 	}
 

@@ -126,7 +126,8 @@ func (a *alignment) readStored(ctx context.Context, e *Executor, readers []*mapp
 			return err
 		}
 		err = w.look(ctx)
-		if w.close(); err != nil {
+		w.close()
+		if err != nil {
 			return err
 		}
 		a.stored[j.Mapping] = a.commitsIn(w.setting.State, j)
@@ -145,7 +146,8 @@ func (a *alignment) commitsIn(state *store.State, job *job.Job) commits {
 		if own, subscribes := source.Position(job, state, j); subscribes {
 			position, known = own, true
 		}
-		if found[j.Name] = position; !known {
+		found[j.Name] = position
+		if !known {
 			found[j.Name] = mixed
 		}
 	}
@@ -232,7 +234,8 @@ func (r *Run) Finished(name string) {
 	if a := r.alignment; a != nil {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		if delete(a.unfinished, name); len(a.unfinished) == 0 {
+		delete(a.unfinished, name)
+		if len(a.unfinished) == 0 {
 			a.thaw()
 		}
 	}

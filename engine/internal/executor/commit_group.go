@@ -158,7 +158,8 @@ func (u *unit) settleDoubt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if u.inDoubt, u.committed = false, landed; landed {
+	u.inDoubt, u.committed = false, landed
+	if landed {
 		for _, t := range u.tasks {
 			t.tally, t.plan = t.sent.tally, t.sent.plan
 		}
@@ -202,7 +203,8 @@ func (u *unit) workTogether(ctx context.Context) error {
 	ending, done := store.Ending(ctx)
 	defer done()
 	// A mapping that found no file has nothing to commit, and `before` must not land without a load.
-	if u.open = false; err != nil || u.committed {
+	u.open = false
+	if err != nil || u.committed {
 		return errors.Join(err, u.rollBack(ending))
 	}
 	err = stepError(step.Statement{Name: "commit", Pos: u.tasks[0].job.Mapping.Pos}, u.commit(ending, u.shared))

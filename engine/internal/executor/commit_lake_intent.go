@@ -56,7 +56,8 @@ func (t *task) sendLasting(ctx context.Context, stmt step.Statement) (step.Resul
 	})
 	result, err := t.send(ctx, stmt)
 	stop(nil)
-	if watcher.Wait(); err != nil && lost != nil {
+	watcher.Wait()
+	if err != nil && lost != nil {
 		err = lost
 	}
 	return result, err

@@ -27,7 +27,8 @@ func (w *workspace) Functions(ctx context.Context, connection string, names []st
 	for _, row := range rows {
 		name := strings.ToLower(row["name"])
 		all[name] = append(all[name], flow.Function{Clock: row["behaviour"] == "clock", Volatile: row["behaviour"] == "volatile", Definition: row["definition"]})
-		if builtIn[name] = all[name]; row["built_in"] != "true" {
+		builtIn[name] = all[name]
+		if row["built_in"] != "true" {
 			own = append(own, name)
 		}
 	}

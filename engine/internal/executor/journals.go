@@ -85,7 +85,8 @@ func (e *Executor) OpenJournals(ctx context.Context, run *Run, work []Work) Open
 				return retry{}, err
 			}
 			err = e.catchUp(ctx, run, j, subscribers)
-			if subscribers[0].notes, j.Notes = append(subscribers[0].notes, j.Notes...), nil; err != nil {
+			subscribers[0].notes, j.Notes = append(subscribers[0].notes, j.Notes...), nil
+			if err != nil {
 				j.Close()
 			} else {
 				opened[j] = subscribers

@@ -107,7 +107,8 @@ func (p *Previewer) Mappings(ctx context.Context, jobs []*job.Job, workers int, 
 			defer kept.close()
 			for turn := range queue {
 				preview, err := p.preview(ctx, turn, kept.sessions)
-				if turn.failed = err != nil; causeOf(err) == driver.Disconnected {
+				turn.failed = err != nil
+				if causeOf(err) == driver.Disconnected {
 					kept.close()
 				}
 				close(turn.done)
@@ -158,7 +159,8 @@ func (p *Previewer) preview(ctx context.Context, turn *previewing, sessions map[
 		return preview, err
 	}
 	preview.Description = description
-	if turn.result = (&dialect.Table{Columns: description.Flow.Plain()}); j.Mapping.Target.Table != nil {
+	turn.result = (&dialect.Table{Columns: description.Flow.Plain()})
+	if j.Mapping.Target.Table != nil {
 		turn.result = description.Result()
 		turn.output = output{turn.result.Name.String(), description.Written(), description.Left()}
 	}

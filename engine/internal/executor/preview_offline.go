@@ -47,7 +47,8 @@ func (p *Previewer) lookAtModels(ctx context.Context, w *workspace, turn *previe
 	if err != nil {
 		return nil, err
 	}
-	if w.setting.Target = target.Name; tables[0] != nil {
+	w.setting.Target = target.Name
+	if tables[0] != nil {
 		w.setting.Target = tables[0].Name
 	}
 	return catalog, nil
@@ -58,7 +59,8 @@ func (p *Previewer) journalFromModels(ctx context.Context, spec *mapping.Journal
 	var errs diag.List
 	for i, named := range spec.Tables {
 		found, err := modelCatalog{p.Executor.bareWorkspace(), p.SpelledFor}.Tables(ctx, spec.Connection, named.Name)
-		if errs.Add(err); err == nil && found[0] == nil {
+		errs.Add(err)
+		if err == nil && found[0] == nil {
 			errs.Add(flow.NoModel(&spec.Tables[i]))
 		}
 		tables = append(tables, found...)

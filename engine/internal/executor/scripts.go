@@ -74,7 +74,8 @@ func (t *task) runBefore(ctx context.Context) (early *plan.Description, err erro
 		clear(t.tables)
 	}
 	left, err := t.countTarget(ctx)
-	if t.setting.Removed = max(rows-left, 0); early != nil {
+	t.setting.Removed = max(rows-left, 0)
+	if early != nil {
 		early.Removed = t.setting.Removed
 	}
 	return early, err

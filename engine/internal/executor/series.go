@@ -72,7 +72,8 @@ func (s *Series) Positions(ctx context.Context) ([]int64, error) {
 		} else if err = w.look(ctx); err == nil && w.setting.State != nil && i == len(s.targets) {
 			s.targets = append(s.targets, w.setting.Target)
 		}
-		if w.close(); err != nil {
+		w.close()
+		if err != nil {
 			return nil, err
 		}
 		if state := w.setting.State; state != nil {
@@ -124,7 +125,8 @@ func (s *Series) Run(ctx context.Context, run *Run, windows []job.Windows) []Out
 		s.cache.rows += outcome.Read + outcome.Deleted + 1
 		s.keepRecords(ctx, s.work[i].Job, pastRun{run.ID, outcome})
 	}
-	if s.cache.lastRun = run.ID; outcomes[0].Err != nil {
+	s.cache.lastRun = run.ID
+	if outcomes[0].Err != nil {
 		s.clearCache()
 	} else if len(s.cache.kept) == 0 {
 		s.cache.rows = 0

@@ -60,7 +60,8 @@ func (s *Series) supersede(ctx context.Context, j *job.Job, old pastRun, by stri
 	if err == nil && old.Rules != nil {
 		err = w.do(ctx, w.onTarget().ForgetErrors())
 	}
-	if old.Read -= old.Rejected; err != nil || old.Err != nil {
+	old.Read -= old.Rejected
+	if err != nil || old.Err != nil {
 		return
 	}
 	_ = w.do(ctx, w.onState().ForRun(by).FoldRun(old.Run))

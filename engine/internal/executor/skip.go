@@ -64,7 +64,8 @@ func (e *Executor) SkipChanges(ctx context.Context, j *journal.Journal, newRun f
 				"so skipping a change would leave its target wrong", job.Mapping.Name).
 				WithHint("let it reject the row with `ckm: {max_errors: N}`, or guard the expression that fails")
 		}
-		if from = f.resume(ctx, j, state, false); f.err != nil {
+		from = f.resume(ctx, j, state, false)
+		if f.err != nil {
 			return nil, false, f.err
 		}
 		if !from.Continues {
@@ -119,7 +120,8 @@ func (s *search) find(ctx context.Context, after int64) (skip store.Skip, cause,
 	skip.First = bisect(0, count+1, func(n int64) (error, error) {
 		return s.try(ctx, skip.Position, store.Skip{Mapping: skip.Mapping, Position: skip.Position, First: n + 1, Last: math.MaxInt64})
 	})
-	if skip.Last = skip.First; err == nil && skip.First > count {
+	skip.Last = skip.First
+	if err == nil && skip.First > count {
 		err = fmt.Errorf("mapping %s fails at position %d, but not on a change to its own table: %w", skip.Mapping, skip.Position, cause)
 	}
 	return skip, cause, err

@@ -56,7 +56,8 @@ func (w *workspace) qualifyTarget(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if clear(w.tables); tables[0] != nil {
+	clear(w.tables)
+	if tables[0] != nil {
 		w.setting.Target = tables[0].Name
 		return nil
 	}
@@ -65,7 +66,8 @@ func (w *workspace) qualifyTarget(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if w.setting.Target.Schema = sql.Names.Dialect.Fold(rows[0]["name"]); w.setting.Target.Schema == "" {
+	w.setting.Target.Schema = sql.Names.Dialect.Fold(rows[0]["name"])
+	if w.setting.Target.Schema == "" {
 		return diag.Invalidf(target.Pos, "connection %s has no default schema", w.setting.TargetConn).WithHint("write the target as SCHEMA.%s", target.Name)
 	}
 	return nil

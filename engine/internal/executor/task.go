@@ -171,7 +171,8 @@ func (t *task) work(ctx context.Context) error {
 		}
 		t.unit.committed = true
 		// Without a record, a later run would take this one for unfinished. A stream would only pile them up.
-		if t.idle = true; t.run.series == nil && t.commit.isFinal() {
+		t.idle = true
+		if t.run.series == nil && t.commit.isFinal() {
 			t.record(ctx, nil)
 		}
 		return nil

@@ -111,7 +111,8 @@ func (w *workspace) Tables(ctx context.Context, connection string, names ...dial
 			return nil, err
 		}
 		for i, table := range found {
-			if w.tables[tableKey{connection, unread[i]}] = table; table != nil {
+			w.tables[tableKey{connection, unread[i]}] = table
+			if table != nil {
 				w.tables[tableKey{connection, table.Name}] = table
 			}
 		}
@@ -176,7 +177,8 @@ func (w *workspace) Database(ctx context.Context, connection string) (string, er
 }
 
 func (w *workspace) Files(ctx context.Context, spec *mapping.File, source file.Source) (file.Source, []dialect.Column, error) {
-	if source.Dir = w.executor.Planner.Project.Dir; source.Files == nil {
+	source.Dir = w.executor.Planner.Project.Dir
+	if source.Files == nil {
 		var err error
 		if source.Files, err = file.Match(source.Dir, spec.Path); err != nil {
 			return source, nil, err

@@ -106,12 +106,14 @@ func (b *binder) valueRule(value nodes, pos diag.Pos) (found rule) {
 			found = b.combine(found, own, pos)
 		}
 	}
-	if value = value.bare(); len(value) == 0 {
+	value = value.bare()
+	if len(value) == 0 {
 		return found
 	}
 	switch first := value[0]; {
 	case len(value) == 1 && first.field != nil:
-		if found = b.fieldRule(first.field); found.lost && first.doubtful {
+		found = b.fieldRule(first.field)
+		if found.lost && first.doubtful {
 			b.errs.Add(diag.Invalidf(pos, "%s may be a column of the subquery or of %s, and the two compare values in different ways",
 				first.Text, first.field.Input.Spec.As).
 				WithHint("put its table's alias before the column's name"))
@@ -139,7 +141,8 @@ func (b *binder) valueRule(value nodes, pos diag.Pos) (found rule) {
 			if len(part) == 0 {
 				part = value[i : i+1]
 			}
-			if i += len(part) - 1; !value.at(i+1).is("::", "collate") {
+			i += len(part) - 1
+			if !value.at(i+1).is("::", "collate") {
 				add(part, false)
 			}
 		}

@@ -59,7 +59,8 @@ func (b *binder) validAt(in *Input, visible scope) string {
 	}
 	bound := func(name string) string {
 		field, err := in.Field(mapping.Name{Text: name, Pos: pos})
-		if b.errs.Add(err); err != nil {
+		b.errs.Add(err)
+		if err != nil {
 			return ""
 		}
 		in.bounds = append(in.bounds, field)
@@ -79,7 +80,8 @@ func (b *binder) bindColumns() {
 	}
 	for _, name := range m.Key {
 		c, err := f.Column(name)
-		if b.errs.Add(err); err == nil && !slices.Contains(f.Key, c) {
+		b.errs.Add(err)
+		if err == nil && !slices.Contains(f.Key, c) {
 			f.Key = append(f.Key, c)
 		}
 	}
@@ -136,7 +138,8 @@ func (b *binder) bindExpression(c *Column) {
 		c.Expr, err = Constant(names.dialect, *spec.Value)
 	case spec.Expr.Text == "":
 		// The main source's column is meant if there is one.
-		if c.Field = names.inputs[0].lookUp(c.Name); c.Field == nil {
+		c.Field = names.inputs[0].lookUp(c.Name)
+		if c.Field == nil {
 			c.Field, err = only(names.inputs[1:], spec.Name)
 		}
 		if c.Field == nil {
@@ -150,7 +153,8 @@ func (b *binder) bindExpression(c *Column) {
 	default:
 		c.Expr = b.expression(b.flow.Staging, spec.Expr, names)
 	}
-	if b.errs.Add(err); c.Field != nil {
+	b.errs.Add(err)
+	if c.Field != nil {
 		c.Expr = names.reference(c.Field, false)
 		c.uses.read(c.Field, false)
 	}
@@ -184,14 +188,16 @@ func (b *binder) bindToTarget(c *Column) {
 	}
 	if declared.Text != "" {
 		t, err := f.targetDialect.ParseType(declared.Text)
-		if b.errs.Add(placed(err, declared.Pos)); err == nil && !b.isOffline() && (t.Kind == dialect.Native || t.Elem != nil && t.Elem.Kind == dialect.Native) {
+		b.errs.Add(placed(err, declared.Pos))
+		if err == nil && !b.isOffline() && (t.Kind == dialect.Native || t.Elem != nil && t.Elem.Kind == dialect.Native) {
 			t = b.lookUpType(t, declared)
 		}
 		c.declared = &t
 	}
 	if f.Target != nil {
 		stored, err := StoredColumn(f.Target, c.Name)
-		if b.errs.Add(placed(err, c.Spec.Name.Pos)); stored != nil {
+		b.errs.Add(placed(err, c.Spec.Name.Pos))
+		if stored != nil {
 			c.Stored, c.Name = stored, stored.Name
 		}
 	}

@@ -43,7 +43,8 @@ func (b *binder) keepCollations() {
 		}
 		useGroups(p.nodes, groups)
 		// A column keeps the value that the staging area computes. Only what is compared follows the source.
-		if c.rewrite(p.nodes); p.use != inColumn {
+		c.rewrite(p.nodes)
+		if p.use != inColumn {
 			c.fitArguments(p.nodes)
 		}
 	})
@@ -250,7 +251,8 @@ func (c comparer) typeOf(value nodes) dialect.Type {
 	if field := value.column(); field != nil {
 		return field.Type
 	}
-	if value = value.bare(); len(value) == 1 && (value[0].Kind == sqltext.String || value[0].is("null") || value[0].Kind == sqltext.Quoted) {
+	value = value.bare()
+	if len(value) == 1 && (value[0].Kind == sqltext.String || value[0].is("null") || value[0].Kind == sqltext.Quoted) {
 		return dialect.Type{}
 	}
 	var sources []string

@@ -68,7 +68,8 @@ func conjuncts(sql mapping.SQL) []string {
 			parts, start = append(parts, sql.Text[start:token.Start]), token.End
 		}
 	}
-	if parts = append(parts, sql.Text[start:]); depth != 0 || betweens != 0 || slices.ContainsFunc(parts, sqltext.Blank) {
+	parts = append(parts, sql.Text[start:])
+	if depth != 0 || betweens != 0 || slices.ContainsFunc(parts, sqltext.Blank) {
 		return []string{sql.Text}
 	}
 	return parts
@@ -125,7 +126,8 @@ func (f *Flow) unmatched(u *usage) string {
 		if !in.IsLookup() || !slices.ContainsFunc(fields, func(field *Field) bool { return field.Input == in }) {
 			continue
 		}
-		if fields = append(fields, in.onUses.fields...); in.Join.Required {
+		fields = append(fields, in.onUses.fields...)
+		if in.Join.Required {
 			missed = append(missed, f.matched(in)+" IS NULL")
 		}
 	}

@@ -138,7 +138,8 @@ func (e Env) Describe(ctx context.Context, request Request) (*Flow, error) {
 	for _, stage := range []func(){b.openInputs, b.findWholeRows, b.bindClauses, b.bindColumns, b.bindFeed, b.bindIdentities, b.settleInputs,
 		b.describeFunctions, b.describeExpressions, b.confirmKeyFields,
 		b.joinAtSource, b.planRoutes, b.settleColumns, b.keepCollations, b.rescueMisfits} {
-		if stage(); len(b.errs) > 0 {
+		stage()
+		if len(b.errs) > 0 {
 			return nil, b.errs.Err()
 		}
 	}
@@ -175,7 +176,8 @@ func (e Env) Render(ctx context.Context, connection string, sql mapping.SQL) (st
 		RunID:   runID,
 		Table: func(name dialect.TableName) string {
 			tables, err := e.Catalog.Tables(ctx, connection, name)
-			if errs.Add(err); err == nil && tables[0] != nil {
+			errs.Add(err)
+			if err == nil && tables[0] != nil {
 				name = tables[0].Name
 			}
 			return name.Quote(d)

@@ -99,7 +99,8 @@ func (b *binder) collateDistinct() {
 	for i, c := range f.Columns {
 		exprs[i], columns[i].Type = c.Expr, c.Raw
 		if r := b.columnRule(c); r.lost && r.Folds() {
-			if columns[i].Collation = r.Collation; r.Opaque || f.acrossRows {
+			columns[i].Collation = r.Collation
+			if r.Opaque || f.acrossRows {
 				b.refuseRule(r, c.Spec.Name.Pos, "remove its duplicates")
 			}
 		}
@@ -119,7 +120,8 @@ func (b *binder) collateUnion(in *Input) {
 	}
 	for _, field := range in.Sent() {
 		if r := b.fieldRule(field); r.lost && r.Folds() {
-			if field.source.Collation = r.Collation; r.Opaque {
+			field.source.Collation = r.Collation
+			if r.Opaque {
 				b.refuseRule(r, in.Spec.Pos, "remove its duplicates")
 			}
 		}

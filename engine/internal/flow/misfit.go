@@ -75,7 +75,8 @@ func (b *binder) planRoutes() {
 			plan(member)
 		}
 		for _, field := range in.Used() {
-			if field.Route = b.flow.routeOf(field); field.Route != Typed || b.flow.keptAsText(field) ||
+			field.Route = b.flow.routeOf(field)
+			if field.Route != Typed || b.flow.keptAsText(field) ||
 				slices.ContainsFunc(field.parts, func(part *Field) bool { return part.Unfit != nil }) {
 				field.addUnfit()
 			}
@@ -101,7 +102,8 @@ func (f *Flow) routeOf(field *Field) Route {
 	in, route := field.Input, Typed
 	switch {
 	case in.Spec.Journal != nil:
-		if route = f.Caution.route(field.Name, field.Origin, in.own, in.at); route == Diverted || in.Spec.Journal.Journal.Store == in.At {
+		route = f.Caution.route(field.Name, field.Origin, in.own, in.at)
+		if route == Diverted || in.Spec.Journal.Journal.Store == in.At {
 			return Typed
 		}
 	case in.inDatabase() && in.Loaded() && f.Caution.Pipes != nil && f.Caution.Pipes(in.Spec):
@@ -167,10 +169,12 @@ func (b *binder) rescueMisfits() {
 		note := func(field *Field, lacks string) {
 			m := misfit{field: field, lacks: lacks, ofKey: slices.Contains(f.Key, p.column)}
 			m.joins = p.join != nil && (field.Input == p.join || slices.ContainsFunc(f.Inputs[slices.Index(f.Inputs, p.join):], (*Input).needsMatch))
-			if m.spoils = m.joins || f.sums(); !slices.Contains(f.misfits, m) {
+			m.spoils = m.joins || f.sums()
+			if !slices.Contains(f.misfits, m) {
 				f.misfits = append(f.misfits, m)
 			}
-			if lacking = append(lacking, lacks); p.join != nil && !m.joins && !slices.Contains(unmatched, lacks) {
+			lacking = append(lacking, lacks)
+			if p.join != nil && !m.joins && !slices.Contains(unmatched, lacks) {
 				unmatched = append(unmatched, lacks)
 			}
 		}
@@ -234,7 +238,8 @@ func (f *Flow) rescue(ts nodes, i int) (field *Field, lacks string) {
 	default:
 		argument = ts[i : i+1]
 	}
-	if field = argument[0].field; field == nil || !field.mayNeedRescue() {
+	field = argument[0].field
+	if field == nil || !field.mayNeedRescue() {
 		return nil, ""
 	}
 	t, err := d.ParseType(to)
@@ -249,10 +254,12 @@ func (f *Flow) rescue(ts nodes, i int) (field *Field, lacks string) {
 	if err == nil && t.Kind == dialect.Text {
 		rescued = "CAST(" + unfit + " AS " + to + ")"
 	}
-	if lacks = unfit + " IS NOT NULL"; err != nil || rescued == "" || !slices.Contains(readFromText, field.Type.Kind) {
+	lacks = unfit + " IS NOT NULL"
+	if err != nil || rescued == "" || !slices.Contains(readFromText, field.Type.Kind) {
 		return field, lacks
 	}
-	if f.rescues = true; use[0].is("try_cast") {
+	f.rescues = true
+	if use[0].is("try_cast") {
 		lacks = "1 = 0"
 	}
 	use.replace("coalesce(" + use.String() + ", " + rescued + ")")

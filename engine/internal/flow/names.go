@@ -71,7 +71,8 @@ func (b *binder) expression(connection string, sql mapping.SQL, names scope) str
 		default:
 			doubtful := nested || NamesNoColumn(at, i)
 			respelled, err := names.unqualified(mapping.Name{Text: token.Text, Pos: sql.Pos}, token.Kind, doubtful)
-			if b.errs.Add(err); respelled != "" && !doubtful {
+			b.errs.Add(err)
+			if respelled != "" && !doubtful {
 				spelling = respelled
 			}
 		}

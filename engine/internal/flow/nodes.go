@@ -58,7 +58,8 @@ func (r *nodeReader) until(closer string, inSubquery bool) (read nodes) {
 		switch next, end := r.token(r.at), closers[strings.ToLower(t.Text)]; {
 		case end != "" && t.Is(t.Text):
 			t.inside = r.until(end, inSubquery || next.Is("select") || next.Is("with") || next.Is("from"))
-			if t.closer = " "; r.at < len(r.tokens) {
+			t.closer = " "
+			if r.at < len(r.tokens) {
 				t.closer = r.sql[r.token(r.at-1).End:r.token(r.at).End]
 				r.at++
 			}
@@ -176,7 +177,8 @@ func (ts nodes) values() []nodes {
 
 // column is the field that the nodes name, if they are nothing more.
 func (ts nodes) column() *Field {
-	if ts = ts.bare(); len(ts) == 1 {
+	ts = ts.bare()
+	if len(ts) == 1 {
 		return ts[0].field
 	}
 	return nil
@@ -238,7 +240,8 @@ func (ts nodes) callAt(i int) nodes {
 	}
 	end := i + 2
 	for ts.at(end).is("filter", "within", "over") && end+1 < len(ts) {
-		if end += 2; ts[end-1].is("group") && end < len(ts) {
+		end += 2
+		if ts[end-1].is("group") && end < len(ts) {
 			end++
 		}
 	}

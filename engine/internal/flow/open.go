@@ -38,12 +38,14 @@ func (b *binder) open(spec *mapping.Source, at string) *Input {
 	if err != nil {
 		return in
 	}
-	if in.findOrder(); spec.Where.Text != "" {
+	in.findOrder()
+	if spec.Where.Text != "" {
 		b.bindSourceFilter(in)
 	}
 	if incremental := spec.Incremental; incremental != nil && !incremental.Files {
 		in.Watermark, err = in.Field(incremental.Column)
-		if b.errs.Add(err); err == nil {
+		b.errs.Add(err)
+		if err == nil {
 			in.Watermark.use(true)
 		}
 	}
@@ -102,7 +104,8 @@ func (b *binder) table(spec *mapping.Table) (*dialect.Table, error) {
 			known[i] = name[strings.Index(name, ".")+1:]
 			schemas[known[i]] = name
 		}
-		if unknown.Hint = diag.Suggest(spec.Name.Name, known); schemas[spec.Name.Name] != "" {
+		unknown.Hint = diag.Suggest(spec.Name.Name, known)
+		if schemas[spec.Name.Name] != "" {
 			unknown.Hint = "did you mean " + schemas[spec.Name.Name] + "?"
 		}
 	}

@@ -32,7 +32,8 @@ func (b *binder) rewritePieces(rewrite func(piece)) {
 	f, m := b.flow, b.flow.Mapping
 	apply := func(sql *string, p piece) (changed bool) {
 		given := *sql
-		if p.nodes = readNodes(given, p.names); len(p.nodes) > 0 {
+		p.nodes = readNodes(given, p.names)
+		if len(p.nodes) > 0 {
 			rewrite(p)
 			*sql = p.String()
 		}
@@ -60,12 +61,14 @@ func (b *binder) rewritePieces(rewrite func(piece)) {
 	var applySources func(inputs []*Input)
 	applySources = func(inputs []*Input) {
 		for _, in := range inputs {
-			if applySources(in.Members); !in.inDatabase() && applyFilter(in.filter, scope{inputs: []*Input{in}}) {
+			applySources(in.Members)
+			if !in.inDatabase() && applyFilter(in.filter, scope{inputs: []*Input{in}}) {
 				in.where, refilter = in.filter.String(), true
 			}
 		}
 	}
-	if applySources(f.Inputs); refilter {
+	applySources(f.Inputs)
+	if refilter {
 		f.setFilter(f.terms().String())
 	}
 	for i := range f.groupBy {

@@ -59,7 +59,8 @@ func (b *binder) describeColumns(items []string) ([]dialect.Column, error) {
 			continue
 		}
 		grouped := "SELECT " + isNull(c.Expr) + " AS one" + from(f.Inputs, (*Input).stub) + " GROUP BY 1"
-		if c.multiplies = !f.staging.Features().NoBooleans && b.accepts(grouped); !c.multiplies {
+		c.multiplies = !f.staging.Features().NoBooleans && b.accepts(grouped)
+		if !c.multiplies {
 			f.acrossRows = true
 			return described, nil
 		}

@@ -143,7 +143,8 @@ func (f *Flow) KeyFields() []*Field {
 	source := f.Inputs[0]
 	key := &usage{}
 	for _, c := range f.Key {
-		if key.add(c.uses); c.multiplies {
+		key.add(c.uses)
+		if c.multiplies {
 			return nil
 		}
 	}
@@ -184,7 +185,8 @@ type Sides struct {
 // Recent narrows the failing ones at a database. It reports false if there is no such term.
 func (in *Input) Sides(fields []*Field, staged Staged, recent string) (Sides, bool) {
 	passing, failing := *in, *in
-	if passing.where = in.filter.lasting().String(); passing.where == "" {
+	passing.where = in.filter.lasting().String()
+	if passing.where == "" {
 		return Sides{}, false
 	}
 	failing.where = dialect.Fails(in.own, "("+passing.where+")")

@@ -101,7 +101,8 @@ func (b *ruleBinder) declared(check mapping.Check) {
 	rule := Rule{Kind: check.Kind, Name: check.Name, Message: check.Message, Pos: check.Pos, Warn: check.Warn}
 	for _, name := range check.Columns {
 		c, err := f.Column(name)
-		if b.errs.Add(err); err != nil {
+		b.errs.Add(err)
+		if err != nil {
 			return
 		}
 		rule.Columns = append(rule.Columns, c)
@@ -229,7 +230,8 @@ func (b *ruleBinder) references(rule *Rule, check mapping.Check) {
 	if slices.Contains(b.Project.Writers(check.Parent), f.Mapping) {
 		for _, name := range check.To {
 			c, err := f.Column(name)
-			if b.errs.Add(err); err != nil {
+			b.errs.Add(err)
+			if err != nil {
 				return
 			}
 			rule.Own, rule.To = append(rule.Own, c), append(rule.To, c.Name)
@@ -244,7 +246,8 @@ func (b *ruleBinder) references(rule *Rule, check mapping.Check) {
 	var equalities []string
 	for i := 0; i < len(check.To) && len(b.errs) == known; i++ {
 		field, err := rule.Parent.Field(check.To[i])
-		if b.errs.Add(err); err == nil {
+		b.errs.Add(err)
+		if err == nil {
 			field.use(true)
 			rule.To = append(rule.To, field.Name)
 			equalities = append(equalities, "p."+f.targetDialect.Ident(field.Name)+" = f."+f.targetDialect.Ident(rule.Columns[i].Name))

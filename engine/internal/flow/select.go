@@ -195,7 +195,8 @@ func (f *Flow) Indispensable() []*Input {
 		}
 	}
 	for _, in := range f.Inputs {
-		if inside(in); in.CanFault() && (in.Join != nil || f.sums() || f.joins(mapping.Full)) {
+		inside(in)
+		if in.CanFault() && (in.Join != nil || f.sums() || f.joins(mapping.Full)) {
 			inputs = append(inputs, in)
 		}
 	}

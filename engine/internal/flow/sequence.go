@@ -34,7 +34,8 @@ func (b *ruleBinder) declaredUnlessSequence(check mapping.Check) {
 		check.Columns = others
 	}
 	known := len(b.errs)
-	if b.declared(check); len(b.errs) == known {
+	b.declared(check)
+	if len(b.errs) == known {
 		return
 	}
 	names := slices.Clone(check.Columns)

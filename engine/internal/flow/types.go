@@ -141,7 +141,8 @@ func (b *binder) settleUnion(in *Input) {
 	for _, field := range fields {
 		for _, member := range in.Members {
 			part, err := member.Field(mapping.Name{Text: field.Name, Pos: member.Spec.Pos})
-			if b.errs.Add(err); err == nil {
+			b.errs.Add(err)
+			if err == nil {
 				part.use(field.inExpression)
 				part.wanted = field.wanted
 				field.parts = append(field.parts, part)
@@ -180,7 +181,8 @@ func (b *binder) settleUnion(in *Input) {
 			continue
 		}
 		carried, whole, err := in.at.Carry(field.Type)
-		if b.errs.Add(placed(err, in.Spec.Pos)); err == nil && !whole {
+		b.errs.Add(placed(err, in.Spec.Pos))
+		if err == nil && !whole {
 			b.errs.Add(diag.Invalidf(in.Spec.Pos, "column %s has types in the union's members that no single type can hold", field.Name).
 				WithHint("cast it in a query"))
 		}
@@ -257,7 +259,8 @@ func (f *Flow) settleColumn(c *Column) error {
 		c.Stored = new(*stored)
 		c.Stored.Type = own
 	case c.declared == nil:
-		if c.Type = stored.Type; fitted || !own.Equal(stored.Type) {
+		c.Type = stored.Type
+		if fitted || !own.Equal(stored.Type) {
 			c.Origin = f.TypeOrigin(*stored)
 		}
 		// Text that the source does not have, but that another column has asked for, is no reason to become text.

@@ -30,7 +30,8 @@ func (j *Job) Continues() bool {
 // Identify takes the result of the statement identify. If the target alone has been made again, as from a backup, the
 // state no longer says which rows it has.
 func (s *Setting) Identify(rows []module.Row) {
-	if s.Identity = IdentityIn(rows); s.Replaced() {
+	s.Identity = IdentityIn(rows)
+	if s.Replaced() {
 		s.State.ForgetProgress()
 	}
 }

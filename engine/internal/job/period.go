@@ -68,7 +68,8 @@ func (p *PeriodBatch) rendered(of *mapping.Period) flow.Periods {
 
 // Moment spells one end of a period as the command line takes it.
 func Moment(t time.Time) string {
-	if t = t.UTC(); t.Equal(t.Truncate(day)) {
+	t = t.UTC()
+	if t.Equal(t.Truncate(day)) {
 		return t.Format(time.DateOnly)
 	}
 	return t.Format(time.RFC3339)
@@ -119,11 +120,13 @@ func (j *Job) NextPeriods(ctx context.Context, catalog Catalog, setting Setting,
 	// lastLoaded is the number of the period that follows the last one which is loaded.
 	lastLoaded := 0
 	for _, span := range stored.Loaded {
-		if span = span.Within(complete); !span.IsEmpty() {
+		span = span.Within(complete)
+		if !span.IsEmpty() {
 			lastLoaded = period.At(span.To)
 		}
 	}
-	if batch.loaded.Request = asked.ID; last != nil {
+	batch.loaded.Request = asked.ID
+	if last != nil {
 		wanted.From = last.To
 	} else if stored.Request != asked.ID {
 		again := store.Span{From: period.Start(max(lastLoaded-period.Lookback, 0)), To: period.Start(lastLoaded)}
@@ -143,7 +146,8 @@ func (j *Job) NextPeriods(ctx context.Context, catalog Catalog, setting Setting,
 		return batch, nil
 	}
 	first := period.At(due[0].From)
-	if batch.Count = period.At(due[0].To) - first; !setting.Rebuild {
+	batch.Count = period.At(due[0].To) - first
+	if !setting.Rebuild {
 		batch.Count = min(batch.Count, period.Batch)
 	} else if batch.Count > 1 && period.Batch == 1 {
 		return nil, diag.Invalidf(period.Pos, "a rebuild is all or nothing, and this mapping commits each of its %d periods by itself", batch.Count).

@@ -24,7 +24,8 @@ func (j *Job) ReadSliceStatus(ctx context.Context, catalog flow.Catalog, s *Sett
 	}
 	env := j.Env(catalog, *s)
 	text, err := env.Render(ctx, s.TargetConn, where)
-	if s.sliceStatus.hash = store.Hash(text); err != nil || s.State == nil {
+	s.sliceStatus.hash = store.Hash(text)
+	if err != nil || s.State == nil {
 		return err
 	}
 	relation, err := env.SliceOf(ctx, s.TargetConn, s.Target, where)

@@ -22,7 +22,8 @@ func (j *Job) TargetKey(table dialect.TableName) string {
 // Subscriber identifies the mapping and its target to a journal. A further table that it reads adds its name.
 func (j *Job) Subscriber(feed *mapping.Feed) (name, target string) {
 	m := j.Mapping
-	if target = j.TargetKey(dialect.TableName{}); m.Target.Table != nil {
+	target = j.TargetKey(dialect.TableName{})
+	if m.Target.Table != nil {
 		target = m.Target.Table.Connection + ":" + strings.ToLower(m.Target.Table.Name.String())
 	}
 	if feed.Table != m.Feeds()[0].Table {

@@ -48,7 +48,8 @@ func (l *Live) summarize(ctx context.Context, got captured, after int64, oldest 
 func (l *Live) noteGrowth(ctx context.Context, key string, changes int64) error {
 	g := l.growth[key]
 	var err error
-	if g.changes += changes; g.changes >= notableGrowth && time.Since(g.since) >= time.Second {
+	g.changes += changes
+	if g.changes >= notableGrowth && time.Since(g.since) >= time.Second {
 		g, err = growth{since: time.Now()}, l.onStore().analyze(ctx, l.changes(key))
 	}
 	l.growth[key] = g

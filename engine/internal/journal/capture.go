@@ -164,7 +164,8 @@ func (j *Journal) round(ctx context.Context, k *jkm, limit int64) (got captured,
 		if err != nil {
 			return err
 		}
-		if j.advance(got); !got.More {
+		j.advance(got)
+		if !got.More {
 			j.settle(unsettled, before)
 			j.state.CapturedAt = time.Now().UTC()
 		}

@@ -56,7 +56,8 @@ func (j *Journal) copy(ctx context.Context, tables []*mapping.Table, failures ma
 	before := j.state
 	j.unplaced = before.Head + 1
 	err = j.capture(ctx)
-	if j.unplaced = 0; err != nil {
+	j.unplaced = 0
+	if err != nil {
 		return nil, j.explain(err)
 	}
 	for _, t := range k.context.Tables {

@@ -180,14 +180,16 @@ func (j *Journal) follow(ctx context.Context, e *evolution) error {
 		c := &known.Columns[i]
 		if change.from >= 0 {
 			was := before.Columns[change.from]
-			if c.Former, c.Absence = was.Former, was.Absence; was.Name != c.Name {
+			c.Former, c.Absence = was.Former, was.Absence
+			if was.Name != c.Name {
 				c.Former = was.Name
 			}
 		} else {
 			t.Grew, c.Absence = true, store.Absence{UpTo: store.Unsettled}
 		}
 		if change.lost {
-			if c.Former, c.Absence = "", lostForNow; captures(known, c.Name) {
+			c.Former, c.Absence = "", lostForNow
+			if captures(known, c.Name) {
 				j.recopy(t.key, fmt.Sprintf("column %s has been replaced or has changed its type", c.Name))
 			}
 		}
@@ -213,7 +215,8 @@ func (j *Journal) alterColumns(ctx context.Context, e *evolution) error {
 			continue
 		}
 		was, count := e.stored[change.from], len(others)
-		if stays[change.from] = true; was.Name != c.Name {
+		stays[change.from] = true
+		if was.Name != c.Name {
 			others = append(others, renameColumn(was, c))
 		}
 		if !c.Type.Equal(was.Type) {

@@ -119,7 +119,8 @@ func (j *Journal) restart(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if fit = fit || len(problems) == 0; len(problems) > 0 {
+		fit = fit || len(problems) == 0
+		if len(problems) > 0 {
 			j.note("%s cannot be started: %s", name, problems[0].Text)
 			unfit[key] = problems[0].Text
 			delete(names, key)
@@ -221,7 +222,8 @@ func (j *Journal) recordStart(ctx context.Context, k *jkm, fresh bool) error {
 	for _, row := range k.context.Results["position"] {
 		position = row["position"]
 	}
-	if j.state.Status = store.Running; fresh {
+	j.state.Status = store.Running
+	if fresh {
 		j.state.Position, j.state.Revision = position, k.revision
 	}
 	for _, t := range k.context.Tables {
@@ -235,7 +237,8 @@ func (j *Journal) recordStart(ctx context.Context, k *jkm, fresh bool) error {
 		}
 		// The source may still have what it logged while the table was stopped.
 		known = j.state.Tables[t.key]
-		if known.Discarding = stopped && !fresh; k.reader != nil {
+		known.Discarding = stopped && !fresh
+		if k.reader != nil {
 			known.Since = position
 		}
 	}

@@ -115,7 +115,8 @@ func (j *Journal) bind(use mapping.Use) (*jkm, error) {
 		return nil, diag.Invalidf(j.spec.Pos, "%s: %s", m.Title(), reason)
 	}
 	if name := h.Text("reader", ""); name != "" {
-		if k.reader = j.Readers[name]; k.reader == nil {
+		k.reader = j.Readers[name]
+		if k.reader == nil {
 			return nil, diag.Unknown(diag.Pos{File: m.File}, "reader", name, slices.Collect(maps.Keys(j.Readers)))
 		}
 	}

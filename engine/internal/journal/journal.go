@@ -123,7 +123,8 @@ func (j *Journal) Close() {
 
 // connect opens the session on the source. Its lock waits out the session of a process that was killed.
 func (j *Journal) connect(ctx context.Context) (err error) {
-	if j.awaitAcknowledgement(); j.source != nil {
+	j.awaitAcknowledgement()
+	if j.source != nil {
 		return nil
 	}
 	if j.source, err = j.Connections.Session(ctx, j.spec.Connection); err != nil || !j.held || !j.origin.Features().Writable {
@@ -141,7 +142,8 @@ func (j *Journal) note(format string, args ...any) {
 
 func (j *Journal) load(ctx context.Context) error {
 	state, found, err := j.onStore().readState(ctx)
-	if j.recorded = found; !found {
+	j.recorded = found
+	if !found {
 		return err
 	}
 	j.state = store.Journal{}

@@ -194,14 +194,16 @@ func (l *Live) take(ctx context.Context, limit int64, check bool) (Round, error)
 				return err
 			}
 			// Only polled rounds settle a table, and a new column may need the log in another form.
-			if again = !l.k.choose(isRunning) || len(l.unsettled()) > 0 || !maps.Equal(l.k.context.Reader, l.k.reader.Settings(l.k.captured())); again {
+			again = !l.k.choose(isRunning) || len(l.unsettled()) > 0 || !maps.Equal(l.k.context.Reader, l.k.reader.Settings(l.k.captured()))
+			if again {
 				return nil
 			}
 		}
 		if got, err = l.readLog(ctx, l.k, "", batch.Read); err != nil {
 			return err
 		}
-		if l.advance(got); l.catching && !got.More {
+		l.advance(got)
+		if l.catching && !got.More {
 			l.state.CapturedAt, l.catching = time.Now().UTC(), false
 		}
 		return nil

@@ -75,7 +75,8 @@ func (j *Journal) await(ctx context.Context, enough func() (bool, error)) error 
 		err := j.store.Lock(try, j.lockName(), giveUp)
 		taken := try.Err() != nil && ctx.Err() == nil
 		giveUp()
-		if j.held = err == nil; j.held || !taken {
+		j.held = err == nil
+		if j.held || !taken {
 			return err
 		}
 		if err := j.load(ctx); err != nil {

@@ -78,7 +78,8 @@ func (e Env) PreviewOffline(ctx context.Context, spec *mapping.Journal, tables [
 	}
 	for i, entry := range tables {
 		t := j.newTable(Key(&spec.Tables[i]), entry.Name)
-		if j.setColumns(t, entry.Columns, catalogKey(entry)); len(t.Key) == 0 {
+		j.setColumns(t, entry.Columns, catalogKey(entry))
+		if len(t.Key) == 0 {
 			return nil, diag.Invalidf(spec.Tables[i].Pos, "the model of %s has no usable key", entry.Name).
 				WithHint("give it a primary_key, or a unique constraint on columns that are not_null")
 		}

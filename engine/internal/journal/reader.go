@@ -40,7 +40,8 @@ func (k *jkm) Call(name string, with cdc.Arguments, run func(sql string) error) 
 		}
 	}
 	sql, err := k.Render(step)
-	if c.Reader, c.Rows, c.Table = settings, nil, current; err != nil || sql == "" {
+	c.Reader, c.Rows, c.Table = settings, nil, current
+	if err != nil || sql == "" {
 		return err
 	}
 	return statement{Step: step, sql: sql}.fail(run(sql))

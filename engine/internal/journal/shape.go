@@ -58,7 +58,8 @@ func (k *jkm) describe(ctx context.Context, names map[string]dialect.TableName) 
 func (t *table) noteColumns(all []dialect.Column, rows []module.Row) {
 	t.ids = map[string]string{}
 	for _, row := range rows {
-		if t.ids[row["name"]] = row["id"]; row["has_initial"] == "true" {
+		t.ids[row["name"]] = row["id"]
+		if row["has_initial"] == "true" {
 			t.captured.Pasts[row["name"]] = cdc.Past{Initial: new(row["initial"])}
 		}
 	}

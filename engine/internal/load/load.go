@@ -85,7 +85,8 @@ func (p *Loader) RunLoader(in *flow.Input, filter string) {
 // that, or after reporting a mistake.
 func (p *Loader) bindLoader(in *flow.Input, filter string, streamed bool) *draft.Binding {
 	km, err := p.Planner.Loader(in.Spec)
-	if p.Errs.Add(err); err != nil {
+	p.Errs.Add(err)
+	if err != nil {
 		return nil
 	}
 	at, prefix := p.Dialects[in.At], fmt.Sprint("s", p.loaders, "_")
@@ -120,7 +121,8 @@ func (p *Loader) bindLoader(in *flow.Input, filter string, streamed bool) *draft
 		stmt.Pipe = &step.Pipe{Connection: in.At, Table: into, Columns: columns, Diverted: diverted}
 		if in.Spec.File != nil && from.On == "source" {
 			if p.Traits().Exhausted && in == p.Flow.Inputs[0] {
-				if stmt.Pipe, stmt.SQL = nil, " "; from.Write != "" { // later steps expect the file
+				stmt.Pipe, stmt.SQL = nil, " "
+				if from.Write != "" { // later steps expect the file
 					return step.List{stmt}, true
 				}
 				return nil, true
@@ -152,7 +154,8 @@ func (p *Loader) CanStream(header *module.Header) bool {
 // PipeToTarget completes a step of the IKM that sends the flow to a destination. If the source's LKM streams, the rows
 // come from there.
 func (p *Loader) PipeToTarget(stmt step.Statement, destination *step.Pipe) (steps step.List) {
-	if stmt.Pipe = destination; !p.Streams() {
+	stmt.Pipe = destination
+	if !p.Streams() {
 		return p.ShortCut(stmt)
 	}
 	for reading := range p.stream.Statements() {

@@ -73,7 +73,8 @@ func (p *Loader) ReadTyped(in *flow.Input, relation string, spell func(*flow.Fie
 		unfit := at.Cast("NULL", flow.TextType)
 		value := spell(field, func(text string, textType dialect.Type) string {
 			conversion, err := at.Convert(text, textType, field.Type)
-			if p.Errs.Add(err); conversion.Setup != "" {
+			p.Errs.Add(err)
+			if conversion.Setup != "" {
 				p.Plan.Load = append(p.Plan.Load, step.Statement{Name: "conversions", Pos: in.Spec.Pos, Connection: in.At, SQL: conversion.Setup})
 			}
 			if conversion.Misfit != "" {
@@ -81,7 +82,8 @@ func (p *Loader) ReadTyped(in *flow.Input, relation string, spell func(*flow.Fie
 			}
 			return conversion.Value
 		})
-		if items = append(items, aliased(value, at.Ident(field.Name))); field.Unfit == nil {
+		items = append(items, aliased(value, at.Ident(field.Name)))
+		if field.Unfit == nil {
 			continue
 		}
 		if field.Route == flow.Diverted {

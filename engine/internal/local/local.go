@@ -38,7 +38,8 @@ func (f Folder) Do(ctx context.Context, step module.Local, text, input string) (
 	case step.Read != "":
 		return f.read(step.Read)
 	}
-	if text = strings.TrimSpace(text); text != "" {
+	text = strings.TrimSpace(text)
+	if text != "" {
 		text += "\n"
 	}
 	return nil, os.WriteFile(filepath.Join(f.Dir, step.Write), []byte(text), 0o600)
@@ -63,7 +64,8 @@ func (f Folder) read(name string) ([]module.Row, error) {
 	var rows []module.Row
 	text, start, quoted := strings.ToValidUTF8(string(content), "\uFFFD"), 0, false
 	for i := range len(text) {
-		if quoted = quoted != (text[i] == '"'); text[i] == '\n' && !quoted || i == len(text)-1 {
+		quoted = quoted != (text[i] == '"')
+		if text[i] == '\n' && !quoted || i == len(text)-1 {
 			rows, start = append(rows, module.Row{"text": strings.TrimRight(text[start:i+1], "\r\n")}), i+1
 		}
 	}
@@ -100,7 +102,8 @@ func (f Folder) WriteRows(name string, columns []dialect.Column, from io.Reader)
 			line = append(line, ',')
 		}
 		if err == nil {
-			if line[len(line)-1] = '\n'; !filled {
+			line[len(line)-1] = '\n'
+			if !filled {
 				blank++
 			}
 			_, err = out.Write(line)
@@ -113,7 +116,8 @@ func appendQuoted(to, value []byte) []byte {
 	to = append(to, '"')
 	for {
 		before, after, found := bytes.Cut(value, []byte{'"'})
-		if to, value = append(append(to, before...), '"'), after; !found {
+		to, value = append(append(to, before...), '"'), after
+		if !found {
 			return to
 		}
 		to = append(to, '"')

@@ -68,7 +68,8 @@ type tail struct {
 }
 
 func (t *tail) Write(p []byte) (int, error) {
-	if t.text = append(t.text, p...); len(t.text) > maxOutput {
+	t.text = append(t.text, p...)
+	if len(t.text) > maxOutput {
 		t.text, t.cut = t.text[len(t.text)-maxOutput:], true
 	}
 	return len(p), nil

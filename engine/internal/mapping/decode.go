@@ -91,7 +91,8 @@ func (l *loader) decodeList(f Field, to reflect.Value, tag reflect.StructTag) {
 			continue
 		}
 		value, mistakes := reflect.New(elem).Elem(), len(l.errs)
-		switch l.decode(item, value, tag); {
+		l.decode(item, value, tag)
+		switch {
 		case isNames && len(l.errs) > mistakes:
 		case isNames && seen[item.Value.Text]:
 			l.failf(item.Value.Pos, "%s lists %q twice", f.Name.Text, item.Value.Text)
@@ -141,7 +142,8 @@ func (l *loader) kindOf(form *Form, w written, what string) string {
 	var all, present []string
 	for _, field := range form.Fields {
 		if field.Kind {
-			if all = append(all, field.Name); w.has(field.Name) && !w.has(field.Tag.Get("beside")) {
+			all = append(all, field.Name)
+			if w.has(field.Name) && !w.has(field.Tag.Get("beside")) {
 				present = append(present, field.Name)
 			}
 		}

@@ -146,7 +146,8 @@ func (m *Mapping) addExtraColumns(extra []Column) {
 		listed[strings.ToLower(c.Name.Text)] = true
 	}
 	for _, c := range extra {
-		if c.extra = true; !listed[strings.ToLower(c.Name.Text)] {
+		c.extra = true
+		if !listed[strings.ToLower(c.Name.Text)] {
 			m.Columns = append(m.Columns, c)
 		}
 	}

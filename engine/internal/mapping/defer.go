@@ -66,13 +66,15 @@ func (d *deferrer) elsewhere(table *Table) *Table {
 	ours, err := d.URL(table.Connection)
 	d.errs.Add(err)
 	theirs, err := d.other.URL(there.Connection)
-	if d.errs.Add(err); ours != theirs {
+	d.errs.Add(err)
+	if ours != theirs {
 		written := d.other.connections[there.Connection]
 		there.Connection += "@" + d.other.Context
 		d.connections[there.Connection], d.secrets = written, &secrets{}
 	}
 	// The writers say whether it is a history.
-	if there.Pos, d.moved[&there] = table.Pos, true; d.Writers(&there) == nil {
+	there.Pos, d.moved[&there] = table.Pos, true
+	if d.Writers(&there) == nil {
 		d.writers[tableLocation(&there)] = writers
 	}
 	return &there

@@ -15,7 +15,8 @@ import (
 // and the mappings that it reuses. Layout, comments, descriptions and tags are left out, and so are tests unless asked for.
 func (p *Project) Definition(m *Mapping, withTests bool) string {
 	d := &definition{project: p}
-	if d.add(reflect.ValueOf(m)); withTests {
+	d.add(reflect.ValueOf(m))
+	if withTests {
 		d.add(reflect.ValueOf(m.Tests))
 	}
 	return d.String()

@@ -45,7 +45,8 @@ func (l *loader) design(t *Target, form *targetForm) {
 		}
 		d.Partitioning, list.Items = append(d.Partitioning, partition), append(list.Items, Value{Kind: String, Pos: name.Pos, Text: name.Text})
 	}
-	if l.checkProperties(t.Properties); form.has("partitioning") {
+	l.checkProperties(t.Properties)
+	if form.has("partitioning") {
 		t.Properties = append(t.Properties, Field{Name: form.record["partitioning"].Name, Value: list})
 	}
 	for _, index := range form.record["indexes"].items() {

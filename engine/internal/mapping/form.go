@@ -101,7 +101,8 @@ func (form *Form) add(t reflect.Type, index []int, only string) {
 		case option == "key":
 			form.key = field.Index
 		case name != "":
-			if field.Name = name; strings.Contains(option, "bare") {
+			field.Name = name
+			if strings.Contains(option, "bare") {
 				form.Bare = name
 			}
 			form.names = append(form.names, name)

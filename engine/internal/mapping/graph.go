@@ -166,7 +166,8 @@ func inOrder(mappings []*Mapping, parents map[*Mapping][]*Mapping) []*Mapping {
 	waiting, children := map[*Mapping]int{}, map[*Mapping][]*Mapping{}
 	var ready, sorted []*Mapping
 	for _, m := range mappings {
-		if waiting[m] = len(parents[m]); waiting[m] == 0 {
+		waiting[m] = len(parents[m])
+		if waiting[m] == 0 {
 			ready = append(ready, m)
 		}
 		for _, parent := range parents[m] {
@@ -178,7 +179,8 @@ func inOrder(mappings []*Mapping, parents map[*Mapping][]*Mapping) []*Mapping {
 		next := ready[0]
 		ready, sorted = ready[1:], append(sorted, next)
 		for _, child := range children[next] {
-			if waiting[child]--; waiting[child] == 0 {
+			waiting[child]--
+			if waiting[child] == 0 {
 				at, _ := slices.BinarySearchFunc(ready, child, byName)
 				ready = slices.Insert(ready, at, child)
 			}

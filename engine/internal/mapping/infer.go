@@ -24,7 +24,8 @@ func (i *Inference) Expressions() (all []SQL) {
 }
 
 func (i *Inference) settle(l *loader, w written) {
-	if i.Pos = w.key.Pos; i.Values == nil {
+	i.Pos = w.key.Pos
+	if i.Values == nil {
 		l.failf(i.Pos, "`missing` needs the key of the placeholder").hint("write missing: {infer: {KEY: EXPRESSION}}")
 	}
 	for _, value := range w.record["infer"].Value.Fields {

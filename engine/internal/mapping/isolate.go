@@ -15,7 +15,8 @@ func (m *Mapping) Clone() *Mapping {
 		c.Joins[i].Source = c.Joins[i].Source.clone()
 	}
 	if m.Target != nil {
-		if c.Target = new(*m.Target); c.Target.File != nil {
+		c.Target = new(*m.Target)
+		if c.Target.File != nil {
 			c.Target.File = new(*c.Target.File)
 		}
 	}

@@ -75,7 +75,8 @@ func (e *expander) compile(sql SQL) ([]piece, error) {
 			continue
 		}
 		text, err := e.call(part)
-		if size += len(text); err == nil && size > maxRenderedBytes {
+		size += len(text)
+		if err == nil && size > maxRenderedBytes {
 			err = tooMuchSQL(part.pos)
 		}
 		if err == nil {
@@ -104,7 +105,8 @@ func (e *expander) call(action piece) (string, error) {
 		return "", diag.Invalidf(e.pos, "%w", err)
 	}
 	moved := *mistake
-	if moved.Pos = e.pos; mistake.Pos.File != e.pos.File {
+	moved.Pos = e.pos
+	if mistake.Pos.File != e.pos.File {
 		moved.Err = fmt.Errorf("in the macro at %s: %w", mistake.Pos, mistake.Err)
 	}
 	return "", &moved
@@ -166,7 +168,8 @@ func (e *expander) value(name string) (any, error) {
 	if _, e.unset = e.variable(name, e.pos, func(Value) string { return "" }); e.unset != nil && e.Vars[name].Kind != List {
 		return nil, e.unset
 	}
-	if e.unset = nil; e.Vars[name].secret != "" {
+	e.unset = nil
+	if e.Vars[name].secret != "" {
 		return nil, fmt.Errorf("variable %q is secret, so a macro cannot read its value; write it into the SQL with `var`", name)
 	}
 	return e.Vars[name].plain(), nil
@@ -208,7 +211,8 @@ func literal(value any) (placeholder, error) {
 	case int, int64, float64, decimal:
 		part.valueKind = Number
 	case string:
-		if part.valueKind = String; strings.Contains(value, slot) {
+		part.valueKind = String
+		if strings.Contains(value, slot) {
 			return placeholder{}, errors.New("`literal` takes plain text, without the result of `var`, `now` or the like; join the two in the SQL with ||")
 		}
 	default:

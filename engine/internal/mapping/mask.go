@@ -208,7 +208,8 @@ func replaceWhere(text, old, replacement string, holds func(before, after string
 			break
 		}
 		at += from
-		if from = at + 1; holds(text[:at], text[at+len(old):]) {
+		from = at + 1
+		if holds(text[:at], text[at+len(old):]) {
 			out.WriteString(text[copied:at] + replacement)
 			copied, from = at+len(old), at+len(old)
 		}

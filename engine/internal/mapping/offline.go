@@ -28,7 +28,8 @@ func (p *Project) Offline(schemes map[string]string) (*Project, error) {
 	var errs diag.List
 	for _, name := range sortedKeys(schemes) {
 		url, err := offline.URL(name)
-		if errs.Add(err); err == nil && !strings.HasPrefix(url, schemes[name]+":") {
+		errs.Add(err)
+		if err == nil && !strings.HasPrefix(url, schemes[name]+":") {
 			offline.connections[name] = Name{Text: schemes[name] + "://USER@HOST/DATABASE", Pos: p.connections[name].Pos}
 		}
 	}

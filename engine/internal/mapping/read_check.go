@@ -44,7 +44,8 @@ func (l *loader) checks(forms []checkForm, connection string) []Check {
 
 func (l *loader) check(form checkForm, connection string) Check {
 	c := form.Check
-	switch c.Kind = CheckKind(form.kind); c.Kind {
+	c.Kind = CheckKind(form.kind)
+	switch c.Kind {
 	case NotNull, Unique:
 		c.Columns = slices.Concat(form.NotNull, form.Unique)
 		l.needItems(form.written, form.kind, "at least one column")
@@ -75,7 +76,8 @@ func (l *loader) needItems(w written, field, needed string) {
 
 // reference gives the table and the columns to which a check's or a constraint's columns refer.
 func (l *loader) reference(w written, parent parentForm, connection string, columns, to []Name) (*Table, []Name) {
-	if l.needItems(w, "columns", "columns: [NAME]"); !w.has("to") {
+	l.needItems(w, "columns", "columns: [NAME]")
+	if !w.has("to") {
 		to = columns
 	}
 	if len(columns) > 0 && len(to) != len(columns) {

@@ -28,7 +28,8 @@ func (l *loader) file(form fileForm) *File {
 		switch part.kind {
 		case textPiece, schemaPiece:
 		case varPiece, rawPiece:
-			if pieces[i].kind = rawPiece; l.Vars[part.text].secret != "" {
+			pieces[i].kind = rawPiece
+			if l.Vars[part.text].secret != "" {
 				l.failf(written.Pos, "variable %q is secret, so it cannot be in a file's path, which kmrun records", part.text).
 					hint("use a variable that is not secret")
 			}

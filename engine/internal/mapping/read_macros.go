@@ -118,7 +118,8 @@ func (l *loader) inspectCall(m *macro, call *parse.CommandNode, deciding bool) {
 	if !ok || !slices.Contains([]string{"include", "var", "value"}, function.Ident) {
 		return
 	}
-	switch name.Pos = templating.Place(m.tree, call); {
+	name.Pos = templating.Place(m.tree, call)
+	switch {
 	case function.Ident == "include" && name.Text == "":
 		l.failf(name.Pos, "include needs a macro's name in quotes").hint("choose between macros with if and else")
 	case function.Ident == "include":

@@ -92,7 +92,8 @@ func (l *loader) reuse(name Name) *mappingFile {
 		l.failf(name.Pos, "mappings reuse each other: %s -> %s", strings.Join(l.reading[start:], " -> "), file.name)
 		return nil
 	}
-	if l.readMapping(file); file.mapping == nil {
+	l.readMapping(file)
+	if file.mapping == nil {
 		return nil
 	}
 	if file.mapping.IsIncremental() && len(file.mapping.Feeds()) == 0 {
@@ -179,11 +180,13 @@ func (l *loader) target(form *targetForm, schema Name) *Target {
 	}
 	t := &form.Target
 	l.design(t, form)
-	if t.Table = l.table(inSchema(form.Table, schema), form.Connection); t.Table != nil {
+	t.Table = l.table(inSchema(form.Table, schema), form.Connection)
+	if t.Table != nil {
 		t.Model = l.models[tableLocation(t.Table)]
 		return t
 	}
-	if t.File = l.file(form.fileForm); t.File != nil {
+	t.File = l.file(form.fileForm)
+	if t.File != nil {
 		l.checkWritable(t.File)
 		t.Model = l.FileModel(t.File.Path)
 		return t

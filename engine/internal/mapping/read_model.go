@@ -39,10 +39,12 @@ func (l *loader) readModel(file parsed) {
 	model.Columns = slices.DeleteFunc(model.Columns, func(c ModelColumn) bool { return c.Type.Text == "" })
 	for _, item := range form.Enforced {
 		c, before := item.Constraint, len(l.errs)
-		if c.Kind = CheckKind(item.kind); c.Kind == Unique {
+		c.Kind = CheckKind(item.kind)
+		switch c.Kind {
+		case Unique:
 			c.Columns = item.Unique
 			l.needItems(item.written, item.kind, "at least one column")
-		} else if c.Kind == References {
+		case References:
 			c.Parent, c.To = l.reference(item.written, item.References, connection, c.Columns, c.To)
 		}
 		if len(l.errs) == before && !item.failed {

@@ -66,7 +66,8 @@ func (fr *flowReader) source(form sourceForm, as role) (Source, bool) {
 			return s, false
 		}
 	case "file":
-		if s.File = fr.file(form.fileForm); s.File != nil {
+		s.File = fr.file(form.fileForm)
+		if s.File != nil {
 			s.Model, alias = fr.FileModel(s.File.Path), cmp.Or(fileAlias(form.Path.Text), alias)
 			fr.inheritFormat(s.File, s.Model)
 		}
@@ -76,7 +77,8 @@ func (fr *flowReader) source(form sourceForm, as role) (Source, bool) {
 			fr.sources += reused.sources
 		}
 	case "journal":
-		if s.Journal, s.Table = fr.feed(form.written, form.JournalName, s.Table), nil; s.Journal != nil {
+		s.Journal, s.Table = fr.feed(form.written, form.JournalName, s.Table), nil
+		if s.Journal != nil {
 			s.Model, alias = fr.models[tableLocation(s.Journal.Table)], s.Journal.Table.Name.Name
 		}
 	case "union":
@@ -138,7 +140,8 @@ func (fr *flowReader) union(form sourceForm, as role) (members []Source) {
 }
 
 func (fr *flowReader) join(form joinForm) (j Join, ok bool) {
-	if j = form.Join; j.Type != Lookup && j.Type != "" {
+	j = form.Join
+	if j.Type != Lookup && j.Type != "" {
 		fr.refuse(form.record, "is only for a join of type lookup", "follow", "missing", "pick", "required")
 	}
 	j.Source, ok = fr.source(form.sourceForm, joined)
@@ -176,7 +179,8 @@ func (l *loader) incremental(s *Source, source sourceForm, as role) {
 		}
 	case form == nil:
 	case form.word == "changes":
-		if s.Changes = s.Table != nil; source.kind != "table" {
+		s.Changes = s.Table != nil
+		if source.kind != "table" {
 			l.failf(form.Pos, "incremental: changes is only for a table that this project loads")
 		}
 	case form.word == "files" && source.kind != "file":

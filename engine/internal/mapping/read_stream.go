@@ -46,7 +46,8 @@ func (Freshness) shape() Shape { return Shape{Like: reflect.TypeFor[string]()} }
 
 func (fresh *Freshness) decode(l *loader, f Field) {
 	name := l.name(f)
-	if fresh.Pos, fresh.Idle = name.Pos, name.Text == "idle"; name.Text != "" && !fresh.Idle {
+	fresh.Pos, fresh.Idle = name.Pos, name.Text == "idle"
+	if name.Text != "" && !fresh.Idle {
 		fresh.Within = l.waitingTime(f, ", or idle")
 	}
 }

@@ -38,7 +38,8 @@ func (Test) shape() Shape { return Shape{Like: reflect.TypeFor[testForm]()} }
 func (t *Test) decode(l *loader, f Field) {
 	f.Name.Text = "a test"
 	mistakes, form := len(l.errs), decode[testForm](l, f)
-	if *t = form.Test; form.has("runs") {
+	*t = form.Test
+	if form.has("runs") {
 		l.refuse(form.record, "belongs in one of the test's runs", fieldsOf[TestRun]()...)
 	} else {
 		form.Run.settle(l, form.written)
@@ -114,7 +115,8 @@ func (rows *Rows) decode(l *loader, f Field) {
 }
 
 func (g *Given) decode(l *loader, f Field) {
-	if g.Name = f.Name; !l.isOneRow(f) {
+	g.Name = f.Name
+	if !l.isOneRow(f) {
 		g.Rows = l.rows(f, decode[givenForm](l, f))
 	}
 }

@@ -33,7 +33,8 @@ func (p *Project) SequenceColumns(m *Mapping) []SequenceColumn {
 		}
 		name := dialect.TableName{Name: foldedName(parts[len(parts)-1])}
 		if schema := parts[0]; len(parts) > 1 {
-			if name.Schema = foldedName(schema); !sql.isFixed(schema.Start) {
+			name.Schema = foldedName(schema)
+			if !sql.isFixed(schema.Start) {
 				name = p.place(name)
 			}
 		}
@@ -59,7 +60,8 @@ func sequenceParts(expr string, m *Mapping) []sqltext.Token {
 			tokens[i].Start += text.Start + 1
 		}
 	case n > 2 && tokens[n-2].Is(".") && tokens[n-1].IsName() && strings.EqualFold(tokens[n-1].Text, "nextval"):
-		if tokens = tokens[:n-2]; n == 3 && usageOf(m).aliases[strings.ToLower(tokens[0].Text)] {
+		tokens = tokens[:n-2]
+		if n == 3 && usageOf(m).aliases[strings.ToLower(tokens[0].Text)] {
 			return nil // a source has a column of that name
 		}
 	default:

@@ -98,7 +98,8 @@ func compile(sql SQL) ([]piece, error) {
 		default:
 			err = badTemplate(pos, "if, range, with and template are only for macros and knowledge modules")
 		}
-		if part.pos = pos; err != nil {
+		part.pos = pos
+		if err != nil {
 			return nil, err
 		}
 		pieces = append(pieces, part)

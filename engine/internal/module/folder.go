@@ -99,7 +99,8 @@ func (f kmFolder) fragments() (*Module, error) {
 	var errs diag.List
 	for _, name := range names(fragmentFolder, []kmFolder{f}) {
 		m, err := f.read(fragmentFolder, name, []kmFolder{f})
-		if errs.Add(err); err != nil {
+		errs.Add(err)
+		if err != nil {
 			continue
 		}
 		if len(m.Steps) > 0 {

@@ -23,7 +23,8 @@ func (m *Module) inherit(parent *Module) error {
 	// Some declarations describe a KM's own steps, and so do not pass to a child that could make them false.
 	inherited := maps.Clone(parent.declared)
 	alters := m.Extends.Text != "" && len(m.Steps)+len(m.written) > 0
-	if m.altered = alters || parent.altered; alters {
+	m.altered = alters || parent.altered
+	if alters {
 		delete(inherited, "streams")
 		delete(inherited, "shortcuts")
 	}
@@ -114,7 +115,8 @@ func (m *Module) place(step *Step, own []*Step) error {
 		}
 	}
 	if anchor := step.before + step.after; anchor != "" {
-		if at = m.stepIndex(anchor); at < 0 {
+		at = m.stepIndex(anchor)
+		if at < 0 {
 			return diag.Unknown(step.Pos, "step", anchor, m.stepNames())
 		}
 		// Several steps after one anchor keep the order in which they are written.

@@ -92,7 +92,8 @@ func (l *Library) All() ([]*Module, error) {
 	for _, kind := range Kinds {
 		for _, name := range names(kind, l.folders) {
 			m, err := l.Get(kind, mapping.Name{Text: name})
-			if errs.Add(err); err == nil {
+			errs.Add(err)
+			if err == nil {
 				modules = append(modules, m)
 			}
 		}

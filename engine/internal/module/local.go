@@ -31,7 +31,8 @@ func (l *Local) setLocal(word mapping.Name) (known bool, err error) {
 	key, value, _ := strings.Cut(word.Text, "=")
 	switch file := map[string]*string{"write": &l.Write, "read": &l.Read}[key]; {
 	case file != nil:
-		if *file = value; !fileName.MatchString(value) {
+		*file = value
+		if !fileName.MatchString(value) {
 			return true, diag.Invalidf(word.Pos, "%s needs a file's name, with no folder", key).WithHint("write %s=NAME.EXTENSION", key)
 		}
 	case key == "exits":
@@ -75,7 +76,8 @@ func (s *Step) localText(rendered string) string {
 func lines(text string) []string {
 	var found []string
 	for line := range strings.Lines(text) {
-		if line = strings.TrimRight(line, " \t\n"); line != "" {
+		line = strings.TrimRight(line, " \t\n")
+		if line != "" {
 			found = append(found, line)
 		}
 	}

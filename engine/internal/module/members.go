@@ -14,7 +14,8 @@ func ListMembers(path string, v reflect.Value, add func(path, value string)) {
 	eachMember(v, func(name string, member reflect.Value) {
 		at, text := path+"."+name, brief(member)
 		_, prints := member.Interface().(fmt.Stringer)
-		switch member = indirect(member); {
+		member = indirect(member)
+		switch {
 		case member.Kind() == reflect.Slice && member.Len() > 0 && indirect(member.Index(0)).Kind() == reflect.Struct:
 			for i := range member.Len() {
 				add(fmt.Sprintf("%s[%d]", at, i), inline(member.Index(i)))
@@ -50,7 +51,8 @@ func eachMember(v reflect.Value, visit func(name string, member reflect.Value)) 
 			defer show("Missing", reflect.ValueOf(table))
 		}
 	}
-	if v = indirect(v); v.Kind() == reflect.Map {
+	v = indirect(v)
+	if v.Kind() == reflect.Map {
 		keys := v.MapKeys()
 		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
 		for _, key := range keys {

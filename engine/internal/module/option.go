@@ -58,7 +58,8 @@ func parseOptions(v mapping.Value) ([]Option, error) {
 			case "journal_default":
 				option.JournalDefault = field.Value
 			case "required":
-				if option.Required = field.Value.Text == "true"; field.Value.Kind != mapping.Bool {
+				option.Required = field.Value.Text == "true"
+				if field.Value.Kind != mapping.Bool {
 					errs.Add(diag.Invalidf(field.Value.Pos, "required must be true or false"))
 				}
 			case "help":

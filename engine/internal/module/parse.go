@@ -117,7 +117,8 @@ func (m *Module) addSection(s *templating.Section) error {
 	for _, word := range s.Words[1:] {
 		errs.Add(cmp.Or(step.set(mapping.Name(word)), m.Kind.checkAttribute(mapping.Name(word))))
 	}
-	if errs.Add(step.validate()); len(errs) == 0 {
+	errs.Add(step.validate())
+	if len(errs) == 0 {
 		errs.Add(m.Kind.checkCombination(step))
 	}
 	if slices.ContainsFunc(m.Steps, step.clashes) {
@@ -179,7 +180,8 @@ func (s *Step) set(word mapping.Name) error {
 	case key == "if":
 		values = s.setConditions(strings.Split(value, ","))
 	case key == "modifies":
-		if s.Modifies = value; !modifiesPattern.MatchString(value) {
+		s.Modifies = value
+		if !modifiesPattern.MatchString(value) {
 			return diag.Invalidf(word.Pos, "modifies needs a table").WithHint("write modifies=target, modifies=state:NAME or modifies=work:NAME")
 		}
 		return nil
@@ -206,7 +208,8 @@ func (s *Step) set(word mapping.Name) error {
 func (s *Step) setConditions(conditions []string) (names []string) {
 	for _, condition := range conditions {
 		name, isOption := strings.CutPrefix(condition, "option:")
-		if names = append(names, name); isOption {
+		names = append(names, name)
+		if isOption {
 			s.options = append(s.options, name)
 		} else {
 			s.If = append(s.If, name)

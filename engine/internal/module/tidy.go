@@ -17,7 +17,8 @@ func tidy(text string) (statement string, single bool) {
 		if closed {
 			return "", false
 		}
-		if closed = !isBlock && token.Kind == sqltext.Symbol && token.Text == ";"; closed {
+		closed = !isBlock && token.Kind == sqltext.Symbol && token.Text == ";"
+		if closed {
 			continue
 		}
 		if gap := text[to:token.Start]; from < 0 {
@@ -49,7 +50,8 @@ func writeWithoutBlankLines(out *strings.Builder, gap string) {
 	first := true
 	for line := range strings.Lines(gap) {
 		text, ends := strings.CutSuffix(line, "\n")
-		if text = strings.TrimRight(text, " \t\r"); !ends {
+		text = strings.TrimRight(text, " \t\r")
+		if !ends {
 			out.WriteString(line)
 		} else if first || text != "" {
 			out.WriteString(text)

@@ -122,7 +122,8 @@ func (p *Project) Deferring(opts Request, do func(*Project) error) error {
 		err = deferred.Spec.Defer(other, chosen)
 	}
 	var errs diag.List
-	if errs.Add(deferred.Mask(err)); err == nil {
+	errs.Add(deferred.Mask(err))
+	if err == nil {
 		errs.Add(do(deferred))
 	}
 	errs.Add(deferred.Close())

@@ -31,7 +31,8 @@ func Load(dir string, opts mapping.Options, ignoreBroken bool) (*Project, error)
 	p := &Project{Spec: spec, Options: opts, Planner: NewPlanner(spec, module.LibraryOf(spec.KMFolders()))}
 	p.Executor = p.newExecutor(duckdb.Open)
 	var errs diag.List
-	if errs.Add(err); err == nil {
+	errs.Add(err)
+	if err == nil {
 		errs.Add(spec.CheckVars())
 	}
 	errs.Add(p.Planner.Library.Validate())

@@ -66,7 +66,8 @@ func copiedColumns(d *describe.Description) []dialect.Column {
 // eachFileInput visits the file sources of a flow, at any depth.
 func eachFileInput(f *flow.Flow, inputs []*flow.Input, visit func(*flow.Flow, *flow.Input)) {
 	for _, in := range inputs {
-		if eachFileInput(f, in.Members, visit); in.Reused != nil {
+		eachFileInput(f, in.Members, visit)
+		if in.Reused != nil {
 			eachFileInput(in.Reused, in.Reused.Inputs, visit)
 		}
 		if in.Spec.File != nil {

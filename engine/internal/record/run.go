@@ -46,7 +46,8 @@ func Summary(j *job.Job, setting job.Setting, tally *step.Tally, failure error) 
 		Counts: tally.Totals(failure == nil), Rules: ruleResults(tally, failure != nil)}
 	room := maxRecordedSQL
 	for _, stmt := range tally.Steps[:min(len(tally.Steps), maxRecordedSteps)] {
-		if room -= len(stmt.SQL); room < 0 {
+		room -= len(stmt.SQL)
+		if room < 0 {
 			stmt.SQL = "-- left out, since the mapping's statements are too long to keep"
 		}
 		stmt.SQL = j.Planner.Project.RecordedSQL(stmt.SQL)

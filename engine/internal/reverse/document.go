@@ -123,7 +123,8 @@ func (d *document) setColumns(found []column, exact bool, edit func(entry *yaml.
 	for n, c := range found {
 		pair, before := []*yaml.Node{text(c.Name), {Kind: yaml.MappingNode, Style: yaml.FlowStyle}}, len(d.changes)
 		if i := matches[n]; i >= 0 {
-			if pair, old[i] = old[i], nil; exact && pair[0].Value != c.Name {
+			pair, old[i] = old[i], nil
+			if exact && pair[0].Value != c.Name {
 				d.changed("column %s is now spelled %s", pair[0].Value, c.Name)
 				pair[0].Value, pair[0].Tag, pair[0].Style = c.Name, "!!str", text(c.Name).Style
 			}

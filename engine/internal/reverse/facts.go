@@ -127,7 +127,8 @@ func (f *facts) learnConstraint(row module.Row) {
 		f.constraints[i] = found
 	}
 	if c, name := &f.constraints[i], row["column_name"]; name != "" {
-		if c.columns = append(c.columns, name); c.kind == mapping.References {
+		c.columns = append(c.columns, name)
+		if c.kind == mapping.References {
 			c.to = append(c.to, cmp.Or(row["parent_column"], name))
 		}
 	}

@@ -157,7 +157,8 @@ func (j *job) describeFile(ctx context.Context, source file.Source, model *mappi
 	doc.setColumns(found.columns, false, func(entry *yaml.Node, about string, c column) {
 		doubt := profiles[len(request.Columns)].Doubt
 		if get(entry, "type") == nil || j.Retype {
-			if doc.set(entry, about, "type", text(c.spelling)); doubt != nil && c.spelling == "text" {
+			doc.set(entry, about, "type", text(c.spelling))
+			if doubt != nil && c.spelling == "text" {
 				outcome.Notes = append(outcome.Notes, "kept as text: "+withWayToSet(doubt).Error()+", with --retype")
 			}
 		}
@@ -167,7 +168,8 @@ func (j *job) describeFile(ctx context.Context, source file.Source, model *mappi
 		if err != nil {
 			errs.Add(diag.Invalidf(diag.Pos{File: doc.path}, "%s%q is not a type", about, kept))
 		}
-		if t.Spelling, t.Home = "", ""; t.Kind >= dialect.Array || t.Kind == dialect.Interval {
+		t.Spelling, t.Home = "", ""
+		if t.Kind >= dialect.Array || t.Kind == dialect.Interval {
 			t = c.Type // only the database can judge it
 		}
 		var padded bool

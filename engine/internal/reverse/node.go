@@ -135,7 +135,8 @@ func expand(n *yaml.Node, keepComments bool) *yaml.Node {
 	}
 	if i := find(&copied, "<<"); i >= 0 && copied.Content[i].ShortTag() == "!!merge" {
 		bases := []*yaml.Node{copied.Content[i+1]}
-		if copied.Content = slices.Delete(copied.Content, i, i+2); bases[0].Kind == yaml.SequenceNode {
+		copied.Content = slices.Delete(copied.Content, i, i+2)
+		if bases[0].Kind == yaml.SequenceNode {
 			bases = bases[0].Content
 		}
 		for _, base := range bases {

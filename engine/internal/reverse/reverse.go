@@ -119,7 +119,8 @@ func (j *job) describe(ctx context.Context) error {
 	for _, path := range j.Files {
 		// A model of its own would hide that of a glob from the mappings that read the file.
 		model := j.Project.FileModel(path)
-		if path = j.projectPath(path); model != nil {
+		path = j.projectPath(path)
+		if model != nil {
 			path = model.File.Path
 		}
 		if !seen[strings.ToLower(path)] {

@@ -47,7 +47,8 @@ func (j *job) scaffold(ctx context.Context) error {
 	for i := range j.subjects {
 		s := &j.subjects[i]
 		name := s.name()
-		if names[name]++; names[name] > 1 {
+		names[name]++
+		if names[name] > 1 {
 			name = fmt.Sprintf("%s_%d", name, names[name])
 			names[name]++
 		}
@@ -150,7 +151,8 @@ func (s *subject) targetNames() map[string]string {
 	}
 	for _, c := range s.columns {
 		folded := strings.ToLower(c.Name)
-		if names[folded] = c.Name; uses[dialect.Squeeze(folded)] == 1 && strings.Contains(c.Name, " ") {
+		names[folded] = c.Name
+		if uses[dialect.Squeeze(folded)] == 1 && strings.Contains(c.Name, " ") {
 			names[folded] = dialect.Squeeze(c.Name)
 		}
 	}

@@ -117,7 +117,8 @@ func (c *catalog) constraintNodes(t *choice) ([]*yaml.Node, error) {
 				return nil, err
 			}
 			add(node, "references", text(parent))
-			if add(node, "columns", list(k.columns)); !slices.Equal(k.columns, k.to) {
+			add(node, "columns", list(k.columns))
+			if !slices.Equal(k.columns, k.to) {
 				add(node, "to", list(k.to))
 			}
 		default:
@@ -134,7 +135,8 @@ func (d *document) setConstraints(found []*yaml.Node) {
 	entries := get(d.root, "constraints")
 	if entries == nil || entries.Kind != yaml.SequenceNode {
 		old := entries
-		if entries = (&yaml.Node{Kind: yaml.SequenceNode}); old != nil && old.Kind == yaml.MappingNode {
+		entries = (&yaml.Node{Kind: yaml.SequenceNode})
+		if old != nil && old.Kind == yaml.MappingNode {
 			entries.Content = []*yaml.Node{old}
 		}
 	}
@@ -162,7 +164,8 @@ func (d *document) setConstraints(found []*yaml.Node) {
 	for _, node := range found {
 		d.changed("constraint %s is new", node.Content[1].Value)
 	}
-	if entries.Content = slices.Concat(kept, found); len(entries.Content) == 0 {
+	entries.Content = slices.Concat(kept, found)
+	if len(entries.Content) == 0 {
 		entries = nil
 	}
 	put(d.root, "constraints", entries)

@@ -180,7 +180,8 @@ func (c *catalog) lookUp(ctx context.Context) error {
 	var distinct []*choice
 	seen := map[dialect.TableName]*choice{}
 	for i, choice := range c.chosen {
-		if choice.table = tables[i]; choice.table != nil {
+		choice.table = tables[i]
+		if choice.table != nil {
 			choice.name = choice.table.Name
 			choice.model = cmp.Or(choice.model, c.Project.TableModel(c.connection, choice.name))
 			if choice.model == nil && (choice.bare || choice.name.Schema == c.defaultSchema) {

@@ -91,10 +91,12 @@ func (p resumer) resume(ctx context.Context, opts *Options) (resumption, error) 
 				opts.Select, opts.ChangedSince = slices.Concat(found.Select, opts.Select), found.ChangedSince
 			}
 			opts.Defer, opts.Reload = cmp.Or(opts.Defer, found.Defer), opts.Reload || found.Reload
-			if opts.WarnAsError = opts.WarnAsError || found.WarnAsError; opts.From.IsZero() && opts.To.IsZero() {
+			opts.WarnAsError = opts.WarnAsError || found.WarnAsError
+			if opts.From.IsZero() && opts.To.IsZero() {
 				opts.From, opts.To = found.From, found.To
 			}
-			if opts.Rebuild = opts.Rebuild || found.Rebuild; opts.Now.IsZero() {
+			opts.Rebuild = opts.Rebuild || found.Rebuild
+			if opts.Now.IsZero() {
 				opts.Now = found.Now
 			}
 			return found, p.requireVars(found)
@@ -118,7 +120,8 @@ func (p resumer) recordedRuns(ctx context.Context, limit int) (runs []recordedRu
 	for i, r := range records {
 		if i == 0 || r.RunID != records[i-1].RunID {
 			// Each connection has given its own latest runs, so only so many of them all are sure to be whole.
-			if seen++; seen > limit {
+			seen++
+			if seen > limit {
 				break
 			}
 		}

@@ -84,7 +84,8 @@ func (s *schedule) runNodes(ctx context.Context, nodes []*node) {
 			}
 		}
 		for _, follower := range n.followers {
-			if follower.waitsFor--; follower.waitsFor == 0 {
+			follower.waitsFor--
+			if follower.waitsFor == 0 {
 				ready = append(ready, follower)
 			}
 		}
@@ -143,7 +144,8 @@ func (s *schedule) execute(ctx context.Context, n *node) {
 	n.skipped = cmp.Or(n.skipped, s.run.Aborted())
 	var work []executor.Work
 	for _, e := range n.entries {
-		if e.Problem = n.skipped; n.skipped == "" {
+		e.Problem = n.skipped
+		if n.skipped == "" {
 			work = append(work, executor.Work{Job: e.Job, Observer: e})
 			e.report(Event{Kind: Started})
 		}

@@ -65,7 +65,8 @@ func option(o module.Option) *jsonschema.Schema {
 	default:
 		s = ofTypes(slices.Concat(single, []string{"null"})...)
 	}
-	if s.Description = o.Help; o.Default.Text != "" {
+	s.Description = o.Help
+	if o.Default.Text != "" {
 		s.Description += " (default: " + o.Default.Text + ")"
 	}
 	return s

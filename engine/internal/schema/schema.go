@@ -75,7 +75,8 @@ func (m *maker) form(form *mapping.Form) *jsonschema.Schema {
 	}
 	// Under a condition, the kinds do not narrow what an editor offers.
 	if len(kinds) > 0 {
-		if s.If, s.Then = (&jsonschema.Schema{Type: "object"}), (&jsonschema.Schema{OneOf: kinds}); !exclusive {
+		s.If, s.Then = (&jsonschema.Schema{Type: "object"}), (&jsonschema.Schema{OneOf: kinds})
+		if !exclusive {
 			s.Then = &jsonschema.Schema{AnyOf: kinds}
 		}
 	}
@@ -95,7 +96,8 @@ func (m *maker) of(t reflect.Type, name string, tag reflect.StructTag) *jsonsche
 		return m.of(t.Elem(), name, tag)
 	case t.Kind() == reflect.Map || t.Kind() == reflect.Slice && (as == "map" || as == "columns"):
 		s := ofTypes("object", "null")
-		if s.AdditionalProperties = m.of(t.Elem(), name, ""); choices != nil {
+		s.AdditionalProperties = m.of(t.Elem(), name, "")
+		if choices != nil {
 			s.PropertyNames = oneOfThese(choices)
 		}
 		return s

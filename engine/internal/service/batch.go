@@ -47,7 +47,8 @@ func (r *resource) together(ctx context.Context, op *operation) ([]byte, error) 
 		r.lead(ctx, b)
 	}
 	// The leader's timeout began before any other's.
-	if <-b.done; b.err != nil {
+	<-b.done
+	if b.err != nil {
 		return nil, b.err
 	}
 	return b.rows[place], nil

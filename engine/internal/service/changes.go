@@ -127,7 +127,8 @@ func (r *resource) pageOfChanges(ctx context.Context, s session, reading *journa
 		after: []assignment{{positionColumn, number(after.Position)}, {sequenceColumn, number(after.Sequence)}}, skip: number(after.Skip).Text}
 	// From here on, after has the sequence of the last change that was given, and tied counts those that have it.
 	tied := after.Skip
-	if after.Skip = 0; tied > 0 {
+	after.Skip = 0
+	if tied > 0 {
 		after.Sequence++
 	}
 	out, count, width := []byte(`{"changes":[`), 0, len(r.columns)
@@ -144,7 +145,8 @@ func (r *resource) pageOfChanges(ctx context.Context, s session, reading *journa
 			}
 			return errPageFull
 		}
-		if count++; count > 1 {
+		count++
+		if count > 1 {
 			out = append(out, ',')
 		}
 		after.Position, after.Sequence, tied = position, sequence, tied+1

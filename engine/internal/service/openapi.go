@@ -67,7 +67,8 @@ func document(resources []*resource) []byte {
 	}
 	every := func(*column) bool { return true }
 	for _, r := range resources {
-		if d.Components.Schemas[r.spec.Name] = r.rowSchema(every, every); r.spec.Journal != nil {
+		d.Components.Schemas[r.spec.Name] = r.rowSchema(every, every)
+		if r.spec.Journal != nil {
 			d.addJournal(r)
 		} else {
 			d.addTable(r)

@@ -50,7 +50,8 @@ func (op *operation) shape() (shape string, args []driver.Value) {
 		}
 	}
 	for _, value := range []string{op.asOf, op.limit, op.head, op.skip} {
-		if text = append(text, '|'); value != "" {
+		text = append(text, '|')
+		if value != "" {
 			text, args = append(text, '?'), append(args, driver.Value{Text: value})
 		}
 	}

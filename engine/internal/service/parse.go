@@ -145,7 +145,8 @@ func parseStamp(text string, t dialect.Type) (string, error) {
 		zone = "Z"
 	}
 	instant, err := time.Parse(time.RFC3339, date+"T"+clock+zone)
-	if instant = instant.UTC(); err != nil || instant.Year() < 1 || instant.Year() > 9999 {
+	instant = instant.UTC()
+	if err != nil || instant.Year() < 1 || instant.Year() > 9999 {
 		return "", errors.New("is not in the calendar")
 	}
 	if t.Kind == dialect.Date {
@@ -155,7 +156,8 @@ func parseStamp(text string, t dialect.Type) (string, error) {
 }
 
 func withFraction(seconds, fraction string, scale int) (string, error) {
-	switch fraction = strings.TrimRight(fraction, "0"); {
+	fraction = strings.TrimRight(fraction, "0")
+	switch {
 	case len(fraction) > scale:
 		return "", errDigits
 	case fraction == "":

@@ -94,7 +94,8 @@ func (p *pool) keep(s session, err error) error {
 func (p *pool) rest() bool {
 	p.mu.Lock()
 	idle, used := p.idle, p.used
-	if p.used = false; !used {
+	p.used = false
+	if !used {
 		p.idle = nil
 	}
 	p.mu.Unlock()

@@ -191,7 +191,8 @@ func (c *call) filters() ([]filter, error) {
 	var filters []filter
 	total := 0
 	for _, name := range slices.Sorted(maps.Keys(c.query)) {
-		if total += len(c.query[name]); total > maxFilterValues {
+		total += len(c.query[name])
+		if total > maxFilterValues {
 			return nil, refuse(badRequest, "the filters have more than %d values", maxFilterValues)
 		}
 		f, err := c.filter(name, c.query[name])

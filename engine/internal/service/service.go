@@ -119,7 +119,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	if answer.location != "" {
 		header.Set("Location", answer.location)
 	}
-	if header["Cache-Control"] = noStore; answer.body != nil {
+	header["Cache-Control"] = noStore
+	if answer.body != nil {
 		header["Content-Type"], header["X-Content-Type-Options"], header["Content-Length"] = jsonType, noSniff, []string{strconv.Itoa(len(answer.body))}
 	}
 	w.WriteHeader(answer.status)
@@ -189,7 +190,8 @@ func (c *call) follow(ctx context.Context, r route) (_ reply, err error) {
 // parameter takes a parameter that may be given once out of the query.
 func (c *call) parameter(name string) (text string, given bool, err error) {
 	values := c.query[name]
-	switch delete(c.query, name); len(values) {
+	delete(c.query, name)
+	switch len(values) {
 	case 0:
 		return "", false, nil
 	case 1:

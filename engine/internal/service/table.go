@@ -43,11 +43,13 @@ func (r *resource) describeTable(ctx context.Context, e *executor.Executor, s se
 	}
 	if spec.Where.Text != "" {
 		where, err := project.Render(spec.Where, mapping.Env{Literal: d.Literal, Ident: d.Ident, Now: c.Now, Table: func(name dialect.TableName) string { return name.Quote(d) }})
-		if c.Slice = "(" + where + "\n)"; err != nil {
+		c.Slice = "(" + where + "\n)"
+		if err != nil {
 			return err
 		}
 	}
-	if r.setRoutes(); !table.Stored {
+	r.setRoutes()
+	if !table.Stored {
 		return r.refuseWrites("%s is a view or a foreign table", table.Name)
 	}
 	for _, m := range writers {

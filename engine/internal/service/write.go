@@ -70,7 +70,8 @@ func (r *resource) add(ctx context.Context, s session, op *operation) ([]assignm
 	}
 	texts := make([]string, len(r.key))
 	for i, value := range result.Rows[0] {
-		if texts[i] = spell(value.Text, r.key[i].Type); value.Null {
+		texts[i] = spell(value.Text, r.key[i].Type)
+		if value.Null {
 			return nil, notNull(r.key[i])
 		}
 	}

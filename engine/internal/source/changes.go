@@ -101,7 +101,8 @@ func (p changeFlow) feedView() *core.Feed {
 	keeps := slices.ContainsFunc(p.Columns, func(c module.Column) bool { return c.OnChange == "keep" })
 	view.Reborn = keeps && view.Last && view.Removes && p.Live == ""
 	if p.Strategy.Repeatable {
-		if view.Distinct = "transaction"; p.KeepsLast() && p.Strategy.Removes && !keeps {
+		view.Distinct = "transaction"
+		if p.KeepsLast() && p.Strategy.Removes && !keeps {
 			view.Distinct = "key"
 		}
 		view.Totalled = p.window != nil && view.Removes && !p.HasWaiting() && len(p.Flow.Feed.Absences)+len(view.Skips) == 0

@@ -78,7 +78,8 @@ type fileSet struct {
 func (d *Source) pendingFiles(ctx context.Context, catalog job.Catalog) ([]file.Entry, error) {
 	inc := &d.increment
 	found, err := catalog.Match(d.Mapping.Source.File.Path)
-	if inc.idle = len(found) == 0; err != nil || inc.idle {
+	inc.idle = len(found) == 0
+	if err != nil || inc.idle {
 		return nil, err
 	}
 	if inc.fileSet, err = d.compareFiles(ctx, catalog, found); err != nil {
@@ -102,7 +103,8 @@ func (d *Source) pendingFiles(ctx context.Context, catalog job.Catalog) ([]file.
 			pending = append(pending, f.Entry)
 		}
 	}
-	if inc.exhausted = len(pending) == 0; inc.exhausted {
+	inc.exhausted = len(pending) == 0
+	if inc.exhausted {
 		return []file.Entry{slices.MaxFunc(found, func(a, b file.Entry) int { return a.Modified.Compare(b.Modified) })}, nil
 	}
 	return pending, nil
@@ -126,7 +128,8 @@ func (d *Source) compareFiles(ctx context.Context, catalog job.Catalog, found []
 				return set, err
 			}
 		}
-		if set.present = append(set.present, f); f.now.Digest == known.Digest {
+		set.present = append(set.present, f)
+		if f.now.Digest == known.Digest {
 			match(f, known)
 		}
 	}

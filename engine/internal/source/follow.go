@@ -101,7 +101,8 @@ func followDefinition(j *job.Job) (string, error) {
 	s := &signature{parts: []string{fmt.Sprint(j.Strategy.Removes)}, pieces: []mapping.SQL{m.Target.Where}}
 	s.addMapping(&m)
 	m.Walk(func(source *mapping.Source) bool {
-		if s.parts = append(s.parts, source.As); source.Incremental != nil {
+		s.parts = append(s.parts, source.As)
+		if source.Incremental != nil {
 			s.parts = append(s.parts, source.Incremental.Column.Text)
 		}
 		return true

@@ -51,7 +51,8 @@ func (comparison) load(p followReader, m *mirror) {
 // compareAll plans taking in all of an input's rows, once they are loaded.
 func (p followReader) compareAll(m *mirror) {
 	view := p.mirrorView(m)
-	if view.Rows = m.in.Rows(p.Staged); m.fresh {
+	view.Rows = m.in.Rows(p.Staged)
+	if m.fresh {
 		p.fillMirror(m, view.Rows)
 		return
 	}
@@ -192,7 +193,8 @@ func (j *journalChanges) load(p followReader, m *mirror) {
 		return
 	}
 	feed := windowView(p.Dialects[window.Connection], window, j.resumption)
-	if feed.Distinct, feed.Removes, feed.Totalled, feed.Spelled = "key", true, true, false; j.numbered {
+	feed.Distinct, feed.Removes, feed.Totalled, feed.Spelled = "key", true, true, false
+	if j.numbered {
 		feed.Distinct = "transaction"
 	}
 

@@ -131,7 +131,8 @@ func (d *Source) findMirrors(ctx context.Context, catalog job.Catalog, before st
 		f.existing[wanted[i]] = table != nil
 	}
 	for _, m := range f.tables() {
-		if m.fresh = m.fresh || !f.existing[m.Table] || !f.existing[f.progress]; m.fresh {
+		m.fresh = m.fresh || !f.existing[m.Table] || !f.existing[f.progress]
+		if m.fresh {
 			free := slices.IndexFunc(choices[m], func(name dialect.TableName) bool { return name != m.Table })
 			m.Mirror = store.Mirror{Table: choices[m][free], Shape: m.Shape}
 		}
@@ -236,7 +237,8 @@ func (p followReader) createMirror(m *mirror) {
 
 func (p followReader) loadMirror(m *mirror) {
 	plan, table := p.Plan, m.Table.Quote(p.StagingDialect())
-	if m.changes.load(p, m); m.delta != "" {
+	m.changes.load(p, m)
+	if m.delta != "" {
 		view, changed := p.mirrorView(m), mirrorChanged{m}
 		view.Base = p.baseOf(m)
 		plan.Load = append(plan.Load, step.When("if rows have changed", changed, p.applyDelta(m, view))...)

@@ -377,7 +377,8 @@ func (s *scope) within(withNull bool) *flow.Flow {
 			}
 			return "(" + value + ") = " + key
 		}
-		switch nulls = append(nulls, "z."+s.key[i].Name+" IS NULL"); {
+		nulls = append(nulls, "z."+s.key[i].Name+" IS NULL")
+		switch {
 		case c.Spec.Value != nil:
 		case c.Field != nil && c.Field.Input == source:
 			on = append(on, equal("m."+at.Ident(c.Field.Name), "z."+s.key[i].Name))

@@ -132,7 +132,8 @@ func (s *scope) fromTotals() *flow.Flow {
 		on, values[c] = append(on, "t."+s.key[i].Name+" = z."+s.key[i].Name), "t."+s.key[i].Name
 	}
 	for i, sum := range s.Flow.Sums() {
-		if values[sum.Column] = at.Cast("t."+countName(i), sum.Column.Raw); !sum.Counts {
+		values[sum.Column] = at.Cast("t."+countName(i), sum.Column.Raw)
+		if !sum.Counts {
 			values[sum.Column] = "CASE WHEN t." + countName(i) + " > 0 THEN t." + sumName(i) + " END"
 		}
 	}

@@ -127,7 +127,8 @@ func journalDefinition(j *job.Job, window *store.Window) (string, error) {
 		parts = append(parts, key.Text)
 	}
 	for _, c := range m.Columns {
-		if parts, pieces = append(parts, c.Name.Text, c.Type.Text, c.OnChange.Text), append(pieces, c.Expr); c.Value != nil {
+		parts, pieces = append(parts, c.Name.Text, c.Type.Text, c.OnChange.Text), append(pieces, c.Expr)
+		if c.Value != nil {
 			parts = append(parts, c.Value.Text)
 		}
 	}

@@ -98,7 +98,8 @@ func (p *Views) RealtimeView() (drop, create step.List) {
 	view.Plan.Mode, view.Unchecked = p.Plan.Mode, p.Unchecked
 	view.ReadHeader()
 	create = view.defineView(spec.Name)
-	if p.Errs.Add(view.Errs.Err()); len(create) == 0 {
+	p.Errs.Add(view.Errs.Err())
+	if len(create) == 0 {
 		return nil, nil
 	}
 	p.made = &store.View{Name: spec.Name, Definition: store.Hash(create.SQL())}
@@ -107,7 +108,8 @@ func (p *Views) RealtimeView() (drop, create step.List) {
 	}
 	// Replacing a view keeps its grants, which dropping it would not.
 	if p.OwnTables[spec.Name] != nil && old != nil && len(old.Columns) <= len(p.Flow.Columns) && slices.EqualFunc(old.Columns, p.Flow.Columns[:len(old.Columns)], sameColumn) {
-		if drop = nil; made == *p.made {
+		drop = nil
+		if made == *p.made {
 			create = nil
 		}
 	}
@@ -160,7 +162,8 @@ func (p *Views) whyNoView() string {
 // withoutRejects leaves out of some changes those that the checks will reject.
 func (p *Views) withoutRejects(changes string) string {
 	broken, err := p.Checker.BrokenRow()
-	if p.Errs.Add(err); broken == "" {
+	p.Errs.Add(err)
+	if broken == "" {
 		return changes
 	}
 	return "(SELECT * FROM " + changes + " f WHERE " + dialect.Fails(p.TargetDialect(), broken) + ")"

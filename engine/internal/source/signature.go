@@ -77,7 +77,8 @@ func (s *signature) addJoin(join *mapping.Join) {
 }
 
 func (s *signature) addColumn(c mapping.Column, withType bool) {
-	if s.parts, s.pieces = append(s.parts, c.Name.Text), append(s.pieces, c.Expr); c.Value != nil {
+	s.parts, s.pieces = append(s.parts, c.Name.Text), append(s.pieces, c.Expr)
+	if c.Value != nil {
 		s.parts = append(s.parts, c.Value.Text)
 	}
 	if withType {
@@ -134,7 +135,8 @@ func signatures(j *job.Job, updates bool) map[string]*signature {
 	}
 	columns.addKeyAndConditions(j)
 	if m.Source.File != nil {
-		if columns.addModel(m.Source.Model); m.Source.Incremental != nil && !m.Source.Incremental.Files { // those are known one by one
+		columns.addModel(m.Source.Model)
+		if m.Source.Incremental != nil && !m.Source.Incremental.Files { // those are known one by one
 			all["the file's path"] = &signature{parts: []string{m.Source.File.Path}}
 		}
 	}

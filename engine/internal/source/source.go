@@ -45,7 +45,8 @@ type sourceKind interface {
 // New gives a mapping's source as it is before anything has been described.
 func New(d *describe.Description) *Source {
 	s := &Source{Description: d}
-	if s.choose(wholeSource{s}); d.CheckOnly {
+	s.choose(wholeSource{s})
+	if d.CheckOnly {
 		s.choose(loadedTarget{wholeSource{s}})
 	}
 	return s

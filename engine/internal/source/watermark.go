@@ -76,7 +76,8 @@ func (p watermarkReader) loadIncrement(in *flow.Input) {
 	}
 	switch {
 	case in.Spec.File != nil:
-		if p.Loader.RunLoader(in, ""); filter != "" {
+		p.Loader.RunLoader(in, "")
+		if filter != "" {
 			filter = p.watchFile(in, filter)
 			p.Staged[in] = "(SELECT * FROM " + p.Staged[in] + " s WHERE " + flow.FaultColumn + " IS NOT NULL OR " + filter + ")"
 		}
@@ -198,11 +199,13 @@ func (p watermarkReader) nextIncrement() *store.Increment {
 	scale := scaleOf(source)
 	var mark string
 	for _, row := range markResult.Rows(p.Tally) {
-		if mark, next.Highest = row.Mark, scale.later(next.Highest, row.Highest); row.Highest == "infinity" {
+		mark, next.Highest = row.Mark, scale.later(next.Highest, row.Highest)
+		if row.Highest == "infinity" {
 			next.Highest = "infinity"
 		}
 	}
-	if p.advance(&next, scale, mark); inc.past != nil && next.Mark != inc.past.Mark {
+	p.advance(&next, scale, mark)
+	if inc.past != nil && next.Mark != inc.past.Mark {
 		next.Behind = ""
 	}
 	if inc.remembers {

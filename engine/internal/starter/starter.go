@@ -68,7 +68,8 @@ func SplitName(full string) (module.Kind, string, error) {
 	kind, name, found := strings.Cut(full, "/")
 	var kinds []string
 	for _, known := range module.Kinds {
-		if kinds = append(kinds, string(known)); found && kind == string(known) {
+		kinds = append(kinds, string(known))
+		if found && kind == string(known) {
 			return known, strings.TrimSuffix(name, ".sql"), nil
 		}
 	}

@@ -69,7 +69,8 @@ func (r *Result) Row(values []driver.Value) error {
 	for i, value := range slices.Backward(values) { // of two columns with one name, the first wins
 		row[r.Names[i]] = value.Text
 	}
-	if r.Rows = append(r.Rows, row); r.firstOnly {
+	r.Rows = append(r.Rows, row)
+	if r.firstOnly {
 		r.First = slices.Clone(values)
 		return errEnough
 	}
@@ -93,7 +94,8 @@ func Failure(step string, pos diag.Pos, sql string, isPipe bool, err error) erro
 		return err
 	}
 	failure := diag.Errorf(diag.Failed, pos, "step %s: %w", step, err)
-	if failure.SQL = sql; len(sql) > maxShownSQL {
+	failure.SQL = sql
+	if len(sql) > maxShownSQL {
 		// The cut falls at a line's end, so that it cannot leave part of a password unmasked.
 		failure.SQL = sql[:strings.LastIndex("\n"+sql[:maxShownSQL], "\n")] + "... (`kmrun plan` shows the rest)"
 	}

@@ -166,7 +166,8 @@ func (s *Stream) take(ctx context.Context, t turn) error {
 			s.recover(u)
 			return
 		}
-		if u.draining = t.partial; !copies {
+		u.draining = t.partial
+		if !copies {
 			u.learn(t.changes, started, time.Now())
 		}
 		s.succeed(t, outcomes, started)
@@ -270,7 +271,8 @@ func (s *Stream) settle(ctx context.Context, u *unit, err error) {
 	}
 	s.update(func() {
 		if errors.Is(err, errPostponed) {
-			if u.retryAt = time.Now().Add(postponement); !u.postponed {
+			u.retryAt = time.Now().Add(postponement)
+			if !u.postponed {
 				s.Logger.Info("waiting", "mapping", u.name, "why", err.Error())
 			}
 			u.postponed = true

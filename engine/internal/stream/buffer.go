@@ -58,7 +58,8 @@ func (s *source) readBacklog(holding context.Context, live *journal.Live) error 
 		if m.noted, known = m.among(live.Subscribers()); !known {
 			unknown = append(unknown, m.subscribers(0)...)
 		}
-		if m.copies = nil; !current || m.needsCopy {
+		m.copies = nil
+		if !current || m.needsCopy {
 			u.positioned, m.applied = false, m.noted
 		}
 	}
@@ -120,7 +121,8 @@ func (s *source) tidy(ctx context.Context, live *journal.Live) error {
 	told, copies := map[*member]int64{}, map[dialect.TableName]bool{}
 	s.mu.Lock()
 	for _, m := range s.members {
-		if told[m] = m.applied; m.applied != m.noted {
+		told[m] = m.applied
+		if m.applied != m.noted {
 			moved = append(moved, m.subscribers(m.applied)...)
 		}
 		for _, taken := range m.copies {

@@ -59,7 +59,8 @@ func (c *capture) allowance() int64 {
 	c.mu.Lock()
 	room := intake.MaxBuffer - c.buffered()
 	was := c.paused
-	if c.paused, c.state, c.problem = room <= 0 || was && room <= intake.MaxBuffer/10, Capturing, ""; c.paused {
+	c.paused, c.state, c.problem = room <= 0 || was && room <= intake.MaxBuffer/10, Capturing, ""
+	if c.paused {
 		c.state, c.problem = Paused, "its buffer is full; `kmrun journal status` shows which subscriber is behind"
 	}
 	c.mu.Unlock()
@@ -86,7 +87,8 @@ func (c *capture) pace(round journal.Round, began time.Time) {
 	if rate := c.spec.Intake.MaxRate; rate > 0 {
 		spacing = max(spacing, time.Duration(float64(round.Changes)/float64(rate)*float64(time.Second)))
 	}
-	if c.poll = min(2*c.poll, c.idlePoll()); round.Changes > 0 {
+	c.poll = min(2*c.poll, c.idlePoll())
+	if round.Changes > 0 {
 		// Polling costs the source more than a push does, so it gets at most half of the time.
 		c.poll = min(max(2*roundSpacing, 2*time.Since(began)), c.idlePoll())
 	}

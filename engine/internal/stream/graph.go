@@ -94,7 +94,8 @@ func (s *Stream) linkSources() {
 		for _, other := range append(slices.Clone(u.ancestors), u) {
 			needed[other.source] = true
 		}
-		if delete(needed, nil); len(needed) > 1 {
+		delete(needed, nil)
+		if len(needed) > 1 {
 			maps.Copy(linked, needed)
 		}
 	}

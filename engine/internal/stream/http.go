@@ -22,7 +22,8 @@ func (s *Stream) Handler() http.Handler {
 	})
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		status := s.Status()
-		if w.Header().Set("Content-Type", "application/json"); !status.Healthy {
+		w.Header().Set("Content-Type", "application/json")
+		if !status.Healthy {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 		_ = json.NewEncoder(w).Encode(status) // the client has gone

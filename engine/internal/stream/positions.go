@@ -25,7 +25,8 @@ func (s *Stream) findPositions(ctx context.Context, u *unit) error {
 		u.loaded = true
 		for i, m := range u.members {
 			r := resumptions[i]
-			if m.resumes, m.needsCopy = r.Continues, r.Copy; r.Continues {
+			m.resumes, m.needsCopy = r.Continues, r.Copy
+			if r.Continues {
 				m.applied = r.After
 			}
 			// Another process has applied it, or a batch that failed had committed.
@@ -38,11 +39,13 @@ func (s *Stream) findPositions(ctx context.Context, u *unit) error {
 			}
 			u.loaded, windows[i] = u.loaded && r.Continues, m.windows(m.applied)
 		}
-		if needsCopy = u.needsCopy(); needsCopy {
+		needsCopy = u.needsCopy()
+		switch {
+		case needsCopy:
 			u.markStale(time.Now())
-		} else if u.followsTables {
+		case u.followsTables:
 			u.markStale(time.Now()) // they may have changed while no stream ran
-		} else if !u.recycling {
+		case !u.recycling:
 			u.staleSince = time.Time{}
 		}
 	})

@@ -78,7 +78,8 @@ func (s *scheduler) next(now time.Time) agenda {
 }
 
 func (s *scheduler) count(b *batch, n int) {
-	if s.running += n; b.bulky {
+	s.running += n
+	if b.bulky {
 		s.bulky += n
 	}
 	if b.early {
@@ -107,7 +108,8 @@ func (s *scheduler) consider(u *unit, now time.Time, a *agenda) *batch {
 		return &batch{unit: u, claims: []*unit{u}, findsPositions: true}
 	}
 	changes, since := u.backlog()
-	if u.held = u.held && !since.IsZero(); since.IsZero() || slices.ContainsFunc(u.ancestors, func(p *unit) bool { return s.blocks(p, u, now) }) {
+	u.held = u.held && !since.IsZero()
+	if since.IsZero() || slices.ContainsFunc(u.ancestors, func(p *unit) bool { return s.blocks(p, u, now) }) {
 		return nil
 	}
 	startBy := since.Add(u.within - u.within/10 - 2*u.estimate(changes) - slack)

@@ -193,7 +193,8 @@ func (s *Stream) schedule(ctx context.Context) {
 		for _, w := range a.probes {
 			workers.Go(func() { s.probe(ctx, w) })
 		}
-		if alarm.Stop(); !a.wake.IsZero() {
+		alarm.Stop()
+		if !a.wake.IsZero() {
 			alarm.Reset(time.Until(a.wake))
 		}
 		select {

@@ -92,7 +92,8 @@ type table struct {
 func (m *member) waiting(upTo int64) (changes int64, since time.Time) {
 	for _, t := range m.tables {
 		n, oldest := t.index.between(m.applied, upTo)
-		if changes += n; n > 0 && (since.IsZero() || oldest.Before(since)) {
+		changes += n
+		if n > 0 && (since.IsZero() || oldest.Before(since)) {
 			since = oldest
 		}
 	}
@@ -104,7 +105,8 @@ func (u *unit) backlog() (changes int64, since time.Time) {
 	since = u.staleSince
 	for _, m := range u.members {
 		n, oldest := m.waiting(everything)
-		if changes += n; n > 0 && (since.IsZero() || oldest.Before(since)) {
+		changes += n
+		if n > 0 && (since.IsZero() || oldest.Before(since)) {
 			since = oldest
 		}
 	}

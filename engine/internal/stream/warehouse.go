@@ -52,7 +52,8 @@ func (w *warehouse) open(now time.Time) (open, probe bool) {
 
 // observe takes in a probe's answer. A probe that fails counts as a high load, and deadlines are kept either way.
 func (w *warehouse) observe(now time.Time, load float64, err error) {
-	if w.probing, w.probedAt, w.load = false, now, load; err != nil || load >= w.BusyAt {
+	w.probing, w.probedAt, w.load = false, now, load
+	if err != nil || load >= w.BusyAt {
 		w.busyAt = now
 	}
 	w.busy = now.Sub(w.busyAt) < settleTime
@@ -67,11 +68,13 @@ func (s *Stream) probe(ctx context.Context, w *warehouse) {
 	}
 	s.update(func() {
 		wasBusy, problem := w.busy, s.describe(err)
-		if w.observe(time.Now(), load, err); problem != "" && w.problem == "" {
+		w.observe(time.Now(), load, err)
+		switch {
+		case problem != "" && w.problem == "":
 			s.Logger.Warn("the warehouse's load cannot be measured, so work waits until its deadline", "connection", w.name, "error", problem)
-		} else if w.busy && !wasBusy {
+		case w.busy && !wasBusy:
 			s.Logger.Info("the warehouse is busy, so work that is not urgent is delayed", "connection", w.name, "load", load)
-		} else if wasBusy && !w.busy {
+		case wasBusy && !w.busy:
 			s.Logger.Info("the warehouse is quiet, so waiting work goes on", "connection", w.name)
 		}
 		w.problem = problem

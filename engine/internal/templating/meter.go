@@ -99,7 +99,8 @@ func (b *Budget) Execute(t *template.Template, data any, valid func() Vocabulary
 }
 
 func (b *Budget) spend(actions int) error {
-	if b.actions += actions; b.actions > maxActions {
+	b.actions += actions
+	if b.actions > maxActions {
 		return errTooLong
 	}
 	return nil
@@ -132,7 +133,8 @@ func guardProduct(args ...any) {
 
 // weight adds to sum about what a value takes when it is written out. It stops once past the limit.
 func weight(value any, sum int) int {
-	if sum += itemBytes; sum > maxRendered {
+	sum += itemBytes
+	if sum > maxRendered {
 		return sum
 	}
 	switch v := value.(type) {

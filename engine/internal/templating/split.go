@@ -54,7 +54,8 @@ func Split(text string, pos diag.Pos) (sections []*Section, stray *diag.Pos) {
 		case isSQL(line):
 			return nil, &pos
 		}
-		if comment = append(comment, line); marker != nil || !isComment(line) {
+		comment = append(comment, line)
+		if marker != nil || !isComment(line) {
 			comment = nil
 		}
 		pos.Line++

@@ -76,7 +76,8 @@ func (t *trial) makeArea(ctx context.Context, a *scratchArea) error {
 func (t *trial) workingConnections() []string {
 	working := []string{mapping.DefaultConnection}
 	for _, m := range t.copies {
-		if working = append(working, targetConn(m)); m.Staging.Text != "" {
+		working = append(working, targetConn(m))
+		if m.Staging.Text != "" {
 			working = append(working, m.Staging.Text)
 		}
 	}

@@ -34,12 +34,14 @@ func (t *trial) consider(original *mapping.Mapping, seen map[*mapping.Mapping]*c
 			if t.isGiven(in) || !t.isTarget(in, parent.Target) {
 				continue
 			}
-			if hint = fmt.Sprintf("add them under given, or give the sources of mapping %s", parent.Name); t.consider(parent, seen).fed {
+			hint = fmt.Sprintf("add them under given, or give the sources of mapping %s", parent.Name)
+			if t.consider(parent, seen).fed {
 				c.parents, supplied = append(c.parents, parent), true
 			}
 		}
 		madeBySQL := in.table != nil && (c.copy.MayMakeSources() || len(t.Test.Runs[0].Setup) > 0)
-		if c.fed = c.fed || supplied; !supplied && !in.optional && !madeBySQL {
+		c.fed = c.fed || supplied
+		if !supplied && !in.optional && !madeBySQL {
 			c.missing.Add(diag.Invalidf(t.Test.Pos, "the test gives no rows for %s, which mapping %s reads", in, original.Name).WithHint("%s", hint))
 		}
 	}
@@ -78,7 +80,8 @@ func (t *trial) bind(run int, spec mapping.Given) error {
 	var found []*input
 	var known []string
 	for _, in := range t.inputs {
-		if known = append(known, in.aliases...); !in.optional {
+		known = append(known, in.aliases...)
+		if !in.optional {
 			known = append(known, in.String())
 		}
 		if t.names(spec.Name, in) {
@@ -102,7 +105,8 @@ func (t *trial) bind(run int, spec mapping.Given) error {
 			return diag.Invalidf(spec.Name.Pos, "line %d already gives the rows of %s", other.Name.Pos.Line, in)
 		}
 	}
-	if in.given[run] = append(in.given[run], g); spec.Changes && in.subscriber == nil {
+	in.given[run] = append(in.given[run], g)
+	if spec.Changes && in.subscriber == nil {
 		return diag.Invalidf(spec.Pos, "%s is not read through a journal, so it takes rows and not changes", in)
 	}
 	return nil

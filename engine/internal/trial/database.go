@@ -43,7 +43,8 @@ func (t *trial) database(ctx context.Context, connection string) (*database, err
 		return nil, err
 	}
 	db := &database{Session: s, Dialect: d, ownTable: t.ownTable}
-	if t.databases[connection] = db; d == dialect.Oracle { // which has no arrays, and only the one schema
+	t.databases[connection] = db
+	if d == dialect.Oracle { // which has no arrays, and only the one schema
 		return db, nil
 	}
 	rows, err := driver.Fetch(ctx, s, "SELECT CAST(ARRAY[1] AS text)")
@@ -133,7 +134,8 @@ func (db *database) typed(ctx context.Context, columns []dialect.Column, rows []
 		if err != nil { // only the database can read this type
 			conversion.Value = "CAST(r." + name + " AS " + db.TypeName(c.Type) + ")"
 		}
-		if items[i] = conversion.Value + " AS " + name; conversion.Setup != "" {
+		items[i] = conversion.Value + " AS " + name
+		if conversion.Setup != "" {
 			if err := db.exec(ctx, conversion.Setup); err != nil {
 				return "", err
 			}
@@ -196,9 +198,11 @@ func (db *database) spellAs(v mapping.Value, t dialect.Type) string {
 	}
 	parts := make([]string, len(v.Items))
 	for i, item := range v.Items {
-		if parts[i] = db.spellAs(item, *t.Elem); item.Kind == mapping.Null {
+		parts[i] = db.spellAs(item, *t.Elem)
+		switch item.Kind {
+		case mapping.Null:
 			parts[i] = "NULL"
-		} else if item.Kind == mapping.String {
+		case mapping.String:
 			parts[i] = `"` + elementEscape.Replace(parts[i]) + `"`
 		}
 	}

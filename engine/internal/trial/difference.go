@@ -76,7 +76,8 @@ func (d *difference) describe(key []mapping.Name) string {
 	var names []string
 	var keyed []int
 	for i, c := range d.columns {
-		if names = append(names, show(driver.Value{Text: c.Name})); slices.ContainsFunc(key, func(k mapping.Name) bool { return strings.EqualFold(k.Text, c.Name) }) {
+		names = append(names, show(driver.Value{Text: c.Name}))
+		if slices.ContainsFunc(key, func(k mapping.Name) bool { return strings.EqualFold(k.Text, c.Name) }) {
 			keyed = append(keyed, i)
 		}
 	}

@@ -37,13 +37,15 @@ func (t *trial) judge(ctx context.Context, run mapping.TestRun, outcome Outcome)
 	var errs diag.List
 	if run.Expect != nil {
 		target, err := t.target(ctx, db)
-		if errs.Add(err); err == nil {
+		errs.Add(err)
+		if err == nil {
 			errs.Add(t.compare(ctx, db, *run.Expect, target))
 		}
 	}
 	if run.Rejects != nil || outcome.Err == nil {
 		rejects, err := t.rejects(ctx, db, outcome.RunID)
-		if errs.Add(err); err == nil {
+		errs.Add(err)
+		if err == nil {
 			errs.Add(t.compare(ctx, db, *cmp.Or(run.Rejects, &mapping.Rows{Pos: run.Pos}), rejects))
 		}
 	}
@@ -201,7 +203,8 @@ func (t *trial) compare(ctx context.Context, db *database, spec mapping.Rows, go
 	if d.extra, err = db.fetchRecords(ctx, got.from, columns); err != nil {
 		return err
 	}
-	if d.cancel(); len(d.missing)+len(d.extra) == 0 {
+	d.cancel()
+	if len(d.missing)+len(d.extra) == 0 {
 		return nil
 	}
 	return diag.Errorf(diag.Refused, spec.Pos, "in %s, %s", got.what, d.describe(t.tested.Key))
@@ -216,7 +219,8 @@ func (db *database) compareTypes(declared []mapping.ModelColumn, got relation) e
 			return err
 		}
 		wanted, err := db.parseType(c.Type, dialects[c.Type.Pos.File])
-		if errs.Add(err); err == nil && db.TypeName(wanted) != db.TypeName(found[0].Type) {
+		errs.Add(err)
+		if err == nil && db.TypeName(wanted) != db.TypeName(found[0].Type) {
 			errs.Add(diag.Errorf(diag.Refused, c.Type.Pos, "column %s of %s is %s, not %s", found[0].Name, got.what, found[0].Type, wanted))
 		}
 	}

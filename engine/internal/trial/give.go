@@ -102,7 +102,8 @@ func (t *trial) shape(db *database, in *input) error {
 		} else if c.Type, _, err = db.Carry(typeOfValues(folded, grids)); in.table != nil {
 			t.guessed = append(t.guessed, fmt.Sprintf("%s.%s %s", in, c.Name, c.Type))
 		}
-		if in.columns = append(in.columns, c); err != nil {
+		in.columns = append(in.columns, c)
+		if err != nil {
 			return err
 		}
 	}
@@ -168,7 +169,8 @@ func (t *trial) createTable(ctx context.Context, db *database, in *input) (*dial
 	// A model's key is not enforced, so that a test can give the duplicates that a mapping has to survive.
 	keyNames := in.all()[0].Key
 	if keyNames == nil && in.subscriber != nil {
-		if keyNames = in.subscriber.Key; in.model != nil && in.model.PrimaryKey != nil {
+		keyNames = in.subscriber.Key
+		if in.model != nil && in.model.PrimaryKey != nil {
 			keyNames = in.model.PrimaryKey
 		} else if in.model != nil && in.model.Key != nil {
 			keyNames = in.model.Key

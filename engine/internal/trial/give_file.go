@@ -55,7 +55,8 @@ func (t *trial) giveFile(ctx context.Context, in *input, g *given, run int) erro
 		if err != nil || len(entries) != 1 {
 			return mistake(g.File.Pos, cmp.Or(err, errors.New("the path has to name one file")))
 		}
-		if fixture = entries[0].Path; !filepath.IsAbs(fixture) {
+		fixture = entries[0].Path
+		if !filepath.IsAbs(fixture) {
 			fixture = filepath.Join(t.Project.Dir, fixture)
 		}
 		if content, err = os.ReadFile(fixture); err != nil {
@@ -83,7 +84,8 @@ func (t *trial) writeRows(ctx context.Context, in *input, g *given, path string)
 		if format, typed, err = t.formats[f].Writable(path); err != nil {
 			return mistake(g.Pos, err)
 		}
-		if f.Format = format; !typed {
+		f.Format = format
+		if !typed {
 			f.Format.Decimal = spellNumbers(g.grid, format.Decimal)
 		}
 	}

@@ -61,7 +61,8 @@ func (t *trial) readRows(ctx context.Context, rows mapping.Rows) (*grid, error) 
 		cells := row{}
 		for _, field := range item.Fields {
 			name := fold(field.Name.Text)
-			if cells[name] = field.Value; !seen[name] {
+			cells[name] = field.Value
+			if !seen[name] {
 				g.names, seen[name] = append(g.names, field.Name), true
 			}
 		}
@@ -95,7 +96,8 @@ func readFile(ctx context.Context, dir, path string, format file.Format, pos dia
 	}
 	g := &grid{pos: pos, types: map[string]dialect.Type{}}
 	for _, c := range columns {
-		if g.names = append(g.names, mapping.Name{Text: c.Name, Pos: pos}); c.Type.Kind != dialect.Text {
+		g.names = append(g.names, mapping.Name{Text: c.Name, Pos: pos})
+		if c.Type.Kind != dialect.Text {
 			g.types[fold(c.Name)] = c.Type
 		}
 	}

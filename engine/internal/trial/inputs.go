@@ -49,7 +49,8 @@ func (in *input) String() string {
 
 // inside keeps a path from leading out of the scratch folder.
 func inside(path string) string {
-	if path = filepath.Clean(path); filepath.IsLocal(path) {
+	path = filepath.Clean(path)
+	if filepath.IsLocal(path) {
 		return path
 	}
 	return filepath.Join("outside", strings.NewReplacer("..", "_", ":", "_").Replace(path))
@@ -122,7 +123,8 @@ func (t *trial) inputsOf(m *mapping.Mapping) (inputs []*input) {
 		default:
 			return true
 		}
-		if inputs = append(inputs, in); tested {
+		inputs = append(inputs, in)
+		if tested {
 			in.aliases = append(in.aliases, fold(s.As))
 		}
 		return false

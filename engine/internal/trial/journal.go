@@ -187,7 +187,8 @@ func (in *input) apply(given []row) ([]row, error) {
 		default:
 			maps.Copy(whole, old)
 			maps.Copy(whole, cells)
-			if stored[key] = whole; operation.Text == cdc.Delete {
+			stored[key] = whole
+			if operation.Text == cdc.Delete {
 				delete(stored, key)
 			}
 		}

@@ -44,7 +44,8 @@ func (t *trial) standIn(ctx context.Context) error {
 // dialects gives a scratch database's own, and the one that it stands in for if that is known to be another.
 func (t *trial) dialects(connection string) (scratch, meant dialect.Dialect) {
 	scratch, _ = t.area.Dialect(connection) // a scratch URL always has one
-	if meant = t.Dialects[connection]; meant == scratch || scratch == nil {
+	meant = t.Dialects[connection]
+	if meant == scratch || scratch == nil {
 		return scratch, nil
 	}
 	return scratch, meant

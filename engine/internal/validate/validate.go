@@ -147,7 +147,8 @@ type triedOnce struct {
 }
 
 func (d *triedOnce) Session(ctx context.Context) (s driver.Session, err error) {
-	if d.once.Do(func() { s, d.err = d.Database.Session(ctx) }); s != nil || d.err != nil {
+	d.once.Do(func() { s, d.err = d.Database.Session(ctx) })
+	if s != nil || d.err != nil {
 		return s, d.err
 	}
 	return d.Database.Session(ctx)

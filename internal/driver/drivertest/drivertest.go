@@ -108,7 +108,8 @@ func Rows(t testing.TB, s driver.Session, sql string) string {
 	for i, row := range rows {
 		cells := make([]string, len(row))
 		for n, value := range row {
-			if cells[n] = value.Text; value.Null {
+			cells[n] = value.Text
+			if value.Null {
 				cells[n] = "~"
 			}
 		}

@@ -47,7 +47,8 @@ func spellsValues(f *fixture) {
 	Must(f, wire.EachRow(to, func(w io.Writer) error { return f.s.Export(f.Context(), query, from, to, w) }, func(fields [][]byte) error {
 		cells := make([]string, len(fields))
 		for i, field := range fields {
-			if cells[i] = string(field); field == nil {
+			cells[i] = string(field)
+			if field == nil {
 				cells[i] = "~"
 			}
 		}

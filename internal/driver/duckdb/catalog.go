@@ -179,7 +179,8 @@ func indexedColumns(sql string, columns []dialect.Column) (names []string) {
 		if i < 0 {
 			return nil
 		}
-		if names = append(names, columns[i].Name); tokens[1].Is(")") {
+		names = append(names, columns[i].Name)
+		if tokens[1].Is(")") {
 			return names
 		}
 		if !tokens[1].Is(",") {

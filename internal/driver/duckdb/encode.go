@@ -131,12 +131,14 @@ func (v *vector) encodeClock(w *wire.Writer, ticks int64) error {
 		w.Timestamp(wire.TimestampNegativeInfinity)
 		return nil
 	case scale > 6:
-		if micros = ticks / 1000; ticks%1000 != 0 {
+		micros = ticks / 1000
+		if ticks%1000 != 0 {
 			return errNanoseconds
 		}
 	case scale < 6:
 		factor := int64(math.Pow10(6 - scale))
-		if micros = ticks * factor; micros/factor != ticks {
+		micros = ticks * factor
+		if micros/factor != ticks {
 			return errOutOfRange
 		}
 	}

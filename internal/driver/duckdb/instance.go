@@ -122,7 +122,8 @@ func (s *session) isAlone() bool {
 func (in *instance) release() {
 	openFiles.Lock()
 	defer openFiles.Unlock()
-	if in.users--; in.users == 0 {
+	in.users--
+	if in.users == 0 {
 		capi.Close(&in.handle)
 		delete(openFiles.byPath, in.path)
 	}

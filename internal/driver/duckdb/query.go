@@ -148,7 +148,8 @@ func (r *result) deliver(ctx context.Context, to driver.Receiver) error {
 	var text []byte
 	return wire.EachRow(r.columns, func(w io.Writer) error { return r.stream(ctx, w) }, func(fields [][]byte) (err error) {
 		for i, field := range fields {
-			if text = text[:0]; field != nil && err == nil {
+			text = text[:0]
+			if field != nil && err == nil {
 				text, err = wire.AppendText(text, field, r.columns[i].Type)
 			}
 			values[i] = driver.Value{Text: string(text), Null: field == nil}

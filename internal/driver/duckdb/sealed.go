@@ -24,7 +24,8 @@ func OpenSealed(dir string) (driver.Database, error) {
 }
 
 func (d *sealed) Session(ctx context.Context) (driver.Session, error) {
-	if d.once.Do(func() { d.err = d.seal(ctx) }); d.err != nil {
+	d.once.Do(func() { d.err = d.seal(ctx) })
+	if d.err != nil {
 		return nil, d.err
 	}
 	return d.Database.Session(ctx)

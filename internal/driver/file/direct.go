@@ -28,7 +28,8 @@ func (s *Source) Direct(ctx context.Context, r Request) *Direct {
 	var files []parquet.File
 	for _, entry := range s.Files {
 		file, err := s.identify(entry)
-		if files = append(files, file.parquet()); err != nil || s.schemas[file.Path] == nil || s.schemas[file.Path] != s.schemas[files[0].Path] {
+		files = append(files, file.parquet())
+		if err != nil || s.schemas[file.Path] == nil || s.schemas[file.Path] != s.schemas[files[0].Path] {
 			return nil
 		}
 	}

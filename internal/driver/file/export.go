@@ -231,7 +231,8 @@ func rawOf(row *record.Record, columns []dialect.Column) []byte {
 	}
 	texts := make([][]byte, len(row.Cells))
 	for i, cell := range row.Cells {
-		if texts[i] = cell.Text; cell.Form == record.Encoded {
+		texts[i] = cell.Text
+		if cell.Form == record.Encoded {
 			texts[i], _ = wire.AppendText(nil, cell.Text, columns[i].Type) // a malformed field fails where it is imported
 		}
 	}

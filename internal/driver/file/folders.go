@@ -22,7 +22,8 @@ func Folders(filePath string) []Folder {
 	var folders []Folder
 	for part := range strings.SplitSeq(path.Dir(filePath), "/") {
 		name, value, found := strings.Cut(part, "=")
-		if name = record.Name(unescapePath(name)); found && name != "" {
+		name = record.Name(unescapePath(name))
+		if found && name != "" {
 			folders = slices.DeleteFunc(folders, func(f Folder) bool { return f.Name == name })
 			folders = append(folders, Folder{Name: name, Value: unescapePath(value)})
 		}

@@ -177,7 +177,8 @@ func (g *grid) rows(_ context.Context, wanted []dialect.Column) (record.Reader, 
 	r := &gridRows{grid: g, cells: make([]record.Cell, len(wanted)), inOrder: true}
 	fields := map[string]int{}
 	for i, heading := range g.Headings {
-		if fields[record.Name(heading)] = i; heading == "" {
+		fields[record.Name(heading)] = i
+		if heading == "" {
 			r.margins = append(r.margins, i)
 		}
 	}

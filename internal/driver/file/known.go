@@ -19,7 +19,8 @@ func (c *columnSet) has(name string) bool {
 }
 
 func (c *columnSet) add(column dialect.Column) {
-	if column.Name = record.Name(column.Name); c.positions == nil {
+	column.Name = record.Name(column.Name)
+	if c.positions == nil {
 		c.positions = map[string]int{}
 	}
 	if at, found := c.positions[column.Name]; found {

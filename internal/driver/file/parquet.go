@@ -64,7 +64,8 @@ func (p *parquetTable) columns(context.Context) ([]dialect.Column, error) {
 func (p *parquetTable) positions(wanted []dialect.Column) ([]int, error) {
 	positions := make([]int, len(wanted))
 	for i, column := range wanted {
-		if positions[i] = slices.Index(p.names, record.Name(column.Name)); positions[i] < 0 {
+		positions[i] = slices.Index(p.names, record.Name(column.Name))
+		if positions[i] < 0 {
 			return nil, missingColumn(p.file.at(0), column.Name, p.names)
 		}
 	}

@@ -34,7 +34,8 @@ func (s *Source) Profile(ctx context.Context) ([]Profile, error) {
 	}
 	profiles, byName := make([]Profile, len(columns)), map[string]*Profile{}
 	for i, column := range columns {
-		if profiles[i].Column = column; column.Type.Kind == dialect.Text && !adds(s.Format, column.Name) {
+		profiles[i].Column = column
+		if column.Type.Kind == dialect.Text && !adds(s.Format, column.Name) {
 			byName[column.Name] = &profiles[i]
 		}
 	}
@@ -49,7 +50,8 @@ func (s *Source) Profile(ctx context.Context) ([]Profile, error) {
 		traits, err := survey(ctx, file, t, wanted, spelling)
 		for i, found := range traits {
 			p := byName[wanted[i].Name]
-			if p.Traits = p.Join(found); file.Format == fileformat.CSV || file.Format == fileformat.Fixed {
+			p.Traits = p.Join(found)
+			if file.Format == fileformat.CSV || file.Format == fileformat.Fixed {
 				p.Type = dialect.Type{}
 			}
 		}
@@ -88,7 +90,8 @@ type Faults struct {
 }
 
 func (f *Faults) add(pos diag.Pos, describe func() string) {
-	if f.Rows++; f.First == nil {
+	f.Rows++
+	if f.First == nil {
 		f.First = diag.Errorf(diag.Refused, pos, "%s", describe())
 	}
 }

@@ -114,7 +114,8 @@ func (s *Source) Columns(ctx context.Context) ([]dialect.Column, error) {
 			all.add(column)
 		}
 		if g := gridOf(t); g != nil && g.sheet != nil {
-			if cells += g.sheet.Cells(); cells <= maxKeptCells || len(s.Files) == 1 {
+			cells += g.sheet.Cells()
+			if cells <= maxKeptCells || len(s.Files) == 1 {
 				sheets[file.Path] = g
 			}
 		}

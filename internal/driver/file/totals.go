@@ -51,12 +51,14 @@ func (r *withoutTotals) Read() (*record.Record, error) {
 }
 
 func isTotalsLabel(text []byte) bool {
-	if text = bytes.TrimSpace(text); len(text) == 0 || len(text) > longestLabel || text[0] <= '9' {
+	text = bytes.TrimSpace(text)
+	if len(text) == 0 || len(text) > longestLabel || text[0] <= '9' {
 		return false
 	}
 	var lower [longestLabel]byte // bytes.ToLower would allocate for each row
 	for i, b := range text {
-		if lower[i] = b; 'A' <= b && b <= 'Z' {
+		lower[i] = b
+		if 'A' <= b && b <= 'Z' {
 			lower[i] += 'a' - 'A'
 		}
 	}

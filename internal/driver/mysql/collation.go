@@ -93,7 +93,8 @@ func (w weights) describe(c *dialect.Collation) {
 	spell := func(weight string) string {
 		var parts strings.Builder
 		for rest := weight; len(rest) >= unit && standIn[rest[:unit]] != ""; rest = rest[unit:] {
-			if parts.WriteString(standIn[rest[:unit]]); len(rest) == unit { // as the weight of ß is that of ss
+			parts.WriteString(standIn[rest[:unit]])
+			if len(rest) == unit { // as the weight of ß is that of ss
 				return parts.String()
 			}
 		}

@@ -79,7 +79,8 @@ func configure(u *url.URL, projectDir string) (*mysql.Config, error) {
 		}
 	}
 	socket := query.Get("socket")
-	if query.Del("socket"); socket == "" && !query.Has("tls") {
+	query.Del("socket")
+	if socket == "" && !query.Has("tls") {
 		query.Set("tls", "preferred")
 	}
 	// The address has to be known when the parameters are read, since TLS checks the server's name against it.

@@ -50,7 +50,8 @@ func (e *encoder) encode(w *wire.Writer, value sqldriver.Value) error {
 		fits = e.from.Kind == dialect.Float && (e.from.Bits == 64 || float64(float32(v)) == v)
 		w.Float(v, e.from.Bits)
 	case []byte:
-		if fits = e.bytes(w, v); !fits && e.isTemporal() {
+		fits = e.bytes(w, v)
+		if !fits && e.isTemporal() {
 			return fmt.Errorf("%q is not a valid %s outside MySQL; replace it in a query, or cast the column to CHAR", v, dialect.Type{Kind: e.from.Kind, Scale: 6})
 		} else if !fits {
 			value = string(v)
@@ -115,18 +116,21 @@ func (e *encoder) temporal(w *wire.Writer, v []byte) bool {
 	switch e.from.Kind {
 	case dialect.Date:
 		day, ok := parseDate(v)
-		if count, valid = int64(day), ok; e.asText {
+		count, valid = int64(day), ok
+		if e.asText {
 			e.text = day.Append(e.text)
 		}
 	case dialect.Time:
 		clock, ok := parseTime(v)
-		if count, valid = int64(clock), ok; e.asText {
+		count, valid = int64(clock), ok
+		if e.asText {
 			e.text = clock.Append(e.text)
 		}
 	default:
 		day, dayOK := parseDate(v[:min(len(v), dateLength)])
 		clock, clockOK := parseTime(v[min(len(v), dateLength+1):])
-		if count, valid = int64(day.At(clock)), dayOK && clockOK; e.asText {
+		count, valid = int64(day.At(clock)), dayOK && clockOK
+		if e.asText {
 			e.text = day.At(clock).Append(e.text, e.from.Kind == dialect.TimestampTZ)
 		}
 	}

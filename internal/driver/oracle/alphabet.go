@@ -35,7 +35,8 @@ func (s *session) checkAlphabet(ctx context.Context, columns map[string][]string
 			if err != nil {
 				return err
 			}
-			if a.probed, a.complete, a.letters = true, lost == 0, map[rune]bool{}; a.complete {
+			a.probed, a.complete, a.letters = true, lost == 0, map[rune]bool{}
+			if a.complete {
 				return nil
 			}
 		}

@@ -55,7 +55,8 @@ func (c *collected[T]) add(field []byte) bool {
 
 func (c *collected[T]) take() any {
 	values := c.values
-	if c.values = make([]T, 0, len(values)); c.finish != nil {
+	c.values = make([]T, 0, len(values))
+	if c.finish != nil {
 		return c.finish(values)
 	}
 	return values
@@ -107,7 +108,8 @@ func withoutLongs(texts []string) any {
 	}
 	lobs := make([]godror.Lob, len(texts))
 	for i, text := range texts {
-		if lobs[i].IsClob = true; text != "" {
+		lobs[i].IsClob = true
+		if text != "" {
 			lobs[i].Reader = strings.NewReader(text)
 		}
 	}

@@ -87,7 +87,8 @@ func (e *encoder) encode(w *wire.Writer, value sqldriver.Value) error {
 		fits = e.from.Kind == dialect.Boolean
 		w.Bool(v)
 	case []byte:
-		if fits = e.from.Kind == dialect.Binary; len(v) == 0 {
+		fits = e.from.Kind == dialect.Binary
+		if len(v) == 0 {
 			w.Null()
 		} else {
 			w.Bytes(v)

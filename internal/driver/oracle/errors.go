@@ -111,7 +111,8 @@ func classify(ctx context.Context, err error, sql string) error {
 	case godror.IsBadConn(server) || strings.HasPrefix(message, "DPI-1010") || strings.HasPrefix(message, "DPI-1080"):
 		failure.Cause = driver.Disconnected
 	case failure.Cause == driver.UnknownTable:
-		if failure.Name = nameAt(sql, server.Offset()); failure.Name != "" {
+		failure.Name = nameAt(sql, server.Offset())
+		if failure.Name != "" {
 			failure.Message += ": " + failure.Name
 		}
 	case failure.Cause == driver.UnknownColumn || failure.Cause == driver.BadValue:

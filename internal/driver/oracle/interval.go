@@ -43,7 +43,8 @@ func parseInterval(text string) (v wire.Interval, nanoseconds int64, ok bool) {
 	}
 	if m := daysText.FindStringSubmatch(text); m != nil {
 		if v.Micros, nanoseconds, ok = parseClock(m[3]); ok {
-			if v.Days = int32(digitsOf(m[2])); m[1] == "-" {
+			v.Days = int32(digitsOf(m[2]))
+			if m[1] == "-" {
 				v.Days, v.Micros = -v.Days, -v.Micros
 			}
 			return v, nanoseconds, true

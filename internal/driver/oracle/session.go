@@ -45,7 +45,8 @@ func (s *session) interruptibly(ctx context.Context, calls func(context.Context)
 		_ = s.conn.Break() // the call itself reports a lost connection
 	})
 	err := calls(steady)
-	if stop(); broken.Load() {
+	stop()
+	if broken.Load() {
 		s.touched = true
 		_ = s.conn.Ping(steady) // takes a break that came between two calls, which would otherwise hit the next one
 	}
@@ -195,7 +196,8 @@ func (s *session) Rollback(ctx context.Context) error { return s.end(ctx, sqldri
 
 func (s *session) end(ctx context.Context, how func(sqldriver.Tx) error) error {
 	tx := s.tx
-	if s.tx, s.writing, s.failed = nil, false, false; tx == nil {
+	s.tx, s.writing, s.failed = nil, false, false
+	if tx == nil {
 		return nil
 	}
 	err := how(tx)
@@ -215,7 +217,8 @@ func (s *session) Close() error {
 	// The server frees a closed session's locks only some time later. If any of this fails, the session has ended.
 	clean := s.Rollback(ctx) == nil && s.unlockAll(ctx) == nil && !s.touched
 	conn := s.conn
-	if s.conn = nil; clean {
+	s.conn = nil
+	if clean {
 		return s.database.idle.Put(conn)
 	}
 	return conn.Close()

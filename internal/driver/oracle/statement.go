@@ -46,7 +46,8 @@ func parse(sql string) statement {
 	case is(0, "SELECT", "WITH", "("):
 		st.kind = query
 	case sqltext.OpensBlock(tokens):
-		if st.sql, st.kind = st.sql+";", block; is(0, "CREATE") {
+		st.sql, st.kind = st.sql+";", block
+		if is(0, "CREATE") {
 			st.kind = storedCode
 		}
 	case is(0, "CALL"):

@@ -110,7 +110,8 @@ func (s *session) lookUp(ctx context.Context, names []dialect.TableName) ([][][]
 		}
 	}
 	err = cmp.Or(err, pipeline.Close())
-	if s.tablesPrepared = err == nil; err != nil {
+	s.tablesPrepared = err == nil
+	if err != nil {
 		return nil, err
 	}
 	return results[1].Rows, nil

@@ -51,7 +51,8 @@ func createScratch(ctx context.Context, s driver.Session, name string, privilege
 		return false, err
 	}
 	create := "CREATE DATABASE " + name + " TEMPLATE template0"
-	if confined = rows[0][0].Text == "true" && !privileged; confined {
+	confined = rows[0][0].Text == "true" && !privileged
+	if confined {
 		if _, err := s.Exec(ctx, "CREATE ROLE "+name+" ROLE "+rows[0][1].Text); err != nil {
 			return false, fmt.Errorf("making a role that cannot reach the server's files: %w", err)
 		}

@@ -46,7 +46,8 @@ func newSettings(given map[string]string) (s settings, pooled bool, err error) {
 		s[strings.ToLower(name)] = value
 	}
 	mode, pooled := s[poolerParameter]
-	if delete(s, poolerParameter); pooled && mode != "session" {
+	delete(s, poolerParameter)
+	if pooled && mode != "session" {
 		return nil, false, errors.New("the URL's parameter pooler can only be session, since no other mode keeps a run's locks")
 	}
 	for name, value := range defaultSettings {

@@ -123,7 +123,8 @@ func appendValue(to, field []byte, of dialect.Type) (_ []byte, err error) {
 
 func appendDimension(to []byte, array *wire.Array, dimension int, elem dialect.Type) (_ []byte, err error) {
 	for i := 0; i < array.Length(dimension) && err == nil; i++ {
-		if to = append(to, "[,"[min(i, 1)]); elem.Kind == dialect.Array {
+		to = append(to, "[,"[min(i, 1)])
+		if elem.Kind == dialect.Array {
 			to, err = appendDimension(to, array, dimension+1, *elem.Elem)
 		} else {
 			to, err = appendValue(to, array.Next(), elem)

@@ -94,7 +94,8 @@ func (s *session) since(ctx context.Context, table dialect.TableName, ticket dri
 			return line, driver.ErrHistoryLost
 		}
 		// Snapshots expire by age, so none that is younger than this one is missing.
-		if line, next = append(line, found), found.parent; found.second < ticket.ID[:min(len(found.second), len(ticket.ID))] {
+		line, next = append(line, found), found.parent
+		if found.second < ticket.ID[:min(len(found.second), len(ticket.ID))] {
 			break
 		}
 	}

@@ -55,8 +55,10 @@ func (t ticketing) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if sent.ticket = (driver.Ticket{ID: answer.ID, Server: request.URL.Host, Handle: next.Path}); sent.record != nil {
-		if sent.refusal = sent.record(sent.ticket); sent.refusal != nil {
+	sent.ticket = (driver.Ticket{ID: answer.ID, Server: request.URL.Host, Handle: next.Path})
+	if sent.record != nil {
+		sent.refusal = sent.record(sent.ticket)
+		if sent.refusal != nil {
 			return nil, sent.refusal
 		}
 	}

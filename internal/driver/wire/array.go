@@ -44,7 +44,8 @@ func (w *Writer) EndArray(start ArrayStart) {
 
 // ElementOID is the PostgreSQL type that an array of t names in its header.
 func ElementOID(t dialect.Type) uint32 {
-	switch t = Leaf(t); t.Kind {
+	t = Leaf(t)
+	switch t.Kind {
 	case dialect.Boolean:
 		return pgtype.BoolOID
 	case dialect.Integer:
@@ -90,7 +91,8 @@ func DecodeArray(field []byte, elem dialect.Type) (Array, error) {
 	}
 	a := Array{bounds: field[arrayHeader:end], elements: field[end:], count: min(dimensions, 1)}
 	for d := range dimensions {
-		if a.count *= a.Length(d); a.count <= 0 || a.count > len(field) {
+		a.count *= a.Length(d)
+		if a.count <= 0 || a.count > len(field) {
 			return Array{}, ErrMalformed
 		}
 	}

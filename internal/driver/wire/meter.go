@@ -46,12 +46,14 @@ func (m *meter) follow(p []byte) {
 		}
 		number, taken := p, min(width-len(m.prefix), len(p))
 		if taken < width {
-			if m.prefix = append(m.prefix, p[:taken]...); len(m.prefix) < width {
+			m.prefix = append(m.prefix, p[:taken]...)
+			if len(m.prefix) < width {
 				return
 			}
 			number, m.prefix = m.prefix, m.prefix[:0]
 		}
-		if m.skip = taken; width == 4 {
+		m.skip = taken
+		if width == 4 {
 			m.fields--
 			m.skip += max(int(int32(binary.BigEndian.Uint32(number))), 0)
 		} else if m.fields = max(int(int16(binary.BigEndian.Uint16(number))), 0); m.fields > 0 {

@@ -33,7 +33,8 @@ func (t *table) encode(buffer record, row *minedRow, s *sqlredo.Statement) recor
 		r[atOperation] = byte(opWriteLOB)
 		return r
 	case err != nil:
-		if r.mark(unreadable); row.status != "" {
+		r.mark(unreadable)
+		if row.status != "" {
 			err = fmt.Errorf("%w (%s)", err, row.status)
 		}
 		return append(r, err.Error()...)
@@ -52,7 +53,8 @@ func (t *table) encode(buffer record, row *minedRow, s *sqlredo.Statement) recor
 func (t *table) decode(row *minedRow, s *sqlredo.Statement) (found flags, err error) {
 	salvaged := false
 	if err = t.parse(row, s); err != nil {
-		if salvaged = t.hasLOBs && (row.operation == opInsert || row.operation == opUpdate) && s.Salvage(row.sql, t.outOfLine); !salvaged {
+		salvaged = t.hasLOBs && (row.operation == opInsert || row.operation == opUpdate) && s.Salvage(row.sql, t.outOfLine)
+		if !salvaged {
 			return 0, err
 		}
 	}

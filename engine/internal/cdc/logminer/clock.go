@@ -51,7 +51,8 @@ func (c *clock) instants(text []byte) (early, late time.Time, err error) {
 		return early, late, err
 	}
 	before, after := c.offsetAt(shown.Add(-24*time.Hour)), c.offsetAt(shown.Add(24*time.Hour))
-	if early, late = shown.Add(-before), shown.Add(-after); c.offsetAt(early) != before {
+	early, late = shown.Add(-before), shown.Add(-after)
+	if c.offsetAt(early) != before {
 		early = late
 	} else if c.offsetAt(late) != after {
 		late = early

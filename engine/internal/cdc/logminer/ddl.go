@@ -102,7 +102,8 @@ func (d ddl) clauses() ddl {
 	if rest.startsWith("if exists") {
 		rest = rest[2:]
 	}
-	if rest = rest[min(1, len(rest)):]; rest.startsWith(".") {
+	rest = rest[min(1, len(rest)):]
+	if rest.startsWith(".") {
 		rest = rest[min(2, len(rest)):]
 	}
 	return rest

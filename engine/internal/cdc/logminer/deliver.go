@@ -93,7 +93,8 @@ func (r *round) deliver(ctx context.Context, t *transaction) (err error) {
 		leaves := r.commit.sequence + 1
 		if takenBy != nil {
 			// Each change has three places: its own delete, that of the row whose key it takes, and its row.
-			if leaves, r.commit.sequence = 3*ordinal-2, 3*ordinal-1; takenBy[ordinal] > 0 {
+			leaves, r.commit.sequence = 3*ordinal-2, 3*ordinal-1
+			if takenBy[ordinal] > 0 {
 				leaves = 3*int64(takenBy[ordinal]) - 1
 			}
 		}
@@ -120,7 +121,8 @@ func (r *round) deliverChange(ctx context.Context, change record, use *usage, le
 	}
 	selects := use.unsure || use.seen&(partial|unreadable) != 0 || use.seen&short != 0 && r.commit.at.After(t.altered)
 	write := func(operation string, fields [][]byte, sequence int64) error {
-		if r.commit.sequence = max(r.commit.sequence, sequence); !selects {
+		r.commit.sequence = max(r.commit.sequence, sequence)
+		if !selects {
 			// A value that the redo shows in a strange way, such as a date of all zeros, is selected as a copy would have it.
 			if err := r.write(t, operation, fields, sequence); !errors.Is(err, errBadValue) {
 				return err
@@ -183,7 +185,8 @@ func (r *round) write(t *table, operation string, fields [][]byte, sequence int6
 
 // endRow writes the journal's own columns. A copy is told from its changes by their commit's SCN.
 func (r *round) endRow(t *table, operation string, sequence int64) {
-	if r.delivered++; !r.commit.numbered {
+	r.delivered++
+	if !r.commit.numbered {
 		r.head, r.commit.numbered = r.head+1, true
 	}
 	t.out.Text(operation)

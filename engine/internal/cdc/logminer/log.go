@@ -27,7 +27,8 @@ func (l *log) memory() int { return cap(l.tail) + cap(l.block) }
 
 // add appends a record, and spills once the tail has reached limit.
 func (l *log) add(r record, limit int) error {
-	if l.tail = append(l.tail, r...); len(l.tail) < limit {
+	l.tail = append(l.tail, r...)
+	if len(l.tail) < limit {
 		return nil
 	}
 	return l.spill()
@@ -86,7 +87,8 @@ func (l *log) each(visit func(record) error) error {
 		if err == nil && !record(r).is(undone) {
 			err = visit(r)
 		}
-		if at = next; err != nil {
+		at = next
+		if err != nil {
 			return err
 		}
 	}
@@ -104,7 +106,8 @@ func (l *log) before(end int64) (record, error) {
 
 // cancel marks the record that before has just returned as undone, and drops the undone ones at the log's end.
 func (l *log) cancel(r record, end int64) (err error) {
-	if r.mark(undone); end < l.size() {
+	r.mark(undone)
+	if end < l.size() {
 		if start := end - int64(len(r)); start < l.spilled {
 			if _, err := l.file.WriteAt(r[:atBody], start); err != nil {
 				return diskError(err)
@@ -113,7 +116,8 @@ func (l *log) cancel(r record, end int64) (err error) {
 		return nil
 	}
 	for err == nil && r.is(undone) {
-		if l.cut(l.size() - int64(len(r))); l.size() == 0 {
+		l.cut(l.size() - int64(len(r)))
+		if l.size() == 0 {
 			return nil
 		}
 		r, err = l.before(l.size())

@@ -71,7 +71,8 @@ func (l *listing) horizon() int64 {
 // finished is the last SCN of the logs that the thread has done with.
 func (t *thread) finished() (scn int64) {
 	for _, file := range t.logs {
-		if scn = max(scn, file.first-1); file.next != endless {
+		scn = max(scn, file.first-1)
+		if file.next != endless {
 			scn = max(scn, file.next-1)
 		}
 	}
@@ -126,7 +127,8 @@ func (t *thread) cover(files []logFile, after, through int64) ([]logFile, error)
 		case file.name == "":
 			return nil, &missingLog{thread: t.number, sequence: file.sequence, scn: max(reached, file.first), deleted: true}
 		}
-		if files, wanted, reached = append(files, file), file.sequence+1, file.next; reached > through {
+		files, wanted, reached = append(files, file), file.sequence+1, file.next
+		if reached > through {
 			return files, nil
 		}
 	}

@@ -36,7 +36,8 @@ func (r *round) mine(ctx context.Context) error {
 		safe, err := r.fetch(ctx)
 		if err != nil {
 			r.session.close()
-			if r.listing = nil; !passes(err) || ctx.Err() != nil {
+			r.listing = nil
+			if !passes(err) || ctx.Err() != nil {
 				return err
 			}
 		}
@@ -134,7 +135,8 @@ func (r *round) fetch(ctx context.Context) (safe int64, err error) {
 		}
 	}
 	r.resize(through - r.mined)
-	if safe = r.settled(before); safe < through {
+	safe = r.settled(before)
+	if safe < through {
 		r.reach = min(r.reach*growth, widest)
 		return safe, nil
 	}
@@ -150,7 +152,8 @@ func (r *round) choose(l *listing, end int64, candidates ...int64) (files []logF
 	}
 	for _, after := range candidates {
 		after = max(after, 0)
-		if start = after + 1; r.dictionaryInRedo {
+		start = after + 1
+		if r.dictionaryInRedo {
 			after, end = min(after, l.dictionaryFirst-1), max(end, l.dictionaryLast)
 		}
 		if files, err = l.cover(after, end); err == nil {

@@ -92,7 +92,8 @@ type round struct {
 func (Reader) Read(ctx context.Context, source driver.Session, request cdc.Request, to []io.Writer) (_ cdc.Progress, err error) {
 	r := &round{request: request, source: source, head: request.Head}
 	defer func() {
-		if r.window.close(); err != nil {
+		r.window.close()
+		if err != nil {
 			request.Kept.Close()
 		}
 	}()
@@ -145,7 +146,8 @@ func (r *round) resume(ctx context.Context, to []io.Writer) error {
 			return err
 		}
 		// A table that has just joined brings the transactions that were open then.
-		if t.since, t.out = since.read, wire.NewWriter(to[i]); since.read >= at.read {
+		t.since, t.out = since.read, wire.NewWriter(to[i])
+		if since.read >= at.read {
 			restart = min(restart, since.restart)
 		}
 		r.tables = append(r.tables, t)
@@ -191,7 +193,8 @@ func (r *round) describe(ctx context.Context) error {
 			t.learn(row["kind"], row["item"])
 			continue
 		}
-		if r.window.byObject[n.of(row, "object")] = t; row["altered"] != "" && err == nil {
+		r.window.byObject[n.of(row, "object")] = t
+		if row["altered"] != "" && err == nil {
 			t.hasLOBs, t.capturesLOBs, t.cascades = n.of(row, "lobs") > 0, n.of(row, "captured_lobs") > 0, n.of(row, "cascades") > 0
 			t.altered, _, err = r.clock.instants([]byte(row["altered"]))
 		}

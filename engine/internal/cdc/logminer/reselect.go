@@ -75,7 +75,8 @@ func (r *round) selectLater(ctx context.Context, t *table, w wanted) (err error)
 // selectNow writes the changes that wait.
 func (r *round) selectNow(ctx context.Context, t *table) error {
 	batch := t.wanted
-	if t.wanted = t.wanted[:0]; len(batch) == 0 || t.withoutUndo != "" {
+	t.wanted = t.wanted[:0]
+	if len(batch) == 0 || t.withoutUndo != "" {
 		return nil
 	}
 	s := selection{round: r, table: t, written: map[string]bool{}}
@@ -126,7 +127,8 @@ func (s *selection) selectKeys(ctx context.Context, batch []*wanted) error {
 		}
 	}
 	err := s.query(ctx, "reselect", keys, func(i int, row [][]byte) error {
-		if batch[i].found = true; batch[i].operation == cdc.Delete {
+		batch[i].found = true
+		if batch[i].operation == cdc.Delete {
 			return nil
 		}
 		return s.write(batch[i].operation, row, batch[i].sequence)
@@ -153,7 +155,8 @@ func (s *selection) selectRowIDs(ctx context.Context, batch []*wanted) error {
 		ids[i] = map[string]string{"rowid": string(w.byRowID.id[:])}
 	}
 	writeOnce := func(w *wanted, operation string, row [][]byte, sequence int64) error {
-		if w.found = true; s.written[string(s.table.appendKey(nil, row))] {
+		w.found = true
+		if s.written[string(s.table.appendKey(nil, row))] {
 			return nil
 		}
 		return s.write(operation, row, sequence)

@@ -35,7 +35,8 @@ func findShifts(t *transaction, tables []*table) ([]uint32, error) {
 		ordinal := uint32(0)
 		err := t.each(func(r record) error {
 			use := t.use(r.table())
-			if ordinal++; use.seen&movesKey == 0 || r.is(unreadable|idle) {
+			ordinal++
+			if use.seen&movesKey == 0 || r.is(unreadable|idle) {
 				return nil
 			}
 			table := tables[r.table()]

@@ -60,7 +60,8 @@ func newTable(index int, captured cdc.Table) (*table, error) {
 		before:  make([]sqlredo.Value, count), after: make([]sqlredo.Value, count), old: make([][]byte, count), row: make([][]byte, count),
 	}
 	for i, column := range captured.Columns {
-		if t.places[dialect.ToOracleCatalog(column.Name)] = i; slices.Contains(captured.Key, column.Name) {
+		t.places[dialect.ToOracleCatalog(column.Name)] = i
+		if slices.Contains(captured.Key, column.Name) {
 			t.key = append(t.key, i)
 		}
 	}

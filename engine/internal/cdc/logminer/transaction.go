@@ -100,7 +100,8 @@ func (b *buffer) add(r record, hasLOBs bool) (err error) {
 		certain, err = t.undo(r, hasLOBs)
 		use.unsure = !certain
 	}
-	if b.charge(t); err == nil && b.used > b.budget {
+	b.charge(t)
+	if err == nil && b.used > b.budget {
 		return b.relieve()
 	}
 	return err
@@ -128,7 +129,8 @@ func (b *buffer) charge(t *transaction) {
 
 func (b *buffer) remove(t *transaction) {
 	b.used -= t.charged
-	if delete(b.open, t.xid.slot()); cap(t.tail) <= blockSize {
+	delete(b.open, t.xid.slot())
+	if cap(t.tail) <= blockSize {
 		b.spare = t.tail[:0]
 	}
 	t.close()

@@ -44,13 +44,15 @@ func (e *encoder) write(w *wire.Writer, text []byte, from, to *dialect.Type) (er
 	case to.Kind == dialect.Interval:
 		var v sqlredo.Interval
 		v, err = sqlredo.ParseInterval(text)
-		if w.Interval(intervalOf(v)); v.Months != int64(int32(v.Months)) {
+		w.Interval(intervalOf(v))
+		if v.Months != int64(int32(v.Months)) {
 			return fmt.Errorf("an interval of %d months is too long", v.Months)
 		}
 	default:
 		var at time.Time
 		at, err = sqlredo.ParseMoment(text)
-		if w.Timestamp(timestampOf(at)); at.Nanosecond()%1000 != 0 {
+		w.Timestamp(timestampOf(at))
+		if at.Nanosecond()%1000 != 0 {
 			return errors.New("a time has more digits than its column")
 		}
 	}
@@ -99,10 +101,12 @@ func appendCanonical(to, text []byte, t *dialect.Type) ([]byte, error) {
 
 func appendMoment(to []byte, at time.Time, instant bool) []byte {
 	start := len(to)
-	if to = timestampOf(at).Append(to, instant); at.Nanosecond()%1000 == 0 {
+	to = timestampOf(at).Append(to, instant)
+	if at.Nanosecond()%1000 == 0 {
 		return to
 	}
-	if to = at.AppendFormat(to[:start+len(time.DateTime)], ".999999999"); instant {
+	to = at.AppendFormat(to[:start+len(time.DateTime)], ".999999999")
+	if instant {
 		to = append(to, "+00"...)
 	}
 	return to

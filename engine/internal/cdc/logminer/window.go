@@ -97,10 +97,12 @@ func (w *window) take(row *minedRow) error {
 	if row.operation == opMissing {
 		return &cdc.Gap{Reason: fmt.Sprintf("LogMiner has found redo missing at SCN %d", row.scn)}
 	}
-	if w.seen[row.thread] = max(w.seen[row.thread], row.scn); row.scn > w.through {
+	w.seen[row.thread] = max(w.seen[row.thread], row.scn)
+	if row.scn > w.through {
 		return nil
 	}
-	if w.rows++; row.operation == opCommit || row.operation == opRollback {
+	w.rows++
+	if row.operation == opCommit || row.operation == opRollback {
 		return w.keep(append(newRecord(w.buffer, row, 0), row.at...))
 	}
 	t := w.byName[row.table]
@@ -128,7 +130,8 @@ func (w *window) join(row *minedRow) (whole bool, err error) {
 	if !w.first.continues {
 		w.first, w.pieces = *row, w.pieces[:0]
 	}
-	switch w.pieces = append(w.pieces, row.sql...); {
+	w.pieces = append(w.pieces, row.sql...)
+	switch {
 	case row.xid != w.first.xid:
 		return false, errCutShort
 	case len(w.pieces) > maxStatement:

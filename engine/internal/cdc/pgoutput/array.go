@@ -89,7 +89,8 @@ func (e *encoder) textArray(text []byte, elem *dialect.Type) error {
 // dimensions reads the bounds, if there are any, and counts the braces that follow. It leaves the lengths at 0.
 func (c *cursor) dimensions(room *[maxDimensions]dimension) []dimension {
 	for d := range room {
-		if room[d].first = 1; c.skip('[') {
+		room[d].first = 1
+		if c.skip('[') {
 			first, err := strconv.ParseInt(string(c.bytes(bytes.IndexByte(c.rest, ':'))), 10, 32)
 			if err != nil {
 				c.fail()

@@ -68,7 +68,8 @@ func (b *batch) add(message []byte, sent int64, open bool) (bool, error) {
 		c.uint64() // where its record starts
 		open, b.end = false, max(b.end, pglogrepl.LSN(c.uint64()))
 		committed := int64(c.uint64())
-		if b.summary.Behind = time.Duration(sent-committed) * time.Microsecond; b.summary.Oldest.IsZero() {
+		b.summary.Behind = time.Duration(sent-committed) * time.Microsecond
+		if b.summary.Oldest.IsZero() {
 			b.summary.Oldest = epoch.Add(time.Duration(committed) * time.Microsecond)
 		}
 	case pglogrepl.MessageTypeRelation:
@@ -77,7 +78,8 @@ func (b *batch) add(message []byte, sent int64, open bool) (bool, error) {
 	default:
 		b.changes, b.justDescribed = b.changes+1, nil
 	}
-	if b.summary.Empty = false; c.failed {
+	b.summary.Empty = false
+	if c.failed {
 		return open, errMalformed
 	}
 	_, _ = b.writer.Write(binary.BigEndian.AppendUint32(b.writer.AvailableBuffer(), uint32(len(message)))) // the next write repeats its error
@@ -92,7 +94,8 @@ func (b *batch) describe(r *pglogrepl.RelationMessage, message []byte) {
 	if b.justDescribed != nil {
 		b.summary.Reshaped = append(b.summary.Reshaped, *b.justDescribed)
 	}
-	if b.justDescribed = &name; b.announced[r.RelationID] != string(message) {
+	b.justDescribed = &name
+	if b.announced[r.RelationID] != string(message) {
 		b.announced[r.RelationID] = string(message)
 		b.summary.Reshaped = append(b.summary.Reshaped, name)
 	}

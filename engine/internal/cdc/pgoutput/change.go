@@ -92,7 +92,8 @@ func (r *relation) writeRow(operation string, row []value, in *transaction) (err
 	for i := range r.sent {
 		sent := &r.sent[i]
 		v := &sent.initial
-		if r.fields[i] = nil; sent.index >= 0 {
+		r.fields[i] = nil
+		if sent.index >= 0 {
 			v = &row[sent.index]
 		}
 		switch {

@@ -43,7 +43,8 @@ func (c *cursor) digits() (number int64, width int) {
 	for ; width < len(c.rest) && '0' <= c.rest[width] && c.rest[width] <= '9'; width++ {
 		number = number*10 + int64(c.rest[width]-'0')
 	}
-	if c.bytes(width); width == 0 {
+	c.bytes(width)
+	if width == 0 {
 		c.fail()
 	}
 	return number, width

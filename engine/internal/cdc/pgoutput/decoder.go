@@ -42,7 +42,8 @@ type transaction struct {
 
 // count gives the next change its place.
 func (t *transaction) count() {
-	if t.sequence++; t.sequence == 1 {
+	t.sequence++
+	if t.sequence == 1 {
 		t.position++
 	}
 }

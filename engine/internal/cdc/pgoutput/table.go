@@ -101,7 +101,8 @@ func (t *table) passOver(err error, in *transaction, jkm cdc.JKM) error {
 	if _, lost := errors.AsType[lostChange](err); !lost {
 		return err
 	}
-	if in.count(); t.skipped != in.position {
+	in.count()
+	if t.skipped != in.position {
 		t.skipped = in.position
 		jkm.Skip(t.index, in.position, err.Error())
 	}

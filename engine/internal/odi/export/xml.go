@@ -36,7 +36,8 @@ type document struct {
 }
 
 func (r *reader) readXML(name string, source io.Reader) error {
-	if r.used.files++; r.used.files > r.limits.files {
+	r.used.files++
+	if r.used.files > r.limits.files {
 		return diag.Invalidf(diag.Pos{File: name}, "there are more than %d files", r.limits.files).WithHint(splitHint)
 	}
 	text, err := asUTF8(source)
@@ -147,7 +148,8 @@ func attribute(element xml.StartElement, name string) string {
 }
 
 func (d *document) readObject(javaClass string) error {
-	if d.used.objects++; d.used.objects > d.limits.objects {
+	d.used.objects++
+	if d.used.objects > d.limits.objects {
 		return diag.Invalidf(diag.Pos{File: d.meter.name}, "the files hold more than %d objects", d.limits.objects).WithHint(splitHint)
 	}
 	tables, name := d.linker.tables, javaClass[strings.LastIndex(javaClass, ".")+1:]

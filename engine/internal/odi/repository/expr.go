@@ -126,7 +126,8 @@ func (s scope) attributeAt(text string) (found *Attribute, length int) {
 	}
 	if found == nil && c.Datastore != nil && c.Datastore.Undescribed && len(c.Outputs) > 0 {
 		// Only its uses tell which columns it has.
-		if length = nameLength(rest); length > 0 {
+		length = nameLength(rest)
+		if length > 0 {
 			found = c.Outputs[0].add(strings.Trim(rest[:length], `"`))
 		}
 	}

@@ -150,7 +150,8 @@ func (r *interfaceReader) readTarget(m *Mapping, target *Component, row export.I
 			target.UpdateKey = key.Columns
 		}
 	}
-	if target.MaxErrors = row.MaxErr; row.MaxErr != "" && row.MaxErrPrct.On() {
+	target.MaxErrors = row.MaxErr
+	if row.MaxErr != "" && row.MaxErrPrct.On() {
 		target.MaxErrors += "%"
 		target.doubtf("The error limit %s is read as a percentage.", row.MaxErr)
 	}

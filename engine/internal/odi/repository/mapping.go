@@ -129,7 +129,8 @@ func (g graph) readComponent(row export.Component) {
 			g.attribute[attribute.IMapAttr] = a
 			c.refusePacked(c.Name+"."+a.Name, attribute.PropValues)
 		}
-		if g.point[point.IMapCp] = p; point.Direction == "I" {
+		g.point[point.IMapCp] = p
+		if point.Direction == "I" {
 			c.Inputs = append(c.Inputs, p)
 		} else {
 			c.Outputs = append(c.Outputs, p)
@@ -156,7 +157,8 @@ func (g graph) readReference(c *Component, row export.Component, mapping id) {
 	ref := g.ref(row.IMapRef)
 	switch c.Kind {
 	case Reuse:
-		if c.Reused = g.reusable[ref.RefGUID]; c.Reused == nil {
+		c.Reused = g.reusable[ref.RefGUID]
+		if c.Reused == nil {
 			c.problemf("The reusable mapping %s is not in the export. Export it too, and import the files together.", cmp.Or(ref.QualifiedName, c.Name))
 		}
 	case Table:

@@ -164,7 +164,8 @@ func (g graph) setComponent(c *Component, p property) bool {
 		c.GroupBy = p.expr
 	case "JOINTYPE":
 		kind, natural := strings.CutPrefix(Fold(p.value), "NATURAL")
-		if c.Natural = natural; c.Kind == Join && kind != "INNER" {
+		c.Natural = natural
+		if c.Kind == Join && kind != "INNER" {
 			c.doubtf("The join %s is read as %s. The importer has seen only inner joins in real exports.", c.Name, p.value)
 		}
 		return choose(&c.Join, joinTypes, cmp.Or(kind, "INNER"))

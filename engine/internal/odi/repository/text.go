@@ -17,7 +17,8 @@ func (b *builder) readTexts() {
 		for _, piece := range ordered(pieces, func(t export.Text) int { return t.TxtOrd }) {
 			whole.WriteString(piece.Txt)
 		}
-		if b.texts[text] = (Expr{Text: whole.String()}); pieces[0].Enc.On() {
+		b.texts[text] = (Expr{Text: whole.String()})
+		if pieces[0].Enc.On() {
 			b.texts[text] = encrypted
 		}
 	}

@@ -22,7 +22,8 @@ func (l *load) writeChecks() {
 	} else if given != "" {
 		l.todof("The error limit is %s, which is no count or percentage. Set max_errors.", given)
 	}
-	if l.file.CKM.Options = []project.Setting{limit}; l.strategy.recycle {
+	l.file.CKM.Options = []project.Setting{limit}
+	if l.strategy.recycle {
 		l.file.CKM.Options = append(l.file.CKM.Options, yes("recycle"))
 	}
 	d, names := l.target.Datastore, namer{}

@@ -13,7 +13,8 @@ import (
 // rows gives the relation at an output.
 func (f *flow) rows(output *repository.Point) *relation {
 	c := output.Component
-	if f.visits++; f.visits > maxVisits || f.visiting[output] {
+	f.visits++
+	if f.visits > maxVisits || f.visiting[output] {
 		if f.visits <= maxVisits {
 			f.todof("The connectors lead from %s back to itself.", c.Name)
 		}
@@ -141,7 +142,8 @@ func (f *flow) split(c *repository.Component, output *repository.Point) *relatio
 	return f.restrict(r, func(at place) string {
 		var taken []string
 		for _, other := range c.Outputs {
-			if at.what = "The filter " + c.Name + "." + other.Name; !other.Remainder && !other.Condition.Empty() {
+			at.what = "The filter " + c.Name + "." + other.Name
+			if !other.Remainder && !other.Condition.Empty() {
 				taken = append(taken, "WHEN "+f.sql(other.Condition, at)+" THEN 1")
 			}
 		}

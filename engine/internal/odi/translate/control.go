@@ -56,7 +56,8 @@ func (o *order) translateControlFlow() {
 			lanes: map[*load][]lane{}, entered: map[*repository.Step]bool{},
 		}
 		w.take(found)
-		if run(w); w.sequence == nil {
+		run(w)
+		if w.sequence == nil {
 			w.leaveOutf("It runs no mapping that was imported.")
 			return
 		}
@@ -97,7 +98,8 @@ func (w *walk) chain(p *repository.Package, last []*load) []*load {
 			break
 		}
 		reached[step] = true
-		if last = w.step(step, last); step.Failed != nil && step.Kind != repository.TestStep {
+		last = w.step(step, last)
+		if step.Failed != nil && step.Kind != repository.TestStep {
 			w.notef("When %s fails, ODI goes on with %s. kmrun skips what depends on a failed mapping, and exits with a status that a script can test.", step.Name, step.Failed.Name)
 		}
 	}
@@ -116,7 +118,8 @@ func (w *walk) chain(p *repository.Package, last []*load) []*load {
 }
 
 func (w *walk) step(step *repository.Step, last []*load) []*load {
-	if w.steps++; w.entered[step] || w.steps > maxWalkedSteps {
+	w.steps++
+	if w.entered[step] || w.steps > maxWalkedSteps {
 		w.notef("It starts itself, or has more than %d steps. The rest is left out.", maxWalkedSteps)
 		return last
 	}

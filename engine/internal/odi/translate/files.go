@@ -65,7 +65,8 @@ func (t *translator) fileFormat(d *repository.Datastore, made *datastore, entry 
 	} else if decimals != nil {
 		entry.notef("Its numbers have the decimal marks %q, and a file has one setting. kmrun tells the mark from the values, or stops.", decimals)
 	}
-	if dates = slices.DeleteFunc(dates, func(f string) bool { return f == "YYYY-MM-DD" }); len(dates) == 1 && dates[0] != "" {
+	dates = slices.DeleteFunc(dates, func(f string) bool { return f == "YYYY-MM-DD" })
+	if len(dates) == 1 && dates[0] != "" {
 		format.DateFormat = dates[0]
 	} else if len(dates) > 0 {
 		entry.notef("Its date formats are not one that date_format can spell. kmrun tells the order of day and month from the values, or stops.")

@@ -40,7 +40,8 @@ func (f *flow) join(c *repository.Component) *relation {
 			other = f.closed(other)
 		}
 		left, right, r.values = r.values, other.values, maps.Clone(r.values)
-		if maps.Copy(r.values, right); len(r.values) < len(left)+len(right) {
+		maps.Copy(r.values, right)
+		if len(r.values) < len(left)+len(right) {
 			f.todof("The same component flows into both sides of %s. Check which side each expression means.", c.Name)
 		}
 		r.joins = append(r.joins, project.Join{Source: other.source, Type: joinWords[c.Join], On: always})
@@ -150,7 +151,8 @@ func orderTerm(term string, reversed bool) string {
 	match := direction.FindStringSubmatch(term)
 	descending := strings.EqualFold(match[2], "DESC")
 	nullsFirst := strings.EqualFold(match[3], "FIRST") || match[3] == "" && descending
-	if term = match[1]; descending != reversed {
+	term = match[1]
+	if descending != reversed {
 		term += " DESC"
 	}
 	if nullsFirst != reversed {

@@ -111,7 +111,8 @@ func (t *translator) translateModels() {
 				made.problemf("%s reads its file in another layout than %s does. Give this source its own settings and types.", d.Name, first.Path)
 			}
 		}
-		if addOnce(&entry.Notes, made.problems...); made.File != "" {
+		addOnce(&entry.Notes, made.problems...)
+		if made.File != "" {
 			entry.remindf("Its file is %s, from the project's folder. Put it there if a mapping reads it.", made.File)
 		}
 	}

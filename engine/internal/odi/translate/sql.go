@@ -66,7 +66,8 @@ func (f *flow) sql(e repository.Expr, at place) string {
 	size := len(text)
 	text = placeholder.ReplaceAllStringFunc(literally(text), func(mark string) string {
 		n, _ := strconv.Atoi(placeholder.FindStringSubmatch(mark)[1])
-		if size += len(w.finished[n]); size > maxSQLBytes {
+		size += len(w.finished[n])
+		if size > maxSQLBytes {
 			return ""
 		}
 		return w.finished[n]
@@ -185,7 +186,8 @@ func (w *rewriter) variables(text string) string {
 			flush(last)
 			code = token.Start
 		}
-		if last = token.End; token.Kind == sqltext.String || token.Kind == sqltext.Quoted {
+		last = token.End
+		if token.Kind == sqltext.String || token.Kind == sqltext.Quoted {
 			flush(token.Start)
 			out.WriteString(w.variablesInQuotes(text[token.Start:token.End]))
 			done, code = token.End, token.End

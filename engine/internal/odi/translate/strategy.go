@@ -104,7 +104,8 @@ func (l *load) chooseStrategy(odi *repository.Load) strategy {
 		fallback, known := options[key]
 		bothOn, bothOff := isOn(fallback) && isOn(option.Value), fallback == "0" && option.Value == "false"
 		unchanged := known && (fallback == option.Value || bothOn || bothOff)
-		if options[key] = option.Value; !unchanged && !slices.Contains(harmlessOptions, key) && !slices.Contains(knownOptions, key) {
+		options[key] = option.Value
+		if !unchanged && !slices.Contains(harmlessOptions, key) && !slices.Contains(knownOptions, key) {
 			l.todof("The option %s of %s is set, and the importer does not know it. If it does not change the rows, remove this line.", option.Name, km.Name)
 		}
 	}
@@ -171,7 +172,8 @@ func (l *load) writeIKM() {
 	ikm.Use = s.ikm
 	switch {
 	case s.ikm == "file":
-		if l.file.TargetFormat = l.targetFormat(l.target.Datastore, s.header); s.truncate {
+		l.file.TargetFormat = l.targetFormat(l.target.Datastore, s.header)
+		if s.truncate {
 			ikm.Options = []project.Setting{yes("allow_empty")}
 		} else {
 			ikm.Options = []project.Setting{yes("append")}

@@ -121,7 +121,8 @@ type topology struct {
 func (top topology) places(s *repository.Schema) []repository.Place {
 	places := make([]repository.Place, len(top.odi.Contexts))
 	for n, code := range top.odi.Contexts {
-		if places[n] = s.Places[code]; places[n].Server != nil {
+		places[n] = s.Places[code]
+		if places[n].Server != nil {
 			top.servers[places[n].Server].Files = []string{project.SettingsFile}
 		}
 	}
@@ -141,7 +142,8 @@ func (top topology) schema(s *repository.Schema, entry item) *schema {
 		} else if place.Name == "" {
 			entry.notef("Its physical schema on %s has no name. Give %s one under schemas.", place.Server.Name, made.name)
 		}
-		if made.physical = append(made.physical, physical); physical != inherited {
+		made.physical = append(made.physical, physical)
+		if physical != inherited {
 			top.settings(n).Schemas = append(top.settings(n).Schemas, project.Setting{Name: made.name, Value: physical})
 		}
 	}
@@ -152,7 +154,8 @@ func (top topology) schema(s *repository.Schema, entry item) *schema {
 func (top topology) connection(s *repository.Schema, places []repository.Place, entry item) string {
 	key, label := "", s.Name
 	for _, place := range slices.Backward(places) {
-		if key += fmt.Sprintf("%p ", place.Server); place.Server != nil {
+		key += fmt.Sprintf("%p ", place.Server)
+		if place.Server != nil {
 			label = place.Server.Name
 		}
 	}
@@ -216,7 +219,8 @@ func (top topology) folder(s *repository.Schema, entry item, written bool) *sche
 			folders[n] = folders[0]
 		} else if !usable {
 			variable = cmp.Or(variable, word(s.Name)+"_dir")
-			if folders[n] = "data/" + word(s.Name); n > 0 {
+			folders[n] = "data/" + word(s.Name)
+			if n > 0 {
 				folders[n] += "_" + top.out.Contexts[n-1].Name
 			}
 			was := "no folder for it"
@@ -226,7 +230,8 @@ func (top topology) folder(s *repository.Schema, entry item, written bool) *sche
 			entry.notef("%s has %s. Put its files in %s, or set the variable %s.", top.describeContext(n), was, folders[n], variable)
 		}
 	}
-	if made.folder = folders[0]; variable == "" && len(slices.Compact(slices.Clone(folders))) == 1 {
+	made.folder = folders[0]
+	if variable == "" && len(slices.Compact(slices.Clone(folders))) == 1 {
 		return made
 	}
 	variable = top.varNames.claim(word(s.Name) + "_dir")

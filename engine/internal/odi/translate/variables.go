@@ -44,7 +44,8 @@ func (t *translator) translateVariables() {
 		}
 		name = t.varNames.claim(name)
 		valued := describeVariable(v, name, entry)
-		if t.variables[v.Project+"."+v.Name] = (variable{name, valued}); valued {
+		t.variables[v.Project+"."+v.Name] = (variable{name, valued})
+		if valued {
 			entry.Files = []string{project.SettingsFile}
 			t.out.Settings.Vars = append(t.out.Settings.Vars, project.Setting{Name: name, Value: v.Default, Bare: v.Numeric && decimalNumber.MatchString(v.Default)})
 		}

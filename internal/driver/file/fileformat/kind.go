@@ -47,7 +47,8 @@ func (f Format) Identify(path, name string) (Kind, error) {
 	}
 	s := Kind{File: textfile.File{Path: path, Name: name, Encoding: f.Encoding}, Format: f.Format}
 	base := strings.ToLower(filepath.Base(path))
-	if s.Compression = compressions[filepath.Ext(base)]; s.Compression != textfile.Plain {
+	s.Compression = compressions[filepath.Ext(base)]
+	if s.Compression != textfile.Plain {
 		base = strings.TrimSuffix(base, filepath.Ext(base))
 	}
 	s.Extension = filepath.Ext(base)

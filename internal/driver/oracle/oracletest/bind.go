@@ -12,7 +12,8 @@ import (
 func arguments(values []sqldriver.NamedValue) []any {
 	args := make([]any, len(values))
 	for i, value := range values {
-		if args[i] = value.Value; value.Name != "" {
+		args[i] = value.Value
+		if value.Name != "" {
 			args[i] = sql.Named(value.Name, value.Value)
 		}
 	}

@@ -77,7 +77,8 @@ func ParseMoment(text []byte) (time.Time, error) {
 	year, month, day := c.number(9999), c.after('-', 12), c.after('-', 31)
 	c.expect(' ')
 	clock, zone := c.clock(), time.UTC
-	if c.skip(' '); len(c.rest) > 0 {
+	c.skip(' ')
+	if len(c.rest) > 0 {
 		west := c.sign()
 		offset := 3600*c.number(15) + 60*c.after(':', 59)
 		if west {

@@ -27,7 +27,8 @@ func (p *parser) salvageInsert(unescaped map[string]bool) bool {
 	if first < 0 {
 		return false
 	}
-	if p.values("(", p.Set[:first]); p.result() != nil {
+	p.values("(", p.Set[:first])
+	if p.result() != nil {
 		return false
 	}
 	tail := p.Set[first:]
@@ -81,7 +82,8 @@ func (p *parser) readEnd(mark string, read func(*parser)) bool {
 		if budget < 0 {
 			return false
 		}
-		if at += skipped; fits(at) {
+		at += skipped
+		if fits(at) {
 			places = append(places, at)
 		}
 	}

@@ -78,7 +78,8 @@ func (s *Statement) Parse(sql string) error {
 }
 
 func (p *parser) finish() error {
-	if p.skip(";"); p.kind != end {
+	p.skip(";")
+	if p.kind != end {
 		p.fail("the statement's end")
 	}
 	return p.result()
@@ -179,7 +180,8 @@ func (p *parser) alias() {
 
 func (p *parser) where() {
 	for more := p.skip("where"); more; more = p.skip("and") {
-		if p.alias(); p.skip("ROWID") {
+		p.alias()
+		if p.skip("ROWID") {
 			p.expect("=")
 			p.take(quoted, "a ROWID")
 			continue

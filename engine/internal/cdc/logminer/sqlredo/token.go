@@ -37,7 +37,8 @@ func (s *scanner) advance() {
 		at++
 	}
 	rest := s.source[at:]
-	if s.start, s.next = at, at; rest == "" || s.err != nil {
+	s.start, s.next = at, at
+	if rest == "" || s.err != nil {
 		s.kind, s.text = end, ""
 		return
 	}
@@ -47,7 +48,8 @@ func (s *scanner) advance() {
 		s.scanQuoted(rest)
 		return
 	case c == '"':
-		if length = strings.IndexByte(rest[1:], '"'); length < 0 {
+		length = strings.IndexByte(rest[1:], '"')
+		if length < 0 {
 			s.kind = broken
 			return
 		}
@@ -67,7 +69,8 @@ func (s *scanner) advance() {
 	case strings.HasPrefix(rest, "||"):
 		length = 2
 	case strings.HasPrefix(rest, "/*"):
-		if kind, length = comment, strings.Index(rest[2:], "*/")+4; length < 4 {
+		kind, length = comment, strings.Index(rest[2:], "*/")+4
+		if length < 4 {
 			s.kind = broken
 			return
 		}
@@ -83,12 +86,14 @@ func (s *scanner) scanQuoted(rest string) {
 			s.kind = broken
 			return
 		}
-		if at += length + 1; at == len(rest) || rest[at] != '\'' {
+		at += length + 1
+		if at == len(rest) || rest[at] != '\'' {
 			break
 		}
 		at, doubled = at+1, true
 	}
-	if s.kind, s.text = quoted, rest[1:at-1]; doubled {
+	s.kind, s.text = quoted, rest[1:at-1]
+	if doubled {
 		s.text = strings.ReplaceAll(s.text, "''", "'")
 	}
 	s.next += at

@@ -97,7 +97,8 @@ func (p *parser) endsValue() bool {
 }
 
 func (p *parser) xml() (v Value) {
-	if p.expect("("); p.kind == quoted {
+	p.expect("(")
+	if p.kind == quoted {
 		v = Value{Plain, p.take(quoted, "")}
 	}
 	p.unknown()
@@ -158,7 +159,8 @@ func (p *parser) national() string {
 		default:
 			r := unit()
 			if utf16.IsSurrogate(r) {
-				if r = utf16.DecodeRune(r, unit()); r == utf8.RuneError {
+				r = utf16.DecodeRune(r, unit())
+				if r == utf8.RuneError {
 					p.fail("UNISTR with well-formed UTF-16")
 				}
 			}

@@ -170,7 +170,8 @@ func Best(tables map[string]Table, o Options) (string, error) {
 		}
 		lead := 1
 		if len(best) > 0 {
-			if lead = table.Mentions - tables[best[0]].Mentions; lead == 0 {
+			lead = table.Mentions - tables[best[0]].Mentions
+			if lead == 0 {
 				lead = table.score - tables[best[0]].score
 			}
 		}

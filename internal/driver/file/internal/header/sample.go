@@ -53,7 +53,8 @@ func rowOf(r *record.Record) row {
 	}
 	for i, cell := range r.Cells {
 		text := strings.TrimSpace(string(cell.Text))
-		if sampled.cells = append(sampled.cells, text); text != "" || cell.Form == record.Quoted && i == 0 && len(r.Cells) == 1 {
+		sampled.cells = append(sampled.cells, text)
+		if text != "" || cell.Form == record.Quoted && i == 0 && len(r.Cells) == 1 {
 			sampled.filled, sampled.extent = sampled.filled+1, i+1
 		}
 		sampled.strayQuote = sampled.strayQuote || cell.Form == record.Bare && strings.Contains(text, `"`)

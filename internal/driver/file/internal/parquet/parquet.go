@@ -41,7 +41,8 @@ type database struct {
 }
 
 func (d *database) withSession(ctx context.Context, work func(driver.Session) error) error {
-	if d.once.Do(func() { d.db, d.err = duckdb.Open("duckdb::memory:", "") }); d.err != nil {
+	d.once.Do(func() { d.db, d.err = duckdb.Open("duckdb::memory:", "") })
+	if d.err != nil {
 		return d.err
 	}
 	s, err := d.db.Session(ctx)
@@ -99,7 +100,8 @@ func portable(t dialect.Type) dialect.Type {
 	switch t.Kind {
 	case dialect.Array:
 		elem := portable(*t.Elem)
-		if t.Elem = &elem; elem.Kind == dialect.JSON || elem.Kind == dialect.Array {
+		t.Elem = &elem
+		if elem.Kind == dialect.JSON || elem.Kind == dialect.Array {
 			return dialect.Type{Kind: dialect.JSON}
 		}
 	case dialect.Native:

@@ -129,7 +129,8 @@ func (r *Reader) start(ctx context.Context, q query, files []File) *scan {
 
 // next gives the next row of the current file.
 func (s *scan) next() (fields [][]byte, err error) {
-	if fields, s.ahead = s.ahead, nil; fields == nil {
+	fields, s.ahead = s.ahead, nil
+	if fields == nil {
 		if fields, err = s.fields.Next(); err != nil {
 			return nil, err
 		}
@@ -164,7 +165,8 @@ type rows struct {
 
 func (r *rows) Read() (*record.Record, error) {
 	fields, err := r.scan.next()
-	if r.ended = errors.Is(err, io.EOF); err != nil && !r.ended && len(r.scan.files) > 1 {
+	r.ended = errors.Is(err, io.EOF)
+	if err != nil && !r.ended && len(r.scan.files) > 1 {
 		fields, err = r.readAlone()
 	}
 	if err != nil {

@@ -65,7 +65,8 @@ func (f File) DeclaredDelimiter(ctx context.Context) (string, error) {
 		return "", err
 	}
 	const prefix = "sep="
-	if line = bytes.Trim(line, `"`); len(line) == len(prefix)+1 && strings.EqualFold(string(line[:len(prefix)]), prefix) {
+	line = bytes.Trim(line, `"`)
+	if len(line) == len(prefix)+1 && strings.EqualFold(string(line[:len(prefix)]), prefix) {
 		return string(line[len(prefix):]), nil
 	}
 	return "", nil
@@ -166,10 +167,12 @@ func (d *delimited) split() (err error) {
 			return nil
 		}
 		field.escaped = field.escaped || holds(d.row.Raw[field.from:field.to], d.Escape)
-		if d.fields = append(d.fields, field); end == len(d.row.Raw) {
+		d.fields = append(d.fields, field)
+		if end == len(d.row.Raw) {
 			return nil
 		}
-		if at = end + len(d.delimiter); d.Spaced && at < len(d.row.Raw) && d.row.Raw[at] == ' ' {
+		at = end + len(d.delimiter)
+		if d.Spaced && at < len(d.row.Raw) && d.row.Raw[at] == ' ' {
 			at++
 		}
 	}

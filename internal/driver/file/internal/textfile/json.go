@@ -34,7 +34,8 @@ func (j *jsonLines) Read() (*record.Record, error) {
 		if err != nil {
 			return nil, err
 		}
-		if line = bytes.TrimSpace(line); len(line) == 0 {
+		line = bytes.TrimSpace(line)
+		if len(line) == 0 {
 			continue
 		}
 		return j.object.split(line, j.lines.first), nil

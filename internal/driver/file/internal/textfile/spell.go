@@ -68,7 +68,8 @@ func isFormula(text []byte) bool {
 }
 
 func appendQuoted(line, text []byte, defuse bool) []byte {
-	if line = append(line, '"'); defuse {
+	line = append(line, '"')
+	if defuse {
 		line = append(line, '\'')
 	}
 	for quote := bytes.IndexByte(text, '"'); quote >= 0; quote = bytes.IndexByte(text, '"') {

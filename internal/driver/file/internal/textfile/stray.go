@@ -26,7 +26,8 @@ func (d *delimited) checkSpan() error {
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
-		if lines++; d.isRow(line) {
+		lines++
+		if d.isRow(line) {
 			rows++
 			laterRows += min(lines-1, 1)
 		}
@@ -53,7 +54,8 @@ func (d *delimited) isRow(line []byte) bool {
 	fields, hidden := 0, 0
 	opened := 0 // the number of the field that began with a quote
 	for field := range bytes.SplitSeq(bytes.TrimRight(line, "\r"), d.delimiter) {
-		if fields++; len(field) > 0 && field[0] == d.Quote {
+		fields++
+		if len(field) > 0 && field[0] == d.Quote {
 			opened = fields
 		}
 		if opened > 0 && len(field) > 0 && field[len(field)-1] == d.Quote {

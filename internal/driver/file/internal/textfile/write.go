@@ -81,7 +81,8 @@ func (w *Writer) copyOld(ctx context.Context) error {
 			return err
 		}
 		ending := old.buf[old.stop:old.next]
-		if ended = bytes.IndexByte(ending, old.newline) >= 0; ended && old.last == 1 {
+		ended = bytes.IndexByte(ending, old.newline) >= 0
+		if ended && old.last == 1 {
 			w.newline = string(ending)
 		}
 		if _, err := w.text.Write(old.buf[old.start:old.next]); err != nil {

@@ -14,13 +14,15 @@ func (p *Parser) writeCanonical(w *wire.Writer, text []byte) bool {
 	case dialect.Integer:
 		const maxDigits = 18
 		value, ok := digitsValue(text)
-		if ok = ok && len(text) > 0 && len(text) <= maxDigits && value>>(t.Bits-1) == 0; ok {
+		ok = ok && len(text) > 0 && len(text) <= maxDigits && value>>(t.Bits-1) == 0
+		if ok {
 			w.Int(value, t.Bits)
 		}
 		return ok
 	case dialect.Date:
 		date, ok := p.isoDate(text)
-		if ok = ok && len(text) == len(time.DateOnly); ok {
+		ok = ok && len(text) == len(time.DateOnly)
+		if ok {
 			w.Date(date)
 		}
 		return ok

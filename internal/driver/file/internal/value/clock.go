@@ -29,7 +29,8 @@ func readClock(text []byte, scale int) (clock, error) {
 		if hour < 1 || hour > 12 {
 			return clock{}, errSpelling
 		}
-		if hour %= 12; text[0]|' ' == 'p' {
+		hour %= 12
+		if text[0]|' ' == 'p' {
 			hour += 12
 		}
 		text = skipSpaces(text[2:])
@@ -48,7 +49,8 @@ func readClock(text []byte, scale int) (clock, error) {
 // cutFields reads hours, minutes and seconds as far as they are there, all with colons or all without.
 func cutFields(text []byte) (fields [3]int, count int, rest []byte) {
 	hour, rest := cutDigits(text, 2)
-	if fields[0] = hour.value; hour.digits == 0 {
+	fields[0] = hour.value
+	if hour.digits == 0 {
 		return fields, 0, text
 	}
 	colons := len(rest) > 0 && rest[0] == ':'
@@ -82,7 +84,8 @@ func readOffset(text []byte) (time.Duration, bool) {
 		return 0, true
 	}
 	if name := string(text[:min(3, len(text))]); name == "UTC" || name == "GMT" {
-		if text = text[3:]; len(text) == 0 {
+		text = text[3:]
+		if len(text) == 0 {
 			return 0, true
 		}
 	}

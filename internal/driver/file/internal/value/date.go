@@ -106,7 +106,8 @@ func splitDate(text []byte, pattern DatePattern) (parts [3]part, rest []byte, ok
 		if i == 0 && (parts[0].digits >= 8 || parts[0].digits == 6 && pattern.compact && pattern.shortYear) {
 			return splitCompact(text, pattern)
 		}
-		if text = rest; i < 2 {
+		text = rest
+		if i < 2 {
 			text = cutSeparator(text)
 		}
 	}

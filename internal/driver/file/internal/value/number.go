@@ -24,7 +24,8 @@ func (n *number) read(text []byte, point byte) bool {
 	n.digits, n.exponent = n.digits[:0], 0
 	text, n.negative = cutSign(text)
 	whole := n.take(text)
-	if n.marked = whole < len(text); !n.marked {
+	n.marked = whole < len(text)
+	if !n.marked {
 		return whole > 0
 	}
 	grouped := 0
@@ -123,7 +124,8 @@ func (n *number) integer(bits int) (int64, error) {
 	}
 	var magnitude uint64
 	for i := range whole {
-		if magnitude *= 10; i < len(n.digits) {
+		magnitude *= 10
+		if i < len(n.digits) {
 			magnitude += uint64(n.digits[i] - '0')
 		}
 	}

@@ -112,7 +112,8 @@ func (s *Survey) try(r *reading, cell record.Cell, text []byte, line int) bool {
 	}
 	switch _, misfit := errors.AsType[Misfit](err); {
 	case misfit:
-		if r.misfits++; r.misfit == nil {
+		r.misfits++
+		if r.misfit == nil {
 			pos := diag.Pos{File: r.pos.File, Line: line}
 			r.misfit = diag.Errorf(diag.Refused, pos, "column %q has %s, which is not a %s like most of its values", r.column.Name, quote(text), r.name).
 				WithHint("fix the value, or if it means NULL, say so with `nulls: [%s]`", quote(text))
@@ -201,7 +202,8 @@ func (s *Survey) Traits(assumePoint bool) Traits {
 		default:
 			t.ReadsAs, t.Doubt = r.name, nil
 			size := s.sizes[s.number.choice.answer]
-			if t.Digits, t.Decimals = size.digits, size.decimals; r == s.clock {
+			t.Digits, t.Decimals = size.digits, size.decimals
+			if r == s.clock {
 				t.Clocks = s.seconds
 			}
 			return t

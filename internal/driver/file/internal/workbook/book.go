@@ -70,7 +70,8 @@ func (b *book) readContents() error {
 	// Package zip reads no more of a part than its declared size.
 	var size uint64
 	for _, part := range b.File {
-		if size += min(part.UncompressedSize64, maxRead+1); size > maxRead {
+		size += min(part.UncompressedSize64, maxRead+1)
+		if size > maxRead {
 			return errors.New("it is too large")
 		}
 	}
@@ -88,7 +89,8 @@ func (b *book) readContents() error {
 	if err := b.decode(root, &contents); err != nil {
 		return err
 	}
-	if b.sheets = contents.Sheets; contents.Properties.Date1904 {
+	b.sheets = contents.Sheets
+	if contents.Properties.Date1904 {
 		b.epoch = epoch1904
 	}
 	b.links, err = b.relationships(root)
@@ -100,7 +102,8 @@ func (b *book) choose(f File) (sheetEntry, error) {
 	pos := diag.Pos{File: f.Name}
 	var names []string
 	for _, sheet := range b.sheets {
-		if names = append(names, sheet.Name); sheet.visible() {
+		names = append(names, sheet.Name)
+		if sheet.visible() {
 			f.Sheet = cmp.Or(f.Sheet, sheet.Name)
 		}
 	}

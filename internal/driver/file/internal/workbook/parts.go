@@ -143,7 +143,8 @@ func (b *book) eachEntry(partName, within, name string, visit func(*entry) error
 		case "rPh":
 			phonetic = !s.closes
 		case name:
-			if e.readAttributes(s, &e.ref); s.closes {
+			e.readAttributes(s, &e.ref)
+			if s.closes {
 				if err := visit(&e); err != nil {
 					return err
 				}

@@ -95,7 +95,8 @@ func (l *loader) keep(text []byte) []byte {
 
 // locate finds a cell's place. One that does not say where it is follows the one before.
 func (l *loader) locate(e *entry) (err error) {
-	if l.column++; e.startsRow {
+	l.column++
+	if e.startsRow {
 		l.line, l.column = l.line+1, 1
 	}
 	line := e.row
@@ -132,7 +133,8 @@ func (l *loader) add(e *entry) error {
 		row = make([]record.Cell, 0, len(s.rows[l.line-2]))
 	}
 	if missing := l.column - len(row); missing > 0 {
-		if l.size += missing; l.size > maxCells {
+		l.size += missing
+		if l.size > maxCells {
 			return fmt.Errorf("the sheet has more cells than the limit of %d", maxCells)
 		}
 		row = append(row, make([]record.Cell, missing)...)

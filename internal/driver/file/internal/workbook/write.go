@@ -81,7 +81,8 @@ func (f File) Extend(out io.Writer, old *Sheet) (*Writer, error) {
 
 // Write adds a row. Text is stored as text, so it is never a formula.
 func (w *Writer) Write(cells []record.Cell) error {
-	if w.line++; w.line > excelize.TotalRows {
+	w.line++
+	if w.line > excelize.TotalRows {
 		return record.Unwritable{Column: -1, Reason: fmt.Sprintf("a sheet has only %d rows", excelize.TotalRows)}
 	}
 	w.values = w.values[:0]
