@@ -139,6 +139,8 @@ func (p *Views) whyNoView() string {
 		return in.Loaded() || in.Reused != nil || slices.ContainsFunc(in.Members, elsewhere)
 	}
 	switch {
+	case p.window.Connection != p.TargetConn:
+		return "the journal keeps them on connection " + p.window.Connection + ", which a view on the target's cannot read"
 	case slices.ContainsFunc(p.Flow.Inputs[1:], elsewhere):
 		return "a lookup reads a file, another mapping or another connection"
 	case len(p.Flow.Setup()) > 0:
