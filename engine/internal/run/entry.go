@@ -50,6 +50,7 @@ func (e *Entry) note(notes ...string) {
 }
 
 func (e *Entry) record(outcome executor.Outcome) {
+	outcome.Steps = nil // they are in the record, and a run of many mappings would hold all their SQL
 	e.Outcome = &outcome
 	if e.schedule.run.Added(e.Job.Mapping) {
 		e.note("kmrun also ran this mapping, so that a chosen mapping reads all its streamed tables as of the same source commit")
