@@ -63,7 +63,7 @@ type Column struct {
 	ColFormat, ColDecSep, RecCodeList, ColNullIfErr            string
 	Pos, Longc, FilePos, Bytes                                 int
 	Scalec                                                     *int
-	ColMandatory, PlanChecks                                   Flag
+	ColMandatory, CheckFlow                                    Flag
 }
 
 // Key is a primary key, an alternate key or an index.
@@ -71,7 +71,7 @@ type Key struct {
 	IKey                        ID `link:"self"`
 	ITable                      ID `link:"SnpTable,owner"`
 	GlobalID, KeyName, ConsType string
-	IndActive, PlanChecks       Flag
+	IndActive, CheckFlow        Flag
 }
 
 // KeyColumn is one column of a key.
@@ -88,7 +88,7 @@ type Reference struct {
 	ITablePk                 ID `link:"SnpTable"`
 	ITxtComplex              ID `link:"SnpTxtHeader"`
 	GlobalID, FkName, FkType string
-	IndActive, PlanChecks    Flag
+	IndActive, CheckFlow     Flag
 }
 
 // ReferenceColumn is one pair of columns of a foreign key.
@@ -107,5 +107,5 @@ type Condition struct {
 	ITxtCondSQL                            ID `link:"SnpTxtHeader"`
 	ITxtCondMess                           ID `link:"SnpTxtHeader"`
 	GlobalID, CondName, CondType, CondMess string
-	IndActive, PlanChecks                  Flag
+	IndActive, CheckFlow                   Flag
 }

@@ -41,7 +41,7 @@ type Column struct {
 	Name, Description, Type string
 	Length                  int
 	Scale                   *int
-	Mandatory, PlanChecks   bool
+	Mandatory, CheckFlow    bool
 	HasDefault              bool
 	// Behaviour is its part in a slowly changing dimension, such as NK for the natural key.
 	Behaviour string
@@ -117,7 +117,7 @@ func (b *builder) readDatastores() {
 		for _, c := range ordered(columns[row.ITable], func(c export.Column) int { return cmp.Or(c.Pos, c.FilePos) }) {
 			d.Columns = append(d.Columns, &Column{
 				Name: c.ColName, Description: cmp.Or(b.text(c.ITxtColDesc).Text, c.ColDesc), Type: c.SourceDt, Length: c.Longc, Scale: c.Scalec,
-				Mandatory: c.ColMandatory.On(), PlanChecks: c.PlanChecks.On(), HasDefault: c.DefValue != "", Behaviour: c.ScdColType,
+				Mandatory: c.ColMandatory.On(), CheckFlow: c.CheckFlow.On(), HasDefault: c.DefValue != "", Behaviour: c.ScdColType,
 				Start: c.FilePos, Width: c.Bytes, DateFormat: c.ColFormat, DecimalSeparator: c.ColDecSep, RecordCode: c.RecCodeList,
 				NullIfUnreadable: c.ColNullIfErr != "" && c.ColNullIfErr != "0",
 			})
@@ -136,7 +136,7 @@ func (b *builder) readConstraints() {
 	}
 	keyColumns := group(b.rows.SnpKeyCol, func(c export.KeyColumn) id { return c.IKey })
 	for _, row := range b.rows.SnpKey {
-		key := &Key{Name: row.KeyName, Primary: row.ConsType == "PK", Checked: row.IndActive.On() && row.PlanChecks.On()}
+		key := &Key{Name: row.KeyName, Primary: row.ConsType == "PK", Checked: row.IndActive.On() && row.CheckFlow.On()}
 		for _, c := range ordered(keyColumns[row.IKey], func(c export.KeyColumn) int { return c.Pos }) {
 			key.Columns = append(key.Columns, names[c.ICol])
 		}
@@ -147,7 +147,7 @@ func (b *builder) readConstraints() {
 	}
 	pairs := group(b.rows.SnpJoinCol, func(c export.ReferenceColumn) id { return c.IJoin })
 	for _, row := range b.rows.SnpJoin {
-		reference := Reference{Name: row.FkName, Parent: b.datastores[row.ITablePk], Checked: row.IndActive.On() && row.PlanChecks.On()}
+		reference := Reference{Name: row.FkName, Parent: b.datastores[row.ITablePk], Checked: row.IndActive.On() && row.CheckFlow.On()}
 		for _, c := range ordered(pairs[row.IJoin], func(c export.ReferenceColumn) int { return c.Pos }) {
 			reference.Columns = append(reference.Columns, names[c.IColFk])
 			reference.To = append(reference.To, cmp.Or(names[c.IColPk], c.PkColName))
@@ -163,7 +163,7 @@ func (b *builder) readConstraints() {
 		if d := b.datastores[row.ITable]; d != nil {
 			d.Conditions = append(d.Conditions, Condition{
 				Name: row.CondName, Message: cmp.Or(b.text(row.ITxtCondMess).Text, row.CondMess), SQL: b.text(row.ITxtCondSQL),
-				Checked: row.IndActive.On() && row.PlanChecks.On(), Filter: row.CondType == "F",
+				Checked: row.IndActive.On() && row.CheckFlow.On(), Filter: row.CondType == "F",
 			})
 		}
 	}

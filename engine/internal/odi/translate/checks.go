@@ -71,7 +71,7 @@ func (l *load) mandatory() []string {
 	var columns []string
 	for _, a := range l.target.Attributes() {
 		c := l.target.Datastore.Column(a.Name)
-		checked := c != nil && c.Mandatory && c.PlanChecks
+		checked := c != nil && c.Mandatory && c.CheckFlow
 		if a.CheckNotNull != nil {
 			checked = *a.CheckNotNull
 		}
