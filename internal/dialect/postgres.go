@@ -27,10 +27,10 @@ func (postgres) Features() Features {
 
 func (postgres) Ident(name string) string { return quoteName(`"`, name) }
 
-// Literal uses the escape syntax for a backslash, since only that ignores standard_conforming_strings. PostgreSQL's
-// text cannot hold a NUL byte, and the server refuses its escape.
 var postgresEscapes = strings.NewReplacer(`'`, `''`, `\`, `\\`, "\x00", `\000`)
 
+// Literal uses the escape syntax for a backslash, since only that ignores standard_conforming_strings. PostgreSQL's
+// text cannot hold a NUL byte, and the server refuses its escape.
 func (postgres) Literal(text string) string {
 	if !strings.Contains(text, `\`) && !strings.Contains(text, "\x00") {
 		return quote("'", text)

@@ -264,13 +264,7 @@ func (d *Description) OtherColumns() []module.Column {
 }
 
 // AddedByIKM are the columns that the IKM fills.
-func (d *Description) AddedByIKM() []module.Column {
-	var columns []module.Column
-	for _, c := range d.Added[len(d.Sequences):] {
-		columns = append(columns, c.Column)
-	}
-	return columns
-}
+func (d *Description) AddedByIKM() []module.Column { return d.AddedColumns()[len(d.Sequences):] }
 
 // TypeOrigin says where a column of the target got its type, according to the last run.
 func (d *Description) TypeOrigin(c dialect.Column) flow.TypeOrigin {

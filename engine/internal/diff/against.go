@@ -210,7 +210,7 @@ func (p *pairing) compare(ctx context.Context, s driver.Session, relation string
 func (p *pairing) chooseFields(ctx context.Context, s driver.Session) (ours, theirs string, err error) {
 	var ourItems, theirItems, ignored []string
 	var key, fields []field
-	keyed := !isLog(p.described.Strategy)
+	keyed := !p.described.Strategy.IsLog()
 	text, _, _ := p.speaks.Carry(flow.TextType) // every database has text
 	for i, c := range p.ours {
 		our, their := "t."+p.speaks.Ident(c.Name), "o."+p.speaks.Ident(p.theirs[i].Name)

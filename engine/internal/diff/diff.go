@@ -110,6 +110,3 @@ func (d *Differ) runAsLast(state *store.State) *executor.Run {
 	}
 	return run
 }
-
-// isLog reports whether the IKM only adds rows, and so may hold several for a key.
-func isLog(s job.Strategy) bool { return !s.Repeatable && !s.Removes }

@@ -35,7 +35,7 @@ func (d *Differ) Sources(ctx context.Context, job *job.Job, whole *job.Planner) 
 	if err != nil {
 		return Report{}, err
 	}
-	if isLog(job.Strategy) { // or the checks would reject each row whose unique values the log has already
+	if job.Strategy.IsLog() { // or the checks would reject each row whose unique values the log has already
 		twin = new(*twin)
 		twin.Strategy.Removes = true
 	}
@@ -65,7 +65,7 @@ func (d *Differ) Sources(ctx context.Context, job *job.Job, whole *job.Planner) 
 			err = p.findWaiting(ctx, state != nil)
 		}
 	}
-	if p.report.Missing > 0 && isLog(job.Strategy) && job.Tolerant() && len(target.Uniques) > 0 {
+	if p.report.Missing > 0 && job.Strategy.IsLog() && job.Tolerant() && len(target.Uniques) > 0 {
 		p.report.note("a missing row may have been rejected because another row has the same unique values; see `kmrun errors %s --all`", job.Mapping.Name)
 	}
 	p.finish(d.Examples)
@@ -116,7 +116,7 @@ func (p *proof) compare(ctx context.Context, s driver.Session, c job.Computed) e
 func (p *proof) chooseFields(c job.Computed) error {
 	strategy := p.job.Strategy
 	unrepeatable := func(column *flow.Column) bool { return column.Volatile() || column.Reads(describesChange) }
-	keyed := !isLog(strategy) && len(c.Key) > 0 && !slices.ContainsFunc(c.Flow.Key, unrepeatable)
+	keyed := !strategy.IsLog() && len(c.Key) > 0 && !slices.ContainsFunc(c.Flow.Key, unrepeatable)
 	var key, fields []field
 	var items, ignored, lacking []string
 	for i, column := range c.Flow.Columns {
@@ -175,7 +175,7 @@ func (p *proof) keeps(f *flow.Flow, column *flow.Column, view module.Column) boo
 	switch {
 	case column.Volatile(), p.job.Mapping.IsIncremental() && column.Reads(isPlaceInFile):
 		return true
-	case isLog(strategy):
+	case strategy.IsLog():
 		return view.Unsteady
 	case !strategy.Repeatable:
 		return false
